@@ -1,0 +1,195 @@
+//! Takes typed values out of a YAML tree, as people type them, and gathers the faults.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use strum::VariantArray;
+
+use crate::diagnostic::{Diagnostic, Position};
+use crate::labels::syntax;
+use crate::text::{closest, parse_flag};
+use crate::yaml::{Node, Value};
+
+/// More would help nobody, and could not be shown in an Event or a refusal.
+const MAX_FAULTS: usize = 100;
+const MAX_RULES: usize = 100;
+
+#[derive(Default)]
+pub struct Reader {
+    faults: Vec<Diagnostic>,
+}
+
+/// The fields of one map, by their proper names.
+pub struct Fields<'n> {
+    at: Position,
+    found: Vec<(&'static str, &'n Node)>,
+}
+
+impl<'n> Fields<'n> {
+    pub fn empty(at: Position) -> Self {
+        Self { at, found: Vec::new() }
+    }
+
+    /// A field with nothing after its colon counts as absent.
+    pub fn get(&self, name: &str) -> Option<&'n Node> {
+        self.found.iter().find(|(known, node)| *known == name && !node.is_null()).map(|(_, node)| *node)
+    }
+}
+
+/// Whether two names differ only in case, `_` and `-`.
+pub fn same_word(a: &str, b: &str) -> bool {
+    fn letters(word: &str) -> impl Iterator<Item = u8> {
+        word.bytes().filter(|b| !matches!(b, b'_' | b'-')).map(|b| b.to_ascii_lowercase())
+    }
+    letters(a).eq(letters(b))
+}
+
+fn suggest(typed: &str, names: &[&str]) -> String {
+    closest(typed, names.iter().copied())
+        .map_or_else(|| format!("expected one of: {}", names.join(", ")), |name| format!("did you mean `{name}`?"))
+}
+
+impl Reader {
+    pub fn finish<T>(mut self, value: Option<T>) -> Result<T, Vec<Diagnostic>> {
+        self.faults.sort_by_key(|fault| fault.at);
+        self.faults.dedup();
+        value.filter(|_| self.faults.is_empty()).ok_or(self.faults)
+    }
+
+    pub fn note(&mut self, fault: Diagnostic) {
+        if self.faults.len() < MAX_FAULTS {
+            self.faults.push(fault);
+        }
+    }
+
+    pub fn fail<T>(&mut self, node: &Node, message: impl Into<String>, help: impl Into<String>) -> Option<T> {
+        self.note(Diagnostic::new(node.at, message).help(help));
+        None
+    }
+
+    pub fn entries<'n>(&mut self, node: &'n Node) -> Option<&'n [(Node, Node)]> {
+        match &node.value {
+            Value::Map(entries) => Some(entries),
+            _ => self.fail(
+                node,
+                format!("expected a map, found {}", node.describe()),
+                "write `key: value`, with a space after the colon",
+            ),
+        }
+    }
+
+    pub fn fields<'n>(&mut self, node: &'n Node, known: &[&'static str]) -> Option<Fields<'n>> {
+        let mut fields = Fields::empty(node.at);
+        for (key, value) in self.entries(node)? {
+            let typed = key.text().unwrap_or_default();
+            match known.iter().find(|name| same_word(name, typed)) {
+                Some(name) if fields.found.iter().any(|(seen, _)| seen == name) => {
+                    self.fail::<()>(key, format!("`{name}` is given twice"), "keep one of them");
+                }
+                Some(name) => fields.found.push((name, value)),
+                None => {
+                    let home = super::home_of(|names| names.iter().any(|name| same_word(name, typed)));
+                    let help = home.map_or_else(|| suggest(typed, known), |home| format!("it belongs in {home}"));
+                    self.fail::<()>(key, format!("unknown field {}", key.describe()), help);
+                }
+            }
+        }
+        Some(fields)
+    }
+
+    pub fn require<'n>(&mut self, fields: &Fields<'n>, name: &str, example: &str) -> Option<&'n Node> {
+        let found = fields.get(name);
+        if found.is_none() {
+            self.note(Diagnostic::new(fields.at, format!("`{name}` is missing")).help(format!("add it: `{example}`")));
+        }
+        found
+    }
+
+    /// Reads each item of a list. One item may stand without the brackets.
+    pub fn each<'n, T>(&mut self, node: &'n Node, mut read: impl FnMut(&mut Self, &'n Node) -> Option<T>) -> Vec<T> {
+        let items = match &node.value {
+            Value::List(items) => items,
+            _ => std::slice::from_ref(node),
+        };
+        items.iter().filter_map(|item| read(self, item)).collect()
+    }
+
+    /// Like [`Self::each`], for a list that must not be empty.
+    pub fn some<'n, T>(&mut self, node: &'n Node, read: impl FnMut(&mut Self, &'n Node) -> Option<T>) -> Vec<T> {
+        if matches!(&node.value, Value::List(items) if items.is_empty()) {
+            self.fail::<()>(node, "the list is empty", "give at least one value, or remove the field");
+        }
+        self.each(node, read)
+    }
+
+    /// Whether a list or map of rules is short enough. Each rule is held against the others, and against every pod.
+    pub fn is_short(&mut self, node: &Node) -> bool {
+        let count = node.items().len() + node.entries().len();
+        if count > MAX_RULES {
+            self.fail::<()>(node, format!("there are {count} entries, and the limit is {MAX_RULES}"), "give fewer");
+        }
+        count <= MAX_RULES
+    }
+
+    pub fn text<'n>(&mut self, node: &'n Node) -> Option<&'n str> {
+        node.text().or_else(|| {
+            self.fail(node, format!("expected a value, found {}", node.describe()), "give one plain value here")
+        })
+    }
+
+    pub fn boolean(&mut self, node: &Node) -> Option<bool> {
+        parse_flag(self.text(node)?)
+            .or_else(|| self.fail(node, format!("{} is not a boolean", node.describe()), "write true or false"))
+    }
+
+    pub fn integer<T>(&mut self, node: &Node, what: &str, range: RangeInclusive<T>) -> Option<T>
+    where
+        T: std::str::FromStr + PartialOrd + Display,
+    {
+        let text = self.text(node)?;
+        // Tools that hold every number as a float write 2 as `2.0`.
+        let number = text.strip_suffix(".0").unwrap_or(text).parse().ok();
+        number.filter(|number| range.contains(number)).or_else(|| {
+            let help = format!("give a whole number from {} to {}", range.start(), range.end());
+            self.fail(node, format!("{what} cannot be {}", node.describe()), help)
+        })
+    }
+
+    pub fn word(&mut self, node: &Node, what: &str, words: &[&'static str]) -> Option<&'static str> {
+        let typed = self.text(node)?;
+        (words.iter().copied().find(|word| same_word(word, typed)))
+            .or_else(|| self.fail(node, format!("{what} cannot be {}", node.describe()), suggest(typed, words)))
+    }
+
+    pub fn choice<T: VariantArray + Copy + Into<&'static str>>(&mut self, node: &Node, what: &str) -> Option<T> {
+        let words: Vec<_> = T::VARIANTS.iter().map(|variant| (*variant).into()).collect();
+        let word = self.word(node, what, &words)?;
+        T::VARIANTS.iter().copied().find(|variant| (*variant).into() == word)
+    }
+
+    pub fn label_key(&mut self, node: &Node) -> Option<String> {
+        self.checked(node, "label key", syntax::check_key)
+    }
+
+    pub fn label_value(&mut self, node: &Node) -> Option<String> {
+        self.checked(node, "label value", syntax::check_value)
+    }
+
+    /// The name of a pool, a zone or the like, which has to serve as a label value.
+    pub fn name(&mut self, node: &Node, what: &str) -> Option<String> {
+        self.checked(node, &format!("{what} name"), syntax::check_name)
+    }
+
+    fn checked(&mut self, node: &Node, what: &str, check: fn(&str) -> Result<(), syntax::Error>) -> Option<String> {
+        let text = self.text(node)?;
+        let Err(cause) = check(text) else { return Some(text.into()) };
+        let help = if text.trim().contains([',', ' ']) {
+            "for several values, write a list: [a, b]"
+        } else if check(text.trim()).is_ok() {
+            "remove the spaces around it"
+        } else {
+            "write it as it stands in the labels"
+        };
+        self.fail(node, format!("{} is not a valid {what}: {cause}", node.describe()), help)
+    }
+}

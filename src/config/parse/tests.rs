@@ -1,0 +1,106 @@
+use crate::testing::source;
+
+fn parsed(kind: &str, text: &str) -> String {
+    format!("{:?}", source(kind, "x", text).parse().unwrap_or_else(|faults| panic!("{text}: {faults:?}")))
+}
+
+fn faults(kind: &str, text: &str) -> Vec<String> {
+    let faults = source(kind, "x", text).parse().err().unwrap_or_else(|| panic!("accepted: {text}"));
+    faults.iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn accepts_config_as_people_type_it() {
+    let clean = r#"{"mode": "off", "nodeAffinity": {"driver": ["1.10", "true", "007"]},
+        "spread": [{"maxSkew": 2, "whenUnsatisfiable": "DoNotSchedule"}]}"#;
+    for typed in [
+        "\u{FEFF}# note\r\nmode: false\r\nnode_affinity:\r\n  driver: [1.10, true, 007]\r\n\
+         spread:\r\n- max_skew: '2'\r\n  when_unsatisfiable: donotschedule\r\n",
+        "---\nversion: 1\nmode: OFF\ntolerations:\nnodeAffinity: {driver: [{operator: in, values: [1.10, true, 007]}]}\n\
+         spread: {<<: {maxSkew: 2.0}, whenUnsatisfiable: DO_NOT_SCHEDULE}\n...\n",
+        &clean.replace("        ", "\t"),
+    ] {
+        assert_eq!(parsed("pool", typed), parsed("pool", clean), "{typed}");
+    }
+}
+
+#[test]
+fn accepts_anchors_single_values_and_nothing() {
+    assert_eq!(parsed("pool", "nodeAffinity: {a: &v [x], b: *v}"), parsed("pool", "nodeAffinity: {a: x, b: x}"));
+    assert_eq!(parsed("system", "# nothing yet\n"), parsed("system", "{}"));
+    assert_eq!(
+        parsed("cordon", "{zone: c, pools: p, force: Yes, until: 2027-01-01 13:00:00+01:00}"),
+        parsed("cordon", "{zone: c, pools: [p], force: true, until: '2027-01-01T12:00:00Z'}"),
+    );
+}
+
+#[test]
+fn rejects_each_fault_once_with_its_cause() {
+    let table = [
+        ("pool", "nodeAfinity: {}", "line 1, column 1: unknown field \"nodeAfinity\" (did you mean `nodeAffinity`?)"),
+        ("pool", "defaultPool: a", "it belongs in the system ConfigMap"),
+        ("pool", "mode: on", "mode cannot be \"on\""),
+        ("pool", "mode: off\nmode: audit", "line 2, column 1: \"mode\" is given twice"),
+        ("pool", "spread: [{max_skew: 1, maxSkew: 2}]", "`maxSkew` is given twice"),
+        ("pool", "version: 2", "format version \"2\" is not known"),
+        ("pool", "mode: off\n---\nmode: audit", "a second document"),
+        ("pool", "mode: [", "not valid YAML"),
+        ("pool", "mode:off", "with a space after the colon"),
+        ("pool", "nodeAffinity: {a: []}", "the list is empty"),
+        ("pool", "nodeAffinity: {a: }", "expected a value, found nothing"),
+        ("pool", "nodeAffinity:\n  a: x, y", "write a list"),
+        ("pool", "nodeAffinity: {a/b/c: x}", "not a valid label key"),
+        ("pool", "nodeAffinity: {kubernetes.io/hostname: n}", "cannot have a rule on"),
+        ("pool", "nodeAffinity: {a: [{operator: Gt, value: -1}]}", "the bound cannot be"),
+        ("pool", "nodeAffinity: {a: [{operator: Lt, values: [1, 2]}]}", "exactly one value"),
+        ("pool", "nodeAffinity: {a: [{operator: Exists, value: x}]}", "takes no values"),
+        ("pool", "nodeAffinity: {a: [{operator: NotIn}]}", "needs a value"),
+        ("pool", "nodeAffinity: {a: [{operator: Gt, value: 5}, {operator: Lt, value: 6}]}", "contradict each other"),
+        ("pool", "nodeAffinity: {kubernetes.io/arch: a, beta.kubernetes.io/arch: b}", "contradict each other"),
+        ("pool", "{nodeAffinity: {a: x}, preferredNodeAffinity: [{weight: 1, match: {a: y}}]}", "required rules"),
+        ("pool", "{nodeAffinity: {node.kubernetes.io/instance-type: x}, instanceTypes: [y]}", "allows none"),
+        ("pool", "instanceTypes: []", "the list is empty"),
+        ("pool", "instanceTypes: {a: 0}", "pods per node cannot be"),
+        ("pool", "preferredNodeAffinity: [{weight: 100, match: {a: b}}]", "from 1 to 99"),
+        ("pool", "preferredNodeAffinity: [{weight: 1, match: {}}]", "`match` is empty"),
+        ("pool", "strategy: rotate", "needs zones"),
+        (
+            "pool",
+            "{colocation: required, nodeAffinity: {topology.kubernetes.io/zone: {operator: Exists}}}",
+            "needs zones",
+        ),
+        ("pool", "{strategy: rotate, nodeAffinity: {topology.kubernetes.io/zone: []}}", "the list is empty"),
+        ("pool", "tolerations: [{value: x}]", "has no key"),
+        ("pool", "tolerations: [{key: k, operator: Exists, value: x}]", "takes no value"),
+        ("pool", "tolerations: [{key: k, tolerationSeconds: 5}]", "NoExecute"),
+        ("system", "spread: [{}, {maxSkew: 2}]", "two constraints"),
+        ("system", "spread: {}", "ambiguous"),
+        ("system", "spread: [{minDomains: 2}]", "only in a hard constraint"),
+        ("system", "spread: [{maxSkew: 0}]", "maxSkew cannot be"),
+        ("system", "spread: [{groupBy: runs}]", "groupBy cannot be"),
+        ("system", "rolloutPercent: 0.5", "from 0 to 100"),
+        ("system", "zoneWeights: {a: 101}", "from 0 to 100"),
+        ("system", "workloads: [{name: all}]", "every pod"),
+        ("system", "workloads: [{name: w, owner: batch/v1/Job}]", "not a Kind.group"),
+        ("system", "workloads: [{name: w, labels: {zonespread.dev/pool: '*'}}]", "writes the label"),
+        ("cordon", "force: true", "`zone` is missing"),
+        ("cordon", "{zone: c, until: 2027-01-01}", "UTC offset"),
+        ("cordon", "{zone: c, pools: []}", "the list is empty"),
+        ("pools", "", "did you mean `pool`?"),
+    ];
+    for (kind, text, expected) in table {
+        let found = faults(kind, text);
+        assert!(found.len() == 1 && found[0].contains(expected), "{text}: {found:?}");
+    }
+}
+
+#[test]
+fn rejects_with_every_fault_at_once() {
+    assert_eq!(faults("pool", "mode: x\nstrategy: y\nz: 1\nspread: [{maxSkew: 0, groupBy: []}]").len(), 5);
+}
+
+#[test]
+fn rejects_an_oversized_config() {
+    assert!(faults("pool", &"#".repeat(300 << 10))[0].contains("the limit is 262144"));
+    assert!(faults("pool", &format!("tolerations: [{}]", "{key: k},".repeat(101)))[0].contains("the limit is 100"));
+}

@@ -1,0 +1,184 @@
+//! The ConfigMaps as they stand, each with its last good version.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+use std::sync::Arc;
+
+use xxhash_rust::xxh64::xxh64;
+
+use super::snapshot::Chosen;
+use super::source::Role;
+use super::{Document, Snapshot, Source};
+use crate::diagnostic::Diagnostic;
+
+#[derive(Debug, Default)]
+pub struct Store {
+    by_id: BTreeMap<String, Held>,
+}
+
+#[derive(Debug)]
+struct Held {
+    source: Arc<Source>,
+    faults: Vec<Diagnostic>,
+    good: Option<Good>,
+}
+
+#[derive(Debug)]
+struct Good {
+    role: Role,
+    document: Document,
+    digest: u64,
+}
+
+/// A ConfigMap that is not in force as written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub source: Arc<Source>,
+    pub kind: ProblemKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ProblemKind {
+    Rejected { faults: Vec<Diagnostic>, has_last_good: bool },
+    Shadowed { by: String },
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.kind {
+            ProblemKind::Shadowed { by } => {
+                write!(f, "ignored: the ConfigMap {by} configures the same, and came first")
+            }
+            ProblemKind::Rejected { faults, has_last_good } => {
+                let effect = match (has_last_good, self.source.role()) {
+                    (true, _) => "its last good version stays in force",
+                    (false, Ok(Role::System)) => "all pods go through unchanged",
+                    (false, Ok(Role::Pool(_))) => "its pool's pods go through unchanged",
+                    (false, _) => "it is ignored",
+                };
+                let faults: Vec<_> = faults.iter().map(|fault| self.source.describe(fault)).collect();
+                write!(f, "rejected, so {effect}: {}", faults.join("; "))
+            }
+        }
+    }
+}
+
+impl Store {
+    /// Takes a new or changed ConfigMap. One that is as before is not parsed again.
+    pub fn apply(&mut self, source: Source) {
+        if self.by_id.get(&source.id).is_some_and(|held| *held.source == source) {
+            return;
+        }
+        let before = self.by_id.remove(&source.id).and_then(|held| held.good);
+        let (good, faults) = match (source.parse(), source.role()) {
+            (Ok(document), Ok(role)) => {
+                let parts = [Some(&*source.name), source.pool_label.as_deref(), source.text().ok()];
+                let digest = parts.iter().fold(0, |seed, part| xxh64(part.unwrap_or_default().as_bytes(), seed));
+                (Some(Good { role, document, digest }), Vec::new())
+            }
+            (parsed, _) => (before, parsed.err().unwrap_or_default()),
+        };
+        self.by_id.insert(source.id.clone(), Held { source: Arc::new(source), faults, good });
+    }
+
+    pub fn remove(&mut self, id: &str) {
+        self.by_id.remove(id);
+    }
+
+    /// Takes a complete listing: what it lacks was deleted.
+    pub fn replace(&mut self, sources: impl IntoIterator<Item = Source>) {
+        let mut listed = HashSet::new();
+        for source in sources {
+            listed.insert(source.id.clone());
+            self.apply(source);
+        }
+        self.by_id.retain(|id, _| listed.contains(id));
+    }
+
+    pub fn compile(&self) -> Snapshot {
+        let mut all: Vec<&Held> = self.by_id.values().collect();
+        // A manifest that has no creation time is yet to be applied, so it is the youngest.
+        all.sort_by_key(|held| (held.source.created.is_none(), held.source.created, &held.source.name));
+
+        let (mut holders, mut chosen, mut problems) = (BTreeMap::new(), Vec::new(), Vec::new());
+        let mut digest = 0u64;
+        for Held { source, faults, good } in all {
+            let mut report = |kind| problems.push(Problem { source: source.clone(), kind });
+            if !faults.is_empty() {
+                report(ProblemKind::Rejected { faults: faults.clone(), has_last_good: good.is_some() });
+            }
+            let Some(role) = good.as_ref().map(|good| good.role.clone()).or_else(|| source.role().ok()) else {
+                continue;
+            };
+            if let Some(&by) = holders.get(&role).filter(|_| role != Role::Cordon) {
+                report(ProblemKind::Shadowed { by: String::clone(by) });
+                continue;
+            }
+            holders.insert(role.clone(), &source.name);
+            // A sum, so that the same text gives the same revision in any order: on disk as in a cluster.
+            digest = digest.wrapping_add(good.as_ref().map_or(0, |good| good.digest));
+            chosen.push(Chosen { role, name: &source.name, document: good.as_ref().map(|good| &good.document) });
+        }
+        Snapshot::compile(&chosen, format!("{:08x}", digest >> 32), problems)
+    }
+}
+
+impl FromIterator<Source> for Store {
+    fn from_iter<I: IntoIterator<Item = Source>>(sources: I) -> Self {
+        let mut store = Self::default();
+        store.replace(sources);
+        store
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Mode;
+    use crate::testing::source;
+
+    fn mode(store: &Store, pool: &str) -> Option<Mode> {
+        store.compile().pool(pool).map(|pool| pool.mode)
+    }
+
+    #[test]
+    fn keeps_the_last_good_version_while_others_reload() {
+        let mut store = Store::from_iter([source("pool", "a", "mode: audit"), source("pool", "b", "mode: audit")]);
+        let revision = store.compile().revision;
+        store.apply(source("pool", "a", "mode: broken"));
+        assert_eq!(store.compile().revision, revision);
+        store.apply(source("pool", "b", "mode: off"));
+        assert_eq!((mode(&store, "a"), mode(&store, "b")), (Some(Mode::Audit), Some(Mode::Off)));
+        assert!(store.compile().problems[0].to_string().contains("last good version stays in force"));
+        assert_ne!(store.compile().revision, revision);
+    }
+
+    #[test]
+    fn governs_nothing_without_a_good_version() {
+        let broken = |kind| Store::from_iter([source(kind, "a", "nonsense: 1")]);
+        assert_eq!((mode(&broken("pool"), "a"), mode(&broken("pool"), "b")), (None, Some(Mode::Enforce)));
+        assert!(broken("system").compile().system_is_broken);
+        assert!(broken("cordon").compile().cordons.is_empty());
+    }
+
+    #[test]
+    fn lets_the_older_win_and_then_the_first_by_name() {
+        let rival = |name: &str, second, text| Source {
+            pool_label: Some("p".into()),
+            created: jiff::Timestamp::from_second(second).ok(),
+            ..source("pool", name, text)
+        };
+        let mut store = Store::from_iter([rival("z", 1, "mode: off"), rival("b", 2, ""), rival("a", 2, "mode: audit")]);
+        assert_eq!(mode(&store, "p"), Some(Mode::Off));
+        store.remove("z");
+        assert_eq!(mode(&store, "p"), Some(Mode::Audit));
+        assert_eq!(store.compile().problems[0].kind, ProblemKind::Shadowed { by: "a".into() });
+    }
+
+    #[test]
+    fn drops_what_a_listing_lacks() {
+        let mut store = Store::from_iter([source("pool", "a", "mode: off")]);
+        store.replace([]);
+        assert_eq!(mode(&store, "a"), Some(Mode::Enforce));
+    }
+}

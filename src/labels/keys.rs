@@ -1,0 +1,46 @@
+//! Label and annotation keys.
+
+/// The start of every key that zonespread owns.
+pub const PREFIX: &str = "zonespread.dev/";
+/// Label on a ConfigMap: `system`, `pool` or `cordon`.
+pub const CONFIG: &str = "zonespread.dev/config";
+pub const POOL: &str = "zonespread.dev/pool";
+pub const GROUP: &str = "zonespread.dev/group";
+pub const ENABLED: &str = "zonespread.dev/enabled";
+pub const STRATEGY: &str = "zonespread.dev/strategy";
+pub const DECISION: &str = "zonespread.dev/decision";
+pub const AUDIT: &str = "zonespread.dev/audit";
+
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
+pub const OS: &str = "kubernetes.io/os";
+pub const ARCH: &str = "kubernetes.io/arch";
+
+/// Keys whose value on a node is its zone's name, the same as under [`ZONE`].
+pub const ZONE_NAME_KEYS: [&str; 5] = [
+    ZONE,
+    "failure-domain.beta.kubernetes.io/zone",
+    "topology.ebs.csi.aws.com/zone",
+    "topology.gke.io/zone",
+    "topology.disk.csi.azure.com/zone",
+];
+/// A zone key whose values (`usw2-az1`) cannot be matched with names without asking the cloud.
+pub const ZONE_ID: &str = "topology.k8s.aws/zone-id";
+
+pub const POOL_KEYS: [&str; 4] = [
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+];
+
+/// The current name of a key that the kubelet also sets, to the same value, under an old name.
+pub fn canonical(key: &str) -> &str {
+    match key {
+        "beta.kubernetes.io/arch" => ARCH,
+        "beta.kubernetes.io/os" => OS,
+        "beta.kubernetes.io/instance-type" => INSTANCE_TYPE,
+        _ => key,
+    }
+}
