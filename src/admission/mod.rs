@@ -1,0 +1,16 @@
+//! AdmissionReview in, AdmissionReview out.
+//!
+//! kube's own types do not serve here: they lose the uid when the pod does not parse, and send `patch` as numbers.
+
+mod mutate;
+mod request;
+mod response;
+#[cfg(test)]
+mod tests;
+mod turns;
+mod validate;
+
+pub use mutate::{Summary, mutate};
+pub use request::{Error, Request};
+pub use turns::Turns;
+pub use validate::validate;

@@ -1,0 +1,145 @@
+//! Reads an AdmissionReview in one pass, borrowing from its text.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use crate::placement::Skip;
+use crate::pod::Pod;
+use crate::text::Text;
+
+/// The most JSON that is turned into structures, which take several times the room of their text.
+/// No pod with this much in labels and scheduling rules fits into etcd.
+const MAX_PARSED_BYTES: usize = 2 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the body is not UTF-8: {0}")]
+    Encoding(#[from] std::str::Utf8Error),
+    #[error("the body is not an AdmissionReview with a request.uid: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error("the AdmissionReview has an empty request.uid")]
+    EmptyUid,
+}
+
+/// A review whose uid could be read, and which will therefore be answered.
+#[derive(Debug)]
+pub struct Request<'a> {
+    pub uid: Text<'a>,
+    pub namespace: Text<'a>,
+    pub dry_run: bool,
+    /// The pod that is being created, or why there is none to decide on.
+    pub pod: Result<Pod<'a>, Skip>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Review<R> {
+    pub request: R,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a, O: Deserialize<'de>"))]
+struct Fields<'a, O> {
+    uid: Text<'a>,
+    #[serde(default)]
+    namespace: Text<'a>,
+    #[serde(default)]
+    operation: Text<'a>,
+    #[serde(default)]
+    sub_resource: Text<'a>,
+    kind: Option<Kind<'a>>,
+    dry_run: Option<bool>,
+    object: Option<O>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Kind<'a> {
+    group: Text<'a>,
+    kind: Text<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct UidOnly<'a> {
+    uid: Text<'a>,
+}
+
+impl<'a> Request<'a> {
+    pub fn parse(body: &'a [u8]) -> Result<Self, Error> {
+        let text = std::str::from_utf8(body)?;
+        if text.len() > MAX_PARSED_BYTES && is_too_large(text) {
+            return Self::without_pod(text, Skip::TooLarge);
+        }
+        match std::panic::catch_unwind(|| serde_json::from_str::<Review<Fields<'a, Pod<'a>>>>(text)) {
+            Ok(Ok(review)) => review.request.into_request(|pod| pod.ok_or(Skip::UnreadablePod)),
+            Ok(Err(_)) => Self::without_pod(text, Skip::UnreadablePod),
+            Err(_) => Self::without_pod(text, Skip::Panic),
+        }
+    }
+
+    fn without_pod(text: &'a str, why: Skip) -> Result<Self, Error> {
+        if let Ok(review) = serde_json::from_str::<Review<Fields<'a, IgnoredAny>>>(text) {
+            return review.request.into_request(|_| Err(why));
+        }
+        let uid = readable_uid(text)?;
+        Ok(Self { uid, namespace: Text::default(), dry_run: false, pod: Err(why) })
+    }
+}
+
+pub(super) fn readable_uid(text: &str) -> Result<Text<'_>, Error> {
+    let uid = serde_json::from_str::<Review<UidOnly<'_>>>(text)?.request.uid;
+    if uid.is_empty() { Err(Error::EmptyUid) } else { Ok(uid) }
+}
+
+impl<'a, O> Fields<'a, O> {
+    fn into_request(self, pod: impl FnOnce(Option<O>) -> Result<Pod<'a>, Skip>) -> Result<Request<'a>, Error> {
+        if self.uid.is_empty() {
+            return Err(Error::EmptyUid);
+        }
+        let is_pod = self.kind.is_some_and(|kind| kind.group.is_empty() && &*kind.kind == "Pod");
+        let creates_pod = is_pod && &*self.operation == "CREATE" && self.sub_resource.is_empty();
+        Ok(Request {
+            uid: self.uid,
+            namespace: self.namespace,
+            dry_run: self.dry_run.unwrap_or(false),
+            pod: if creates_pod { pod(self.object) } else { Err(Skip::NotPodCreate) },
+        })
+    }
+}
+
+/// Measures the parts of a large pod that [`Pod`] would build structures from, without building any.
+fn is_too_large(text: &str) -> bool {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+    struct Parts<'a> {
+        labels: Option<&'a RawValue>,
+        owner_references: Option<&'a RawValue>,
+        node_selector: Option<&'a RawValue>,
+        affinity: Option<&'a RawValue>,
+        tolerations: Option<&'a RawValue>,
+        topology_spread_constraints: Option<&'a RawValue>,
+        scheduling_gates: Option<&'a RawValue>,
+    }
+
+    #[derive(Deserialize)]
+    #[serde(bound(deserialize = "'de: 'a"))]
+    struct Outline<'a> {
+        metadata: Parts<'a>,
+        spec: Parts<'a>,
+    }
+
+    let Ok(review) = serde_json::from_str::<Review<Fields<'_, Outline<'_>>>>(text) else { return true };
+    review.request.object.is_some_and(|Outline { metadata, spec }| {
+        let parts = [
+            metadata.labels,
+            metadata.owner_references,
+            spec.node_selector,
+            spec.affinity,
+            spec.tolerations,
+            spec.topology_spread_constraints,
+            spec.scheduling_gates,
+        ];
+        parts.into_iter().flatten().map(|part| part.get().len()).sum::<usize>() > MAX_PARSED_BYTES
+    })
+}

@@ -1,0 +1,67 @@
+//! The `spread` strategy: the pool's constraints, fitted to one pod.
+
+use super::zones::Zones;
+use super::{AddedSpread, Note, Subject};
+use crate::config::GroupBy;
+use crate::labels::keys;
+use crate::pod::WhenUnsatisfiable;
+
+pub(super) fn constraints<'a>(
+    subject: Subject<'a>,
+    zones: &Zones<'a>,
+    notes: &mut Vec<Note<'a>>,
+) -> Vec<AddedSpread<'a>> {
+    let Subject { config, pod, pool, .. } = subject;
+    let mut added: Vec<AddedSpread<'a>> = Vec::new();
+    for rule in pool.spread.iter() {
+        let (key, on_zones) = (rule.topology_key.as_str(), config.is_zone_key(&rule.topology_key));
+        let mut own_keys = pod.spec.spread().iter().map(|own| &*own.topology_key);
+        if own_keys.any(|own| own == key || on_zones && config.is_zone_key(own)) {
+            Note::AlreadySpread.add_to(notes);
+            continue;
+        }
+        if on_zones && zones.has_preferred_cordon {
+            Note::SpreadWouldFeedCordon.add_to(notes);
+            continue;
+        }
+        let when = if zones.soft { WhenUnsatisfiable::ScheduleAnyway } else { rule.when_unsatisfiable };
+        // The API server refuses two with the same key and action, which softening can bring about.
+        if added.iter().any(|other| other.topology_key == key && other.when_unsatisfiable == when) {
+            continue;
+        }
+        // With fewer zones than `minDomains`, the scheduler stops at `maxSkew` pods in each.
+        let min_domains = rule.min_domains.filter(|_| !zones.soft).and_then(|wanted| {
+            let zones = zones.known.as_ref().and_then(|known| i32::try_from(known.len()).ok()).unwrap_or(0);
+            if on_zones { Some(wanted.min(zones)).filter(|min| *min >= 2) } else { Some(wanted) }
+        });
+        if min_domains != rule.min_domains {
+            Note::MinDomainsLowered.add_to(notes);
+        }
+        added.push(AddedSpread {
+            topology_key: key,
+            max_skew: rule.max_skew,
+            when_unsatisfiable: when,
+            node_taints_policy: rule.node_taints_policy,
+            min_domains,
+            match_labels: selector(subject, &rule.group_by),
+        });
+    }
+    added
+}
+
+/// Concrete labels that match the pod as it will be. Never none: an empty selector counts no pods.
+///
+/// `matchLabelKeys` would be shorter, but from 1.34 the API server merges it into the selector and refuses overlaps.
+fn selector<'a>(
+    Subject { pod, pool_name, workload, .. }: Subject<'a>,
+    group_by: &'a GroupBy,
+) -> Vec<(&'a str, &'a str)> {
+    let wanted = match group_by {
+        GroupBy::Pool => &[],
+        GroupBy::Run => workload.run_labels(),
+        GroupBy::Labels(labels) => labels.as_slice(),
+    };
+    let value = |key| if key == keys::POOL || key == keys::GROUP { Some(pool_name) } else { pod.label(key) };
+    let found: Option<Vec<_>> = wanted.iter().map(|key| Some((key.as_str(), value(key)?))).collect();
+    found.filter(|labels| !labels.is_empty()).unwrap_or_else(|| vec![(keys::GROUP, pool_name)])
+}
