@@ -1,0 +1,70 @@
+//! The command line: one file a command, with input and rendering beside them.
+
+mod dev_cert;
+mod serve;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Decides which availability zones batch pods run in.
+#[derive(Parser)]
+#[command(name = "zonespread", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Args),
+    DevCert(dev_cert::Args),
+}
+
+/// How a command that could do its work ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Fine = 0,
+    Findings = 1,
+}
+
+/// Why a command could not do its work. It exits with 2.
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error("{0}")]
+    Usage(String),
+    #[error("cannot find a cluster: {0}")]
+    Kubeconfig(String),
+    #[error("{context}: {cause}")]
+    Io { context: String, cause: std::io::Error },
+    #[error(transparent)]
+    Files(#[from] crate::files::Error),
+    #[error(transparent)]
+    Cluster(#[from] crate::cluster::Error),
+    #[error(transparent)]
+    Certificate(#[from] crate::pki::Error),
+    #[error(transparent)]
+    Server(#[from] crate::server::Error),
+}
+
+/// Runs the `zonespread` command with the process's arguments.
+pub fn run() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Serve(args) => serve::run(args),
+        Command::DevCert(args) => dev_cert::run(&args),
+    };
+    match result {
+        Ok(exit) => ExitCode::from(exit as u8),
+        Err(error) => {
+            let _ = writeln!(std::io::stderr(), "error: {error}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// Reads `90s`, `2h`, `1h30m` or `7d`.
+fn parse_duration(text: &str) -> Result<jiff::SignedDuration, String> {
+    let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    span.ok().filter(|duration| !duration.is_negative()).ok_or_else(|| "write a duration like 90s, 1h30m or 7d".into())
+}

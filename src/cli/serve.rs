@@ -1,0 +1,131 @@
+//! `zonespread serve`: wires the sources of config and certificates to the server.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use kube::Client;
+use tokio::task::JoinSet;
+use tracing::level_filters::LevelFilter;
+
+use super::{Error, Exit, parse_duration};
+use crate::live::Live;
+use crate::pki::rotation::Policy;
+use crate::server::{self, LookUp, log};
+use crate::{cluster, files};
+
+/// One thread answers tens of thousands of reviews a second. More than a few only take memory on a large node.
+const MAX_THREADS: usize = 4;
+
+/// Run the webhook
+///
+/// Without --config it watches the cluster: the one it runs in, or that of KUBECONFIG. Without --tls-cert it keeps
+/// its own certificate in a Secret there, and the registrations' caBundle in step.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to answer reviews, over HTTPS
+    #[arg(long, env = "ZONESPREAD_LISTEN", value_name = "ADDRESS", default_value = "[::]:8443")]
+    listen: SocketAddr,
+    /// Where to answer /livez, /readyz and /metrics, over HTTP
+    #[arg(long, env = "ZONESPREAD_ADMIN_LISTEN", value_name = "ADDRESS", default_value = "[::]:8080")]
+    admin_listen: SocketAddr,
+    /// Read ConfigMaps and Namespaces from this file or folder, not from the cluster (repeatable)
+    #[arg(long, env = "ZONESPREAD_CONFIG", value_name = "PATH", value_delimiter = ',')]
+    config: Vec<PathBuf>,
+    /// The namespace of the ConfigMaps, the Secret and the Service [default: its own, or the context's]
+    #[arg(long, short, env = "ZONESPREAD_NAMESPACE")]
+    namespace: Option<String>,
+    /// A PEM certificate chain, reloaded when it changes
+    #[arg(long, env = "ZONESPREAD_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, env = "ZONESPREAD_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// The name of the Service and of the registrations; the Secret is NAME-tls
+    #[arg(long, env = "ZONESPREAD_NAME", default_value = "zonespread")]
+    name: String,
+    /// How long a self-managed certificate lasts; it is replaced after two thirds of this
+    #[arg(long, env = "ZONESPREAD_TLS_LIFETIME", value_name = "DURATION", default_value = "365d", value_parser = parse_duration)]
+    tls_lifetime: SignedDuration,
+    /// How long both CAs are trusted before a switch, and again after it
+    #[arg(long, env = "ZONESPREAD_TLS_OVERLAP", value_name = "DURATION", default_value = "1h", value_parser = parse_duration)]
+    tls_overlap: SignedDuration,
+    /// How long to keep serving after SIGTERM, while endpoints catch up
+    #[arg(long, env = "ZONESPREAD_SHUTDOWN_DELAY", value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
+    shutdown_delay: SignedDuration,
+    /// error, warn, info (a line for each decision) or debug
+    #[arg(long, env = "ZONESPREAD_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    log_level: LevelFilter,
+}
+
+pub fn run(args: Args) -> Result<Exit, Error> {
+    if args.tls_overlap < SignedDuration::from_secs(1) || args.tls_lifetime / 6 < args.tls_overlap {
+        return Err(Error::Usage("--tls-overlap must be at least 1s, and at most a sixth of --tls-lifetime".into()));
+    }
+    if !args.config.is_empty() && args.tls_cert.is_none() {
+        let hint = "`zonespread dev-cert FOLDER` makes a pair";
+        return Err(Error::Usage(format!(
+            "--config runs without a cluster, so it needs --tls-cert and --tls-key; {hint}"
+        )));
+    }
+    let _flusher = log::start(args.log_level);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::Io { context: "cannot start threads".into(), cause })?;
+    let result = runtime.block_on(serve(args));
+    // The pollers of files never end.
+    runtime.shutdown_timeout(Duration::ZERO);
+    result
+}
+
+async fn serve(args: Args) -> Result<Exit, Error> {
+    let (live, mut tasks) = (Arc::new(Live::default()), JoinSet::new());
+    let pair = args.tls_cert.zip(args.tls_key);
+    let mut look_up: Option<LookUp> = None;
+    if args.config.is_empty() {
+        let (client, own_namespace) = connect().await?;
+        let namespace = args.namespace.unwrap_or(own_namespace);
+        tracing::info!(namespace, "watching the cluster");
+        if pair.is_none() {
+            let name = format!("{}.{namespace}.svc", args.name);
+            let policy = Policy { name, lifetime: args.tls_lifetime, overlap: args.tls_overlap };
+            tasks.spawn(cluster::certificate::maintain(
+                client.clone(),
+                namespace.clone(),
+                args.name,
+                policy,
+                live.clone(),
+            ));
+        }
+        tasks.spawn(cluster::config::follow(client.clone(), namespace, live.clone()));
+        tasks.spawn(cluster::namespaces::follow(client.clone(), live.clone()));
+        look_up = Some(Box::new(move |name| Box::pin(cluster::namespaces::look_up(client.clone(), name))));
+    } else {
+        tasks.spawn_blocking(files::config::follow(args.config, live.clone())?);
+    }
+    if let Some((certificate, key)) = pair {
+        tasks.spawn_blocking(files::certificate::follow(certificate, key, live.clone())?);
+    }
+
+    let shutdown_delay = args.shutdown_delay.unsigned_abs();
+    let options = server::Options { listen: args.listen, admin_listen: args.admin_listen, shutdown_delay, look_up };
+    tokio::select! {
+        served = server::serve(live, options) => Ok(served.map(|()| Exit::Fine)?),
+        // Only a panic ends one. A restart is better than serving on with a config that nobody updates.
+        _ = tasks.join_next() => {
+            tracing::error!("a background task has ended");
+            Ok(Exit::Findings)
+        }
+    }
+}
+
+async fn connect() -> Result<(Client, String), Error> {
+    let hint = |error: &dyn std::error::Error| Error::Kubeconfig(format!("{error}; set KUBECONFIG, or pass --config"));
+    let mut config = kube::Config::infer().await.map_err(|error| hint(&error))?;
+    // The watches have their own backoff, and a look-up has no time for retries.
+    config.default_retry = false;
+    let namespace = config.default_namespace.clone();
+    Ok((Client::try_from(config).map_err(|error| hint(&error))?, namespace))
+}

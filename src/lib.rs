@@ -1,0 +1,29 @@
+//! A Kubernetes mutating admission webhook that decides which availability zones batch pods run in.
+//!
+//! The product is the `zonespread` binary. The library offers its entry point, [`run`], and [`Reviewer`],
+//! which answers reviews without a server.
+
+// The edges do the I/O and read the clock.
+mod cli;
+mod cluster;
+mod files;
+mod live;
+mod server;
+
+// The core is pure, and imports none of the edges.
+mod admission;
+mod config;
+mod diagnostic;
+mod json;
+mod labels;
+mod pki;
+mod placement;
+mod pod;
+mod reviewer;
+#[cfg(test)]
+mod testing;
+mod text;
+mod yaml;
+
+pub use cli::run;
+pub use reviewer::{Error, Reviewer};

@@ -1,0 +1,105 @@
+//! JSON log lines on standard output, through a bounded buffer that no review ever waits for.
+//!
+//! One thread writes the buffer out in batches. A channel with a message for each line, as in tracing-appender,
+//! would wake that thread for every review.
+
+use std::io::{self, Write};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError, mpsc};
+use std::time::Duration;
+
+use tracing::level_filters::LevelFilter;
+use tracing::{error, info};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+
+use crate::admission::{Request, Summary};
+use crate::text::clip;
+
+const BUFFER_BYTES: usize = 2 << 20;
+const FLUSH_EVERY: Duration = Duration::from_millis(50);
+
+pub static PANICS: AtomicU64 = AtomicU64::new(0);
+pub static DROPPED_LINES: AtomicU64 = AtomicU64::new(0);
+static BUFFER: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+
+/// Writes out the last lines when it is dropped, unless the reader is stuck.
+pub struct Flusher {
+    stop: mpsc::Sender<()>,
+    stopped: mpsc::Receiver<()>,
+}
+
+pub fn start(level: LevelFilter) -> Flusher {
+    let format = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false).with_writer(|| Buffer);
+    // The libraries log each failed call, which we report ourselves, with its context.
+    let filter = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+    // It fails only if the program that embeds us has set its own.
+    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(filter).with(format));
+    std::panic::set_hook(Box::new(|panic| {
+        PANICS.fetch_add(1, Relaxed);
+        // Not the message, which can quote a pod.
+        error!(at = panic.location().map(ToString::to_string), "panic");
+    }));
+
+    let ((stop, stopping), (done, stopped)) = (mpsc::channel(), mpsc::channel());
+    std::thread::spawn(move || {
+        let mut batch = Vec::new();
+        loop {
+            let is_last = stopping.recv_timeout(FLUSH_EVERY) != Err(mpsc::RecvTimeoutError::Timeout);
+            std::mem::swap(&mut batch, &mut *BUFFER.lock().unwrap_or_else(PoisonError::into_inner));
+            // With nobody reading the log, reviews still have to be answered.
+            let _ = io::stdout().write_all(&batch);
+            batch.clear();
+            if is_last {
+                return done.send(());
+            }
+        }
+    });
+    Flusher { stop, stopped }
+}
+
+impl Drop for Flusher {
+    fn drop(&mut self) {
+        let _ = self.stop.send(());
+        let _ = self.stopped.recv_timeout(Duration::from_secs(1));
+    }
+}
+
+/// Takes one whole line in each write.
+struct Buffer;
+
+impl Write for Buffer {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let mut buffer = BUFFER.lock().unwrap_or_else(PoisonError::into_inner);
+        if buffer.len() + line.len() <= BUFFER_BYTES {
+            buffer.extend_from_slice(line);
+        } else {
+            DROPPED_LINES.fetch_add(1, Relaxed);
+        }
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// The line for one decision. It names the pod, and holds nothing else of it.
+pub fn decision(request: &Request<'_>, summary: &Summary<'_>) {
+    info!(
+        uid = clip(&request.uid, 64),
+        namespace = clip(&request.namespace, 64),
+        pod = request.pod.as_ref().ok().map(|pod| clip(pod.metadata.stable_name(), 253)),
+        dry_run = request.dry_run.then_some(true),
+        outcome = summary.outcome,
+        reason = summary.reason,
+        workload = summary.workload,
+        pool = summary.pool,
+        strategy = summary.strategy,
+        zone = summary.zone.map(|zone| clip(zone, 64)),
+        notes = summary.notes,
+        revision = summary.revision,
+        "decision"
+    );
+}

@@ -1,0 +1,188 @@
+//! Prometheus metrics. Every label's values come from the code or from the config, never from a pod.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeLabelSet, EncodeMetric, text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+use strum::{IntoStaticStr, VariantArray};
+
+use super::log;
+use crate::admission::Summary;
+use crate::config::{ProblemKind, Snapshot};
+use crate::live::Live;
+use crate::placement::{Decision, Note};
+
+/// Why a connection or a request got no review back. Each is a pod without rules, if the API server was calling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Refusal {
+    TooManyConnections,
+    HandshakeFailed,
+    HandshakeTimeout,
+    HeaderTimeout,
+    BodyTimeout,
+    BodyBroken,
+    TooLarge,
+    Busy,
+    NotAReview,
+}
+
+#[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
+struct DecisionLabels {
+    pool: String,
+    workload: String,
+    outcome: &'static str,
+    reason: &'static str,
+}
+
+type ByReason = Family<[(&'static str, &'static str); 1], Counter>;
+
+pub struct Metrics {
+    registry: Registry,
+    decisions: Family<DecisionLabels, Counter>,
+    notes: ByReason,
+    warnings: ByReason,
+    refusals: ByReason,
+    duration: Histogram,
+}
+
+impl Metrics {
+    pub fn new(live: Arc<Live>) -> Self {
+        let mut all = Self {
+            registry: Registry::with_prefix("zonespread"),
+            decisions: Family::default(),
+            notes: Family::default(),
+            warnings: Family::default(),
+            refusals: Family::default(),
+            duration: Histogram::new(exponential_buckets(25e-6, 4.0, 9)),
+        };
+        let registry = &mut all.registry;
+        registry.register("decisions", "Reviews of pods, by what was decided", all.decisions.clone());
+        registry.register("notes", "Times that a rule, a cordon or a strategy stood back", all.notes.clone());
+        registry.register("warnings", "Warnings sent to the creators of pods", all.warnings.clone());
+        registry.register("refusals", "Connections and requests that got no review back", all.refusals.clone());
+        registry.register(
+            "review_duration_seconds",
+            "Time from a review's headers to its answer",
+            all.duration.clone(),
+        );
+        registry.register_collector(Box::new(State(live)));
+        // A series that appears with its first count shows no increase, and would raise no alert.
+        for refusal in Refusal::VARIANTS {
+            drop(all.refusals.get_or_create(&[("reason", refusal.into())]));
+        }
+        for warning in Note::WARNINGS {
+            drop(all.warnings.get_or_create(&[("reason", warning.into())]));
+        }
+        all
+    }
+
+    pub fn decided(&self, config: &Snapshot, decision: &Decision<'_>, summary: &Summary<'_>) {
+        // The parentheses keep it apart from any real pool, since a label value cannot hold them.
+        let pool = summary.pool.map_or("", |pool| if config.names_pool(pool) { pool } else { "(other)" });
+        let (outcome, reason) = (summary.outcome, summary.reason);
+        let labels =
+            DecisionLabels { pool: pool.into(), workload: summary.workload.unwrap_or("").into(), outcome, reason };
+        self.decisions.get_or_create(&labels).inc();
+        for note in &decision.notes {
+            let family = if note.is_warning() { &self.warnings } else { &self.notes };
+            family.get_or_create(&[("reason", note.into())]).inc();
+        }
+    }
+
+    pub fn answered(&self, after: Duration) {
+        self.duration.observe(after.as_secs_f64());
+    }
+
+    pub fn refused(&self, why: Refusal) {
+        self.refusals.get_or_create(&[("reason", why.into())]).inc();
+    }
+
+    pub fn render(&self) -> String {
+        let mut out = String::new();
+        // Writing into a `String` cannot fail.
+        let _ = text::encode(&mut out, &self.registry);
+        out
+    }
+}
+
+/// Metrics that are read off the live state at each scrape, so that they cannot drift from it.
+struct State(Arc<Live>);
+
+impl fmt::Debug for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("live state")
+    }
+}
+
+type Sample<'a> = (Vec<(&'static str, &'a str)>, f64);
+
+fn gauge<'a>(
+    out: &mut DescriptorEncoder<'_>,
+    name: &str,
+    help: &str,
+    samples: impl IntoIterator<Item = Sample<'a>>,
+) -> fmt::Result {
+    let mut metric = out.encode_descriptor(name, help, None, MetricType::Gauge)?;
+    samples.into_iter().try_for_each(|(labels, value)| ConstGauge::new(value).encode(metric.encode_family(&labels)?))
+}
+
+impl Collector for State {
+    fn encode(&self, mut out: DescriptorEncoder<'_>) -> fmt::Result {
+        let (live, config, now, out) = (&self.0, self.0.snapshot(), Timestamp::now(), &mut out);
+        let version = [(vec![("version", env!("CARGO_PKG_VERSION"))], 1.0)];
+        gauge(out, "build_info", "The release that is running.", version)?;
+        gauge(out, "config_info", "The config revision in force.", [(vec![("revision", &*config.revision)], 1.0)])?;
+
+        let shadowed =
+            config.problems.iter().filter(|problem| matches!(problem.kind, ProblemKind::Shadowed { .. })).count();
+        let errors = [
+            ("rejected", (config.problems.len() - shadowed) as f64),
+            ("shadowed", shadowed as f64),
+            ("unreadable_file", live.unreadable_files.load(Relaxed) as f64),
+        ];
+        let errors = errors.map(|(reason, count)| (vec![("reason", reason)], count));
+        gauge(out, "config_errors", "ConfigMaps and files that are not in force as written.", errors)?;
+
+        let mut cordons = std::collections::BTreeMap::new();
+        for cordon in config.cordons.iter().filter(|cordon| cordon.is_live(now)) {
+            *cordons
+                .entry(vec![("zone", &*cordon.zone), ("force", if cordon.force { "true" } else { "false" })])
+                .or_default() += 1.0;
+        }
+        gauge(out, "cordons", "Cordons in force.", cordons)?;
+
+        let staleness = live.staleness().into_iter().map(|(watch, age)| (vec![("watch", watch)], age.as_secs_f64()));
+        gauge(out, "watch_staleness_seconds", "Time since a watch last heard from the API server.", staleness)?;
+        let expiry = live.certificate().map(|serving| (Vec::new(), serving.not_after.as_second() as f64));
+        gauge(out, "certificate_expiry_timestamp_seconds", "When the certificate being served expires.", expiry)?;
+
+        for (name, help, count) in [
+            (
+                "certificate_errors",
+                "Failed attempts to load, issue or publish a certificate.",
+                &live.certificate_errors,
+            ),
+            ("panics", "Panics. One during a review admits the pod unchanged.", &log::PANICS),
+            ("log_lines_dropped", "Log lines lost because the log's reader fell behind.", &log::DROPPED_LINES),
+        ] {
+            ConstCounter::new(count.load(Relaxed)).encode(out.encode_descriptor(
+                name,
+                help,
+                None,
+                MetricType::Counter,
+            )?)?;
+        }
+        Ok(())
+    }
+}
