@@ -1,0 +1,83 @@
+# The system config, and each pool's config by its name. Give a map, or a string that is passed on as written.
+# In a map, quote label values that look like numbers: Helm reads 1.10 as 1.1.
+system: {}
+pools: {}
+#  batch:
+#    nodeAffinity:
+#      topology.kubernetes.io/zone: [us-west-2a, us-west-2b, us-west-2c]
+
+# No image is published: build one with `make image`, push it, and name it here.
+image:
+  repository: zonespread
+  tag: ""     # the chart's appVersion by default
+  digest: ""  # wins over the tag
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+# Where the pods answer reviews. A private GKE control plane reaches only 443 and 10250.
+port: 8443
+# Where they answer probes and /metrics.
+adminPort: 8080
+# For a control plane that cannot reach pod addresses, such as EKS with an overlay network.
+hostNetwork: false
+service:
+  port: 443
+
+logLevel: info
+# How long a pod keeps serving after SIGTERM, while endpoints catch up.
+shutdownDelaySeconds: 5
+
+webhook:
+  # With Fail, no pod can be created while the webhook is down.
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  # Narrows the namespaces further. kube-system and the release's own are always left out.
+  namespaceSelector: {}
+  # CEL conditions that the API server checks before it calls.
+  matchConditions: []
+
+# Refuse a broken zonespread ConfigMap when it is applied.
+validation:
+  enabled: true
+
+# The self-managed certificate.
+tls:
+  lifetime: 365d
+  overlap: 1h
+
+# Take the certificate from cert-manager instead.
+certManager:
+  enabled: false
+  # An issuer of your own, as {name, kind}. By default the chart makes a self-signed CA.
+  issuerRef: {}
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may send reviews, and that may scrape. An empty list allows all.
+  reviewsFrom: []
+  metricsFrom: []
+
+# Both need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+
+# No CPU limit: throttling would delay every pod's creation. The memory limit covers the server's buffers.
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+  limits:
+    memory: 256Mi
+
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podLabels: {}
+podAnnotations: {}
