@@ -19,7 +19,10 @@ mod labels;
 mod pki;
 mod placement;
 mod pod;
+mod quantity;
 mod reviewer;
+mod simulate;
+mod sizing;
 #[cfg(test)]
 mod testing;
 mod text;

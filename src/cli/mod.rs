@@ -1,6 +1,7 @@
 //! The command line: one file a command, with input and rendering beside them.
 
 mod dev_cert;
+mod plan;
 mod serve;
 
 use std::io::Write;
@@ -19,6 +20,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Args),
+    #[command(flatten)]
+    Plan(plan::Command),
     DevCert(dev_cert::Args),
 }
 
@@ -52,6 +55,7 @@ enum Error {
 pub fn run() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Serve(args) => serve::run(args),
+        Command::Plan(command) => command.run(),
         Command::DevCert(args) => dev_cert::run(&args),
     };
     match result {

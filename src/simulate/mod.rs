@@ -1,0 +1,1 @@
+//! Places pods again under a proposed config, on a model of the scheduler.
