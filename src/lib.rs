@@ -14,8 +14,10 @@ mod server;
 mod admission;
 mod config;
 mod diagnostic;
+mod inventory;
 mod json;
 mod labels;
+mod objects;
 mod pki;
 mod placement;
 mod pod;
@@ -26,6 +28,7 @@ mod sizing;
 #[cfg(test)]
 mod testing;
 mod text;
+mod workload;
 mod yaml;
 
 pub use cli::run;

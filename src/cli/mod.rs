@@ -1,10 +1,11 @@
 //! The command line: one file a command, with input and rendering beside them.
 
 mod dev_cert;
+mod input;
+mod output;
 mod plan;
 mod serve;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -41,6 +42,9 @@ enum Error {
     Kubeconfig(String),
     #[error("{context}: {cause}")]
     Io { context: String, cause: std::io::Error },
+    /// A file, or an answer of the API server, that holds something else than it should.
+    #[error("{origin}: {cause}")]
+    Input { origin: String, cause: String },
     #[error(transparent)]
     Files(#[from] crate::files::Error),
     #[error(transparent)]
@@ -49,6 +53,16 @@ enum Error {
     Certificate(#[from] crate::pki::Error),
     #[error(transparent)]
     Server(#[from] crate::server::Error),
+}
+
+impl Error {
+    /// The HTTP status, if the API server refused.
+    fn code(&self) -> Option<u16> {
+        match self {
+            Self::Cluster(error) => error.code(),
+            _ => None,
+        }
+    }
 }
 
 /// Runs the `zonespread` command with the process's arguments.
@@ -61,7 +75,7 @@ pub fn run() -> ExitCode {
     match result {
         Ok(exit) => ExitCode::from(exit as u8),
         Err(error) => {
-            let _ = writeln!(std::io::stderr(), "error: {error}");
+            output::error(&error.to_string());
             ExitCode::from(2)
         }
     }

@@ -10,7 +10,7 @@ use crate::text::Text;
 /// "The node lacks the label" is tracked apart from the values: `NotIn` allows it and `In` does not.
 #[derive(Clone, Debug, Default)]
 pub struct ValueSet<'a> {
-    must_exist: bool,
+    pub must_exist: bool,
     only: Option<BTreeSet<&'a str>>,
     except: BTreeSet<&'a str>,
     above: Option<i64>,

@@ -1,0 +1,109 @@
+//! The config: from `--config`, else from the ConfigMaps in the webhook's namespace.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::ListParams;
+
+use super::{ClusterArgs, Connection, files};
+use crate::cli::{Error, output};
+use crate::config::{Config, ProblemKind, Source, Store, manifests};
+use crate::labels::keys;
+
+pub const REGISTRATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+/// The name of the webhook within its registration.
+pub const WEBHOOK: &str = "pods.zonespread.dev";
+
+#[derive(clap::Args)]
+pub struct ConfigArgs {
+    /// Read ConfigMaps and Namespaces from this file or folder, not from the cluster (repeatable)
+    #[arg(long = "config", id = "config", value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+}
+
+impl ConfigArgs {
+    /// A broken ConfigMap is an error in a file, and a warning in the cluster, where the user may not own it.
+    ///
+    /// Namespaces come only with files. Those of a cluster are in its inventory.
+    pub fn load(&self, cluster: &ClusterArgs) -> Result<Config, Error> {
+        let config = if self.paths.is_empty() {
+            cluster.config().map_err(|error| match error {
+                Error::Kubeconfig(cause) => Error::Kubeconfig(format!(
+                    "{cause}\nWithout one, pass --config PATH, or --config /dev/null for the defaults."
+                )),
+                other => other,
+            })?
+        } else {
+            self.read()?
+        };
+        for problem in &config.snapshot.problems {
+            output::warn(&format!("the ConfigMap {} is {problem}", problem.source.name));
+        }
+        Ok(config)
+    }
+
+    fn read(&self) -> Result<Config, Error> {
+        let mut all = Vec::new();
+        for path in files::expand(&self.paths)? {
+            let name = files::name(&path);
+            let found = manifests::read(&name, &files::text(&path)?)
+                .map_err(|faults| crate::files::Error::Parse { path: name.clone().into(), faults })?;
+            found.warnings.iter().for_each(|warning| output::warn(&format!("{name}, {warning}")));
+            all.push(found);
+        }
+        let config = Config::from_iter(all);
+        let faults = config.snapshot.problems.iter().flat_map(|problem| match &problem.kind {
+            ProblemKind::Rejected { faults, .. } => faults.iter().map(|fault| problem.source.describe(fault)).collect(),
+            ProblemKind::Shadowed { .. } => Vec::new(),
+        });
+        match Vec::from_iter(faults).as_slice() {
+            [] => Ok(config),
+            faults => Err(Error::Usage(format!("the config is not valid:\n{}", faults.join("\n")))),
+        }
+    }
+}
+
+impl ClusterArgs {
+    /// The config in the cluster, with no word about its problems.
+    pub fn config(&self) -> Result<Config, Error> {
+        let maps = self.connect()?.config_maps(&self.home()?)?;
+        let snapshot = Store::from_iter(maps.iter().filter_map(Source::from_config_map)).compile();
+        Ok(Config { snapshot, namespaces: HashMap::new() })
+    }
+
+    /// The webhook's namespace.
+    pub fn home(&self) -> Result<String, Error> {
+        if let Some(given) = &self.webhook_namespace {
+            return Ok(given.clone());
+        }
+        let unknown = |why: String| Error::Usage(format!("{why}: name its namespace with --webhook-namespace"));
+        let registrations = self.connect()?.registrations().map_err(|error| match error.code() {
+            Some(403) => unknown("you may not list MutatingWebhookConfigurations to find zonespread".into()),
+            _ => error,
+        })?;
+        let webhooks = registrations.iter().flat_map(|registration| registration.webhooks.iter().flatten());
+        let services =
+            webhooks.filter(|hook| hook.name == WEBHOOK).filter_map(|hook| hook.client_config.service.as_ref());
+        match Vec::from_iter(BTreeSet::from_iter(services.map(|service| service.namespace.as_str()))).as_slice() {
+            [only] => Ok((*only).into()),
+            [] => Err(unknown("zonespread is not registered in this cluster. If it is installed".into())),
+            several => Err(unknown(format!("zonespread is installed in each of {}", several.join(", ")))),
+        }
+    }
+}
+
+impl Connection {
+    /// The registrations that hold our webhook, whatever their names and labels.
+    pub fn registrations(&self) -> Result<Vec<MutatingWebhookConfiguration>, Error> {
+        let mut all: Vec<MutatingWebhookConfiguration> = self.list_as(REGISTRATIONS, ListParams::default())?;
+        all.retain(|registration| registration.webhooks.iter().flatten().any(|hook| hook.name == WEBHOOK));
+        Ok(all)
+    }
+
+    pub fn config_maps(&self, namespace: &str) -> Result<Vec<ConfigMap>, Error> {
+        let path = Self::path("/api/v1", Some(namespace), "configmaps");
+        self.list_as(&path, ListParams::default().labels(keys::CONFIG))
+    }
+}

@@ -1,0 +1,54 @@
+//! Nodes, pods and namespaces: from saved files, or from the cluster.
+
+use std::path::PathBuf;
+
+use kube::api::ListParams;
+
+use super::{Connection, files};
+use crate::cli::{Error, output};
+use crate::config::Config;
+use crate::inventory::{Inventory, Node};
+use crate::objects::Object;
+
+/// Reads what `kubectl get nodes,pods,namespaces -A -o json` saved. Other kinds are passed over.
+pub fn from_files(paths: &[PathBuf]) -> Result<Inventory, Error> {
+    let mut inventory = Inventory::default();
+    files::objects(paths, &mut |object: Object<'_>| match object.kind {
+        "" => Err("an object has no `kind`".into()),
+        _ => inventory.add(object).map(drop),
+    })?;
+    inventory.settle();
+    Ok(inventory)
+}
+
+/// Every node and namespace, and the pods of one namespace or of all.
+pub fn from_cluster(connection: &Connection, namespace: Option<&str>) -> Result<Inventory, Error> {
+    let mut inventory = Inventory::default();
+    let mut sink = |object: Object<'_>| inventory.add(object).map(drop);
+    let unfinished = ListParams::default().fields("status.phase!=Succeeded,status.phase!=Failed");
+    // Pods before nodes, so that a node that is new by then is known.
+    connection.list(&Connection::path("/api/v1", namespace, "pods"), unfinished, &mut sink)?;
+    connection.list("/api/v1/nodes", ListParams::default(), &mut sink)?;
+    match connection.list("/api/v1/namespaces", ListParams::default(), &mut sink) {
+        Err(error) if error.code() == Some(403) => {
+            output::warn("you may not list namespaces, so their flags and pools are not taken into account");
+        }
+        other => other?,
+    }
+    inventory.settle();
+    Ok(inventory)
+}
+
+pub fn nodes(connection: &Connection) -> Result<Vec<Node>, Error> {
+    let mut inventory = Inventory::default();
+    connection
+        .list("/api/v1/nodes", ListParams::default(), &mut |object: Object<'_>| inventory.add(object).map(drop))?;
+    Ok(inventory.nodes)
+}
+
+/// Gives the config the inventory's namespaces. Those that came with `--config` stay.
+pub fn share_namespaces(inventory: &Inventory, config: &mut Config) {
+    for (name, namespace) in &inventory.namespaces {
+        config.namespaces.entry(name.clone()).or_insert_with(|| namespace.clone());
+    }
+}

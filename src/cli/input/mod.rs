@@ -1,0 +1,9 @@
+//! Where the commands get their objects and their config: from files, or from the cluster.
+
+mod cluster;
+mod config;
+pub mod files;
+pub mod inventory;
+
+pub use cluster::{ClusterArgs, Connection, Scope, namespace_name};
+pub use config::{ConfigArgs, REGISTRATIONS, WEBHOOK};
