@@ -1,7 +1,9 @@
 //! Tests on a real control plane. The webhook is installed from the chart, holds only its RBAC, and is called
 //! through its Service.
 
+mod config;
+mod continuity;
+mod install;
+mod placement;
 #[path = "../support/mod.rs"]
 mod support;
-
-mod placement;

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use crate::support::Cluster;
-use crate::support::objects::{FLAG, THREE_ZONES, pod, with};
+use crate::support::objects::{THREE_ZONES, pod, unflagged};
 use crate::support::scenarios::PODS;
 
 #[track_caller]
@@ -20,11 +20,7 @@ fn spread_balances_a_job() {
     let _install = cluster.install(1, json!({"pools": {"soft": THREE_ZONES, "hard": hard}}));
     cluster.add_skewed_nodes();
 
-    assert_within(
-        cluster.run_job(&with(pod("soft"), json!({"metadata": {"annotations": {FLAG: null}}}))),
-        [72, 9, 9],
-        3,
-    );
+    assert_within(cluster.run_job(&unflagged(pod("soft"))), [72, 9, 9], 3);
     assert_within(cluster.run_job(&pod("soft")), [30, 30, 30], 10);
     assert_eq!(cluster.run_job(&pod("hard")), [30, 30, 30]);
 }
@@ -53,7 +49,7 @@ fn rotate_balances_many_namespaces_and_colocate_keeps_gangs_whole() {
     assert_within(cluster.run_in_many_namespaces(&pod("shared"), |index| send_to(index / 7 % 2)), [30, 30, 30], 4);
     assert!(install.replicas[1].metric(r#"decisions_total{pool="shared""#) >= 40.0);
 
-    let (whole, per_zone) = cluster.run_gangs("spark", 3);
+    let (whole, per_zone) = cluster.run_gangs(&pod("spark"), 3);
     assert!(whole >= 29 && !per_zone.contains(&0), "{whole} of 30 are whole, {per_zone:?}");
 }
 

@@ -10,6 +10,7 @@ mod install;
 pub mod objects;
 mod process;
 mod relay;
+pub mod samples;
 pub mod scenarios;
 mod server;
 mod tools;

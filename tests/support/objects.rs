@@ -53,6 +53,10 @@ pub fn pod(pool: &str) -> Value {
     })
 }
 
+pub fn unflagged(pod: Value) -> Value {
+    with(pod, json!({"metadata": {"annotations": {FLAG: null}}}))
+}
+
 /// A Job that runs `count` copies of the pod at once.
 pub fn job(name: &str, count: usize, pod: &Value) -> Value {
     let template = with(pod.clone(), json!({"apiVersion": null, "kind": null, "metadata": {"generateName": null}}));

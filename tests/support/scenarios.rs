@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::Cluster;
-use super::objects::{job, pod, with};
+use super::objects::{job, with};
 
 pub const PODS: usize = 90;
 
@@ -32,11 +32,11 @@ impl Cluster {
     }
 
     /// Spark applications of `size` pods each: how many stayed in one zone, and the pods per zone.
-    pub fn run_gangs(&self, pool: &str, size: usize) -> (usize, [usize; 3]) {
+    pub fn run_gangs(&self, pod: &Value, size: usize) -> (usize, [usize; 3]) {
         self.clear();
         for index in 0..PODS {
             let labels = json!({"spark-app-selector": format!("app-{}", index / size)});
-            self.create_pod("default", &with(pod(pool), json!({"metadata": {"labels": labels}})));
+            self.create_pod("default", &with(pod.clone(), json!({"metadata": {"labels": labels}})));
         }
         let mut zones_by_gang = BTreeMap::<_, BTreeSet<_>>::new();
         for (pod, zone) in self.placements(PODS) {

@@ -1,0 +1,123 @@
+//! The real binary over real TLS, with its config and certificate in files.
+
+mod limits;
+mod reload;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use self::support::objects::{FLAG, THREE_ZONES, is_patched, manifests, pod, review, with};
+use self::support::{Connection, Standalone, wait_for, wait_until, zonespread};
+
+fn batch_pool() -> String {
+    manifests(&[("pool", "batch", THREE_ZONES)])
+}
+
+#[test]
+fn logs_and_counts_each_decision_without_the_pods_contents() {
+    let server = Standalone::start(&batch_pool());
+    let secret = json!({"spec": {"containers": [{"name": "c", "env": [{"name": "TOKEN", "value": "hunter2"}]}]}});
+    assert!(is_patched(&server.admit(&with(pod("batch"), secret))));
+    server.admit(&with(
+        pod("made-up"),
+        json!({"metadata": {"generateName": "a\n{\"b", "annotations": {FLAG: "hunter2"}}}),
+    ));
+
+    let lines = wait_for("both lines", || {
+        let all: Vec<Value> = server.process.log().lines().map(serde_json::from_str).collect::<Result<_, _>>().ok()?;
+        Some(all.into_iter().filter(|line| line["message"] == "decision").collect::<Vec<_>>())
+            .filter(|lines| lines.len() == 2)
+    });
+    let fields = |line: &Value| {
+        ["level", "pod", "pool", "outcome", "reason"].map(|name| line[name].as_str().unwrap().to_owned())
+    };
+    assert_eq!(fields(&lines[0]), ["INFO", "pod-", "batch", "patched", "spread"]);
+    assert_eq!(fields(&lines[1]), ["INFO", "a\n{\"b", "made-up", "skipped", "flag_invalid"]);
+    assert!(!server.process.log().contains("hunter2"));
+
+    assert_eq!(
+        server.metric(r#"decisions_total{pool="batch",workload="flagged",outcome="patched",reason="spread"}"#),
+        1.0
+    );
+    assert_eq!(server.metric(r#"decisions_total{pool="(other)""#), 1.0);
+    assert_eq!(server.metric(r#"warnings_total{reason="invalid_flag"}"#), 1.0);
+    assert_eq!(server.metric("review_duration_seconds_count"), 2.0);
+}
+
+#[test]
+fn every_metric_in_an_alert_or_the_manual_is_served() {
+    let server = Standalone::start(&manifests(&[("cordon", "c", "zone: c")]));
+    server.admit(&pod("batch"));
+    let served = server.get("/metrics").unwrap().body;
+    for text in [include_str!("../../manifests/chart/files/alerts.yaml"), include_str!("../../docs/monitoring.md")] {
+        let words = text.split(|c: char| !c.is_ascii_lowercase() && c != '_');
+        let names: Vec<_> = words.filter(|word| word.starts_with("zonespread_")).collect();
+        assert!(names.len() > 8);
+        names.iter().for_each(|name| assert!(served.contains(name), "{name} is not served"));
+    }
+}
+
+#[test]
+fn goes_unready_on_sigterm_keeps_serving_and_then_drains() {
+    let mut server = Standalone::start_with(&batch_pool(), &["--shutdown-delay=5s"]);
+    let (mut idle, mut slow, body) = (server.connect(), server.connect(), review(&pod("batch")));
+    server.process.terminate();
+    wait_until("it to go unready", || !server.is_ready());
+    assert!(server.get("/readyz").unwrap().body.contains("shutting down"));
+    assert!(server.connect().call("POST", "/mutate", &body).unwrap().headers.contains("connection: close"));
+
+    // A request that has begun when the listener closes is still answered.
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    let request = Connection::request("POST", "/mutate", &body);
+    let (most, last) = request.split_at(request.len() - 1);
+    slow.send(most).unwrap();
+    wait_until("the listener to close", || Connection::plain(server.address).is_err());
+    slow.send(last).unwrap();
+    assert_eq!(slow.reply().unwrap().status, 200);
+    assert!(idle.reply().is_err());
+    assert!(server.process.wait().success());
+    assert!(server.process.log().ends_with("\"stopped\"}\n"));
+}
+
+#[test]
+fn a_stuck_log_reader_loses_lines_and_stalls_no_review() {
+    let (mut command, folder) = Standalone::prepare(&batch_pool());
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut unread = std::io::BufReader::new(child.stdout.take().unwrap());
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        let mut lines =
+            std::io::BufRead::lines(&mut unread).map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        let listening = lines.find(|line| line["message"] == "listening").unwrap();
+        let address = |field: &str| listening[field].as_str().unwrap().parse().unwrap();
+        let ca = std::fs::read(folder.path().join("tls/ca.crt")).unwrap();
+        let mut connection = Connection::tls(address("listen"), "localhost", &ca).unwrap();
+        let body = review(&with(pod("batch"), json!({"metadata": {"generateName": "n".repeat(250)}})));
+        (0..10_000).for_each(|_| assert_eq!(connection.call("POST", "/mutate", &body).unwrap().status, 200));
+        Connection::plain(address("admin_listen")).unwrap().call("GET", "/metrics", b"").unwrap().body
+    }));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let metrics = outcome.unwrap();
+    assert!(
+        metrics.contains("log_lines_dropped_total ") && !metrics.contains("log_lines_dropped_total 0\n"),
+        "{metrics}"
+    );
+}
+
+#[test]
+fn rejects_a_bad_start_with_the_cause() {
+    let refusal = |command: &mut std::process::Command| {
+        let output = command.output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert!(refusal(zonespread().args(["serve", "--config", "x"])).contains("needs --tls-cert"));
+    assert!(refusal(zonespread().arg("serve")).contains("cannot find a cluster"));
+    assert!(refusal(zonespread().args(["serve", "--tls-lifetime=1h"])).contains("a sixth of --tls-lifetime"));
+    let (mut command, _folder) = Standalone::prepare("a: 1\nb: [");
+    assert!(refusal(&mut command).contains("config.yaml, line 2"));
+    let (mut command, _folder) = Standalone::prepare("");
+    assert!(refusal(command.env("ZONESPREAD_TLS_KEY", "Cargo.toml")).contains("not an unencrypted PEM private key"));
+}
