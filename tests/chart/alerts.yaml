@@ -1,0 +1,64 @@
+rule_files: [../../manifests/chart/files/alerts.yaml]
+tests:
+  - name: a healthy install, with old faults and a fresh cordon, raises nothing
+    interval: 1m
+    input_series:
+      - {series: 'zonespread_build_info{pod="a"}', values: 1x60}
+      - {series: 'zonespread_config_info{pod="a",revision="1"}', values: 1x60}
+      - {series: 'zonespread_config_info{pod="b",revision="1"}', values: 1x60}
+      - {series: 'zonespread_config_errors{reason="rejected"}', values: 0x60}
+      - {series: 'zonespread_refusals_total{reason="busy"}', values: 3x60}
+      - {series: 'zonespread_warnings_total{reason="invalid_flag"}', values: 3x60}
+      - {series: zonespread_panics_total, values: 1x60}
+      - {series: 'zonespread_watch_staleness_seconds{watch="configmaps"}', values: 45x60}
+      - {series: zonespread_certificate_expiry_timestamp_seconds, values: 9000000x60}
+      - {series: 'zonespread_cordons{zone="c"}', values: 1x60}
+      - {series: 'zonespread_review_duration_seconds_bucket{le="0.1024"}', values: 0+100x60}
+      - {series: 'zonespread_review_duration_seconds_bucket{le="+Inf"}', values: 0+100x60}
+      - {series: 'apiserver_admission_webhook_fail_open_count{name="pods.zonespread.dev"}', values: 2x60}
+      - {series: 'apiserver_admission_webhook_fail_open_count{name="another"}', values: 0+1x60}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 50m, exp_samples: []}
+
+  - name: each fault raises its alert
+    interval: 1m
+    input_series:
+      - {series: 'zonespread_config_info{pod="a",revision="1"}', values: 1x60}
+      - {series: 'zonespread_config_info{pod="b",revision="2"}', values: 1x60}
+      - {series: 'zonespread_config_errors{reason="rejected"}', values: 1x60}
+      - {series: 'zonespread_refusals_total{reason="busy"}', values: 0+1x60}
+      - {series: 'zonespread_warnings_total{reason="invalid_flag"}', values: 0+1x60}
+      - {series: zonespread_panics_total, values: 0x45 1x15}
+      - {series: 'zonespread_watch_staleness_seconds{watch="configmaps"}', values: 0+60x60}
+      - {series: zonespread_certificate_expiry_timestamp_seconds, values: 90000x60}
+      - {series: 'zonespread_review_duration_seconds_bucket{le="0.1024"}', values: 0+50x60}
+      - {series: 'zonespread_review_duration_seconds_bucket{le="0.4096"}', values: 0+100x60}
+      - {series: 'zonespread_review_duration_seconds_bucket{le="+Inf"}', values: 0+100x60}
+      # One miss, which is also the series' first sample.
+      - {series: 'apiserver_admission_webhook_fail_open_count{name="pods.zonespread.dev"}', values: _x45 1x15}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 50m
+        exp_samples:
+          - {labels: '{alertname="ZonespreadDown"}', value: 1}
+          - {labels: '{alertname="ZonespreadFailingOpen"}', value: 1}
+          - {labels: '{alertname="ZonespreadRefusing"}', value: 1}
+          - {labels: '{alertname="ZonespreadPanics"}', value: 1}
+          - {labels: '{alertname="ZonespreadSlow"}', value: 1}
+          - {labels: '{alertname="ZonespreadConfigNotInForce"}', value: 1}
+          - {labels: '{alertname="ZonespreadConfigDiverged"}', value: 1}
+          - {labels: '{alertname="ZonespreadWatchStale"}', value: 1}
+          - {labels: '{alertname="ZonespreadCertificateExpiring"}', value: 1}
+          - {labels: '{alertname="ZonespreadPodWarnings"}', value: 1}
+
+  - name: a cordon is called forgotten after a day
+    interval: 2m
+    input_series:
+      - {series: 'zonespread_cordons{zone="c",force="false"}', values: 1x800}
+    alert_rule_test:
+      - {alertname: ZonespreadCordonForgotten, eval_time: 23h, exp_alerts: []}
+      - alertname: ZonespreadCordonForgotten
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: {zone: c, severity: info}
+            exp_annotations: {summary: c has been cordoned for a day.}
