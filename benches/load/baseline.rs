@@ -1,0 +1,52 @@
+//! The servers that zonespread is held against. Both are plain axum and rustls, with no logs and no metrics.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::routing::post;
+use axum::{Json, Router};
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use k8s_openapi::api::core::v1::Pod;
+use kube::core::DynamicObject;
+use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use serde_json::json;
+use tokio_rustls::TlsAcceptor;
+
+/// `floor` takes the body and does nothing with it. `typed` parses it into kube's types, and sends a fixed patch.
+pub fn serve(kind: &str, tls_folder: &Path) {
+    let spread =
+        json!([{"topologyKey": "topology.kubernetes.io/zone", "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}]);
+    let patch = json!([{"op": "add", "path": "/spec/topologySpreadConstraints", "value": spread}]);
+    let patch: json_patch::Patch = serde_json::from_value(patch).unwrap();
+    let typed = async move |Json(review): Json<AdmissionReview<Pod>>| -> Json<AdmissionReview<DynamicObject>> {
+        let request: AdmissionRequest<Pod> = review.try_into().unwrap();
+        Json(AdmissionResponse::from(&request).with_patch(patch).unwrap().into_review())
+    };
+    let handler = if kind == "typed" { post(typed) } else { post(async |_: Bytes| r#"{"response":{"allowed":true}}"#) };
+    // `with_state` builds the routes once, as `axum::serve` would.
+    let router: Router = Router::new().route("/mutate", handler).with_state(());
+
+    let chain = vec![CertificateDer::from_pem_file(tls_folder.join("tls.crt")).unwrap()];
+    let key = PrivateKeyDer::from_pem_file(tls_folder.join("tls.key")).unwrap();
+    let tls = TlsAcceptor::from(Arc::new(
+        rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap(),
+    ));
+
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        println!("{}", json!({"message": "listening", "listen": address, "admin_listen": address}));
+        while let Ok((stream, _)) = listener.accept().await {
+            let (tls, service) = (tls.clone(), TowerToHyperService::new(router.clone()));
+            tokio::spawn(async move {
+                stream.set_nodelay(true).ok()?;
+                http1::Builder::new().serve_connection(TokioIo::new(tls.accept(stream).await.ok()?), service).await.ok()
+            });
+        }
+    });
+}
