@@ -12,8 +12,12 @@ mod server;
 
 // The core is pure, and imports none of the edges.
 mod admission;
+mod check;
 mod config;
+mod cordon;
 mod diagnostic;
+mod doctor;
+mod explain;
 mod inventory;
 mod json;
 mod labels;
@@ -22,7 +26,10 @@ mod pki;
 mod placement;
 mod pod;
 mod quantity;
+mod replay;
+mod report;
 mod reviewer;
+mod schema;
 mod simulate;
 mod sizing;
 #[cfg(test)]

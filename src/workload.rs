@@ -73,14 +73,16 @@ pub fn expand(kind: &str, object: &Value, namespace: &str) -> Result<Made, Error
 
 /// Takes a stored pod back to what its author wrote: without its node, its status, and what zonespread added.
 ///
-/// A `nodeName` that the author set cannot be told from the scheduler's, and goes too.
+/// Only `managedFields` tell a `nodeName` that the author set from the scheduler's. Without them it goes too.
 pub fn rewind(pod: &mut Value) -> serde_json::Result<()> {
     let text = pod.to_string();
     if let Some(record) = Record::of(&serde_json::from_str(&text)?) {
         record.undo(pod);
     }
-    let stored = [("/spec", "nodeName"), ("", "status"), ("/metadata", "managedFields")];
-    for (parent, key) in stored.into_iter().chain([("/metadata/annotations", keys::AUDIT)]) {
+    let mut managers = pod["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let is_authors = managers.any(|manager| manager["fieldsV1"]["f:spec"]["f:nodeName"].is_object());
+    let stored = [("", "status"), ("/metadata", "managedFields"), ("/metadata/annotations", keys::AUDIT)];
+    for (parent, key) in stored.into_iter().chain((!is_authors).then_some(("/spec", "nodeName"))) {
         if let Some(Value::Object(map)) = pod.pointer_mut(parent) {
             map.remove(key);
         }

@@ -1,9 +1,15 @@
 //! The command line: one file a command, with input and rendering beside them.
 
+mod check;
+mod cordon;
+mod describe;
 mod dev_cert;
+mod doctor;
+mod explain;
 mod input;
 mod output;
 mod plan;
+mod report;
 mod serve;
 
 use std::process::ExitCode;
@@ -11,6 +17,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 /// Decides which availability zones batch pods run in.
+///
+/// Commands exit with 0 if all is fine, 1 if they have findings, and 2 if they were misused or could not run.
 #[derive(Parser)]
 #[command(name = "zonespread", version, max_term_width = 100)]
 struct Cli {
@@ -21,8 +29,17 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Args),
+    Explain(explain::Args),
+    Check(check::Args),
+    Doctor(doctor::Args),
+    Report(report::Args),
+    #[command(visible_alias = "cordons")]
+    Cordon(cordon::Args),
+    Uncordon(cordon::lift::Args),
     #[command(flatten)]
     Plan(plan::Command),
+    Schema(describe::SchemaArgs),
+    Completions(describe::CompletionsArgs),
     DevCert(dev_cert::Args),
 }
 
@@ -31,6 +48,12 @@ enum Command {
 enum Exit {
     Fine = 0,
     Findings = 1,
+}
+
+impl Exit {
+    fn of(has_findings: bool) -> Self {
+        if has_findings { Self::Findings } else { Self::Fine }
+    }
 }
 
 /// Why a command could not do its work. It exits with 2.
@@ -45,6 +68,8 @@ enum Error {
     /// A file, or an answer of the API server, that holds something else than it should.
     #[error("{origin}: {cause}")]
     Input { origin: String, cause: String },
+    #[error(transparent)]
+    Cordon(#[from] crate::cordon::Error),
     #[error(transparent)]
     Files(#[from] crate::files::Error),
     #[error(transparent)]
@@ -69,7 +94,15 @@ impl Error {
 pub fn run() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Serve(args) => serve::run(args),
+        Command::Explain(args) => explain::run(&args),
+        Command::Check(args) => check::run(args),
+        Command::Doctor(args) => doctor::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Cordon(args) => cordon::run(args),
+        Command::Uncordon(args) => cordon::lift::run(args),
         Command::Plan(command) => command.run(),
+        Command::Schema(args) => describe::schema(&args),
+        Command::Completions(args) => describe::completions(&args),
         Command::DevCert(args) => dev_cert::run(&args),
     };
     match result {

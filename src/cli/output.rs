@@ -66,22 +66,34 @@ pub fn escape(text: &str) -> Cow<'_, str> {
 pub fn print(text: &str) -> Result<(), Error> {
     let mut out = anstream::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::Io { context: "cannot write the output".into(), cause })
-        }
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(unwritable(cause)),
         _ => Ok(()),
     }
 }
 
 pub fn json(value: &impl Serialize) -> Result<(), Error> {
-    let text = serde_json::to_string_pretty(value)
-        .map_err(|cause| Error::Io { context: "cannot write JSON".into(), cause: cause.into() })?;
+    print(&json_text(value)?)
+}
+
+fn json_text(value: &impl Serialize) -> Result<String, Error> {
+    let text = serde_json::to_string_pretty(value).map_err(unwritable)?;
     // serde_json leaves these as they are. Outside of strings there is only the newline.
     let mut safe = String::with_capacity(text.len() + 1);
     for c in text.chars().chain(['\n']) {
         let _ = if c != '\n' && is_unsafe(c) { write!(safe, "\\u{:04x}", u32::from(c)) } else { safe.write_char(c) };
     }
-    print(&safe)
+    Ok(safe)
+}
+
+/// The value as a YAML document, which is in JSON's form if only that can escape its text.
+pub fn yaml(value: &impl Serialize) -> Result<String, Error> {
+    let options = serde_saphyr::ser_options! { prefer_block_scalars: false, compact_list_indent: true };
+    let text = serde_saphyr::to_string_with_options(value, options).map_err(unwritable)?;
+    if text.contains(|c| c != '\n' && is_unsafe(c)) { json_text(value) } else { Ok(text) }
+}
+
+fn unwritable(cause: impl std::fmt::Display) -> Error {
+    Error::Io { context: "cannot write the output".into(), cause: io::Error::other(cause.to_string()) }
 }
 
 pub fn warn(message: &str) {
@@ -140,18 +152,14 @@ impl Page {
     }
 
     /// Fills the rest of the line and as many more as it takes, each starting in the current column, and ends the last.
-    ///
-    /// It breaks at spaces and after commas, and never inside a name, which must survive being copied.
+    /// Text that would be squeezed against the margin starts on a new line.
     pub fn wrap(&mut self, style: Style, text: impl AsRef<str>) -> &mut Self {
-        let (indent, text) = (self.column.min(WIDTH / 2), escape(text.as_ref()));
-        let options = textwrap::Options::new(WIDTH - indent)
-            .break_words(false)
-            .word_splitter(textwrap::WordSplitter::Custom(|_| Vec::new()))
-            .word_separator(textwrap::WordSeparator::Custom(words));
-        if self.column > indent {
-            self.end();
+        let text = escape(text.as_ref());
+        if self.column > WIDTH / 2 && self.column + display_width(&text) > WIDTH {
+            self.end().tab(4);
         }
-        for line in textwrap::wrap(&text, options) {
+        let indent = self.column;
+        for line in fold(&text, WIDTH - indent) {
             self.tab(indent).put(style, line).end();
         }
         self
@@ -195,6 +203,15 @@ pub struct Bars<'a> {
     pub title: &'a str,
     /// For each zone, the bar's length and the figure beside it.
     pub values: Vec<(u64, String)>,
+}
+
+/// Breaks at spaces and after commas, and never inside a name, which must survive being copied.
+pub fn fold(text: &str, width: usize) -> Vec<Cow<'_, str>> {
+    let options = textwrap::Options::new(width)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .word_separator(textwrap::WordSeparator::Custom(words));
+    textwrap::wrap(text, options)
 }
 
 fn words(line: &str) -> Box<dyn Iterator<Item = textwrap::core::Word<'_>> + '_> {

@@ -10,8 +10,11 @@ mod store;
 
 pub use model::{Cordon, Document, GroupBy, Mode, SpreadRule, Strategy, Strictness, WorkloadRule};
 pub use namespace::Namespace;
-pub use snapshot::{Pool, Snapshot, UNPOOLED};
-pub use source::{Entry, Source};
+pub use parse::same_word;
+#[cfg(test)]
+pub use parse::{CORDON_FIELDS, policy, pool, system};
+pub use snapshot::{BUILT_IN_WORKLOADS, Pool, Snapshot, UNPOOLED};
+pub use source::{Entry, Role, Source};
 pub use store::{Problem, ProblemKind, Store};
 
 /// A config that was read once, with the Namespaces that came with it.

@@ -11,7 +11,7 @@ use crate::labels::{Requirement, keys};
 /// The pool of a pod that names none and picks its own hardware.
 pub const UNPOOLED: &str = "unpooled";
 
-static BUILT_IN_WORKLOADS: LazyLock<Vec<WorkloadRule>> =
+pub static BUILT_IN_WORKLOADS: LazyLock<Vec<WorkloadRule>> =
     LazyLock::new(|| match parse::document(&Role::System, "built-in", include_str!("workloads.yaml")) {
         Ok(Document::System(system)) => system.workloads.clone(),
         _ => Vec::new(),

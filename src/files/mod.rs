@@ -14,7 +14,7 @@ use crate::diagnostic::Diagnostic;
 
 const POLL: Duration = Duration::from_millis(500);
 /// The most that a file of manifests or PEM may hold.
-const MAX_FILE_BYTES: u64 = 64 << 20;
+pub const MAX_FILE_BYTES: u64 = 64 << 20;
 /// Stops a symlink that leads back to its own folder.
 const MAX_FOLDER_DEPTH: usize = 16;
 

@@ -2,6 +2,7 @@
 
 mod node;
 mod pod;
+mod pool;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,6 +11,7 @@ use serde_json::Value;
 
 pub use self::node::{Node, Taint};
 pub use self::pod::StoredPod;
+pub use self::pool::PoolView;
 use crate::config::Namespace;
 use crate::json::or_default;
 use crate::objects::{Object, into_text};
@@ -43,7 +45,7 @@ impl Inventory {
     }
 }
 
-pub fn namespace(object: Object<'_>) -> Result<Namespace, String> {
+fn namespace(object: Object<'_>) -> Result<Namespace, String> {
     #[derive(Deserialize)]
     struct Whole {
         #[serde(default, deserialize_with = "or_default")]

@@ -39,6 +39,7 @@ impl StoredPod {
         slim.metadata
             .annotations
             .retain(|key, _| key.starts_with(keys::PREFIX) || OTHER_ANNOTATIONS.iter().any(|which| which.key() == key));
+        slim.metadata.managed_fields.retain(|manager| manager.fields_v1.spec.node_name.is_some());
         slim.spec.volumes.retain(|volume| volume.persistent_volume_claim.is_some());
         let json = serde_json::to_string(&slim).map_err(|error| error.to_string())?;
         serde_json::from_str::<Pod<'_>>(&json).map_err(|error| without_position(&error))?;
@@ -96,6 +97,8 @@ passing! {
         labels: BTreeMap<String, String>,
         #[serde(deserialize_with = "strings")]
         annotations: BTreeMap<String, String>,
+        #[serde(deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+        managed_fields: Vec<Manager>,
         #[serde(skip_serializing)]
         creation_timestamp: Option<String>,
         #[serde(skip_serializing)]
@@ -123,6 +126,26 @@ passing! {
 
 passing! { struct Container [resources, restart_policy, ports] {} }
 passing! { struct Volume [persistent_volume_claim] {} }
+
+/// An entry of `managedFields`, as far as it says that the author set `nodeName`.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Manager {
+    #[serde(deserialize_with = "or_default")]
+    fields_v1: ManagedPod,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct ManagedPod {
+    #[serde(default, rename = "f:spec")]
+    spec: ManagedSpec,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct ManagedSpec {
+    #[serde(rename = "f:nodeName")]
+    node_name: Option<Value>,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -121,6 +121,10 @@ impl Connection {
         }
     }
 
+    pub fn get_as<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Error> {
+        self.get(path)?.map(serde_json::from_value).transpose().map_err(|cause| unreadable(path, cause))
+    }
+
     pub fn send(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Reply, Error> {
         let request = hyper::Request::builder().method(method).uri(path).header("Content-Type", "application/json");
         let body = body.map(Value::to_string).unwrap_or_default().into_bytes();

@@ -12,7 +12,7 @@ use crate::cli::{Error, output};
 use crate::config::{Config, ProblemKind, Source, Store, manifests};
 use crate::labels::keys;
 
-pub const REGISTRATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+const REGISTRATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 /// The name of the webhook within its registration.
 pub const WEBHOOK: &str = "pods.zonespread.dev";
 
@@ -68,9 +68,7 @@ impl ConfigArgs {
 impl ClusterArgs {
     /// The config in the cluster, with no word about its problems.
     pub fn config(&self) -> Result<Config, Error> {
-        let maps = self.connect()?.config_maps(&self.home()?)?;
-        let snapshot = Store::from_iter(maps.iter().filter_map(Source::from_config_map)).compile();
-        Ok(Config { snapshot, namespaces: HashMap::new() })
+        self.connect()?.config(&self.home()?)
     }
 
     /// The webhook's namespace.
@@ -100,6 +98,12 @@ impl Connection {
         let mut all: Vec<MutatingWebhookConfiguration> = self.list_as(REGISTRATIONS, ListParams::default())?;
         all.retain(|registration| registration.webhooks.iter().flatten().any(|hook| hook.name == WEBHOOK));
         Ok(all)
+    }
+
+    pub fn config(&self, namespace: &str) -> Result<Config, Error> {
+        let maps = self.config_maps(namespace)?;
+        let snapshot = Store::from_iter(maps.iter().filter_map(Source::from_config_map)).compile();
+        Ok(Config { snapshot, namespaces: HashMap::new() })
     }
 
     pub fn config_maps(&self, namespace: &str) -> Result<Vec<ConfigMap>, Error> {

@@ -4,6 +4,7 @@ mod cluster;
 mod config;
 pub mod files;
 pub mod inventory;
+pub mod reach;
 
 pub use cluster::{ClusterArgs, Connection, Scope, namespace_name};
-pub use config::{ConfigArgs, REGISTRATIONS, WEBHOOK};
+pub use config::{ConfigArgs, WEBHOOK};

@@ -2,15 +2,16 @@
 //!
 //! A function here returns `None` only after it has noted a fault, and any fault discards the whole result.
 
-mod policy;
-mod pool;
+pub mod policy;
+pub mod pool;
 mod reader;
-mod system;
+pub mod system;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
+pub use self::reader::same_word;
 use self::reader::{Fields, Reader};
 use super::source::Role;
 use super::{Cordon, Document};

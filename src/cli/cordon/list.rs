@@ -1,0 +1,71 @@
+//! `zonespread cordon`, with no zone.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::cli::output::{BOLD, DIM, OutputArgs, PLAIN, Page};
+use crate::cli::{Error, Exit};
+use crate::config::Snapshot;
+
+#[derive(Serialize)]
+struct Listing<'a> {
+    items: Vec<Item<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Item<'a> {
+    zone: &'a str,
+    /// `None` for all.
+    pools: Option<&'a [String]>,
+    until: Option<Timestamp>,
+    expired: bool,
+    force: bool,
+    reason: Option<&'a str>,
+    config_map: &'a str,
+}
+
+pub fn run(config: &Snapshot, output: &OutputArgs, now: Timestamp) -> Result<Exit, Error> {
+    let items = config.cordons.iter().map(|cordon| Item {
+        zone: &cordon.zone,
+        pools: cordon.pools.as_deref(),
+        until: cordon.until,
+        expired: !cordon.is_live(now),
+        force: cordon.force,
+        reason: cordon.reason.as_deref(),
+        config_map: &cordon.name,
+    });
+    let mut listing = Listing { items: items.collect() };
+    listing.items.sort_by_key(|item| (item.expired, item.zone, item.config_map));
+    output.show(&listing, draw)?;
+    Ok(Exit::Fine)
+}
+
+fn draw(page: &mut Page, Listing { items }: &Listing<'_>) {
+    let Some(longest) = items.iter().map(|item| item.zone.len().max(4)).max() else {
+        page.put(PLAIN, "No zone is cordoned.").end();
+        return;
+    };
+    let [until, forced, pools] = [2, 34, 42].map(|offset| longest + offset);
+    page.put(BOLD, "ZONE")
+        .tab(until)
+        .put(BOLD, "UNTIL")
+        .tab(forced)
+        .put(BOLD, "FORCED")
+        .tab(pools)
+        .put(BOLD, "POOLS")
+        .end();
+    for item in items {
+        let (style, state) = if item.expired { (DIM, " (expired)") } else { (PLAIN, "") };
+        let end = item.until.map_or("uncordoned".into(), |until| format!("{until:.0}{state}"));
+        page.put(style, item.zone)
+            .tab(until)
+            .put(style, end)
+            .tab(forced)
+            .put(style, if item.force { "yes" } else { "no" });
+        page.tab(pools).wrap(style, item.pools.map_or("all".into(), |pools| pools.join(", ")));
+        if let Some(reason) = item.reason {
+            page.tab(2).wrap(DIM, reason.trim());
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! `zonespread cordon`
+
+pub mod lift;
+mod list;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::input::{ClusterArgs, ConfigArgs, Connection, inventory, namespace_name};
+use super::output::{self, BAD, BOLD, DIM, OutputArgs, PLAIN, Page, WARN};
+use super::{Error, Exit, parse_duration};
+use crate::cordon::{Effect, PoolEffect, Request, check_zone};
+use crate::labels::{keys, syntax};
+
+/// Keep new batch pods out of a zone, or list the cordons
+///
+/// Writes a ConfigMap in the webhook's namespace; cordoning again replaces it. Pods that exist stay where they are.
+/// Exits with 1 if a pool is left with no zone.
+#[derive(clap::Args)]
+#[command(after_long_help = "Examples:
+  zonespread cordon us-west-2b --for 2h --reason 'subnet is full'
+  zonespread cordon")]
+pub struct Args {
+    /// The zone. Without one, the cordons are listed
+    #[arg(value_parser = label_value)]
+    zone: Option<String>,
+    /// End it after this long, such as 90m, 2h or 7d [default: never]
+    #[arg(long = "for", value_name = "DURATION", value_parser = parse_duration, requires = "zone")]
+    duration: Option<SignedDuration>,
+    /// Only for this pool (repeatable) [default: all]
+    #[arg(long = "pool", value_name = "POOL", value_delimiter = ',', value_parser = label_value, requires = "zone")]
+    pools: Vec<String>,
+    /// Require it even of pods that may need the zone, which can leave them Pending
+    #[arg(long, requires = "zone")]
+    force: bool,
+    /// Why, for the listing
+    #[arg(long, value_name = "TEXT", requires = "zone")]
+    reason: Option<String>,
+    /// Show what would happen, and store nothing
+    #[arg(long, requires = "zone")]
+    dry_run: bool,
+    #[command(flatten)]
+    config: ConfigArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    home: Home,
+}
+
+/// A cordon lives in the webhook's namespace, so that is what `-n` names.
+#[derive(clap::Args)]
+struct Home {
+    /// The same as --webhook-namespace
+    #[arg(long, short, value_name = "NAME", value_parser = namespace_name)]
+    namespace: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+impl Home {
+    fn into_cluster(mut self) -> ClusterArgs {
+        self.cluster.webhook_namespace = self.namespace.or(self.cluster.webhook_namespace);
+        self.cluster
+    }
+}
+
+fn label_value(text: &str) -> Result<String, syntax::Error> {
+    syntax::check_name(text).map(|()| text.into())
+}
+
+fn config_maps(home: &str) -> String {
+    Connection::path("/api/v1", Some(home), "configmaps")
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Cordoned {
+    cordon: Request,
+    dry_run: bool,
+    config_maps: Vec<Value>,
+    pools: Vec<PoolEffect>,
+}
+
+pub fn run(mut args: Args) -> Result<Exit, Error> {
+    let (cluster, now) = (args.home.into_cluster(), Timestamp::now());
+    let config = args.config.load(&cluster)?.snapshot;
+    let Some(zone) = args.zone else { return list::run(&config, &args.output, now) };
+    let until = args.duration.map(|duration| {
+        let until = now.checked_add(duration).and_then(|until| until.round(jiff::Unit::Second));
+        until
+            .ok()
+            .filter(|_| duration.as_secs() > 0)
+            .ok_or(Error::Usage("--for must be from a second to some years".into()))
+    });
+    args.pools.sort();
+    args.pools.dedup();
+    let cordon = Request { zone, until: until.transpose()?, pools: args.pools, force: args.force, reason: args.reason };
+
+    let (connection, home) = (cluster.connect()?, cluster.home()?);
+    let nodes = inventory::nodes(connection)?;
+    check_zone(&cordon.zone, &config, &nodes)?;
+    for pool in cordon.check_pools(&config, &nodes)? {
+        output::warn(&format!("no ConfigMap or node names the pool {pool}, so this is only for pods that do"));
+    }
+    let maps = cordon.split().into_iter().map(|one| Ok(one.config_map(&home, &output::yaml(&one)?)));
+    let config_maps = maps.collect::<Result<Vec<_>, Error>>()?;
+    config_maps.iter().try_for_each(|map| store(connection, &home, map, args.dry_run))?;
+
+    let cordoned = Cordoned { pools: cordon.effects(&config, &nodes, now), cordon, dry_run: args.dry_run, config_maps };
+    args.output.show(&cordoned, draw)?;
+    Ok(Exit::of(cordoned.pools.iter().any(|pool| pool.remaining.is_empty())))
+}
+
+fn store(connection: &Connection, home: &str, map: &Value, dry_run: bool) -> Result<(), Error> {
+    let (name, query) =
+        (map["metadata"]["name"].as_str().unwrap_or_default(), if dry_run { "?dryRun=All" } else { "" });
+    let path = format!("{}/{name}", config_maps(home));
+    match connection.get(&path)? {
+        None => connection.send("POST", &format!("{}{query}", config_maps(home)), Some(map))?,
+        // It keeps its labels, annotations and resourceVersion, so a change made meanwhile is a conflict.
+        Some(Value::Object(mut stored))
+            if stored.get("metadata").is_some_and(|meta| meta["labels"][keys::CONFIG] == "cordon") =>
+        {
+            stored.remove("binaryData");
+            stored.insert("data".into(), map["data"].clone());
+            connection.send("PUT", &format!("{path}{query}"), Some(&stored.into()))?
+        }
+        Some(_) => return Err(Error::Usage(format!("the ConfigMap {home}/{name} exists, and is not a cordon"))),
+    };
+    Ok(())
+}
+
+fn draw(page: &mut Page, Cordoned { cordon, dry_run, pools, .. }: &Cordoned) {
+    let scope = if cordon.pools.is_empty() { "all pools".into() } else { cordon.pools.join(", ") };
+    let end = cordon.until.map_or("it is uncordoned".into(), |until| until.to_string());
+    let verb = if *dry_run { "would be" } else { "is" };
+    page.wrap(BOLD, format!("{} {verb} cordoned for {scope}, until {end}.", cordon.zone));
+    let column = 4 + pools.iter().map(|pool| pool.pool.len()).max().unwrap_or(0).min(24);
+    for PoolEffect { pool, effect, remaining } in pools {
+        let (style, text) = match effect {
+            Effect::Required => (PLAIN, format!("keeps {}", remaining.join(", "))),
+            Effect::Preferred => {
+                (PLAIN, "lists no zones, so its pods only prefer the others; --force requires it".into())
+            }
+            Effect::NoZoneLeft => (WARN, "would have no zone left, so its pods can still go there".into()),
+            Effect::Stranded => (BAD, "has no zone left, so its new pods stay Pending".into()),
+        };
+        page.tab(2).put(PLAIN, pool).put(PLAIN, " ").tab(column).wrap(style, text);
+    }
+    page.wrap(
+        DIM,
+        if *dry_run {
+            "This was a dry run."
+        } else {
+            "Pods that exist keep their rules: `zonespread report -A` shows those that wait."
+        },
+    );
+}

@@ -1,0 +1,73 @@
+//! `zonespread doctor`
+
+mod gather;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::input::{ClusterArgs, ConfigArgs, namespace_name};
+use super::output::{BAD, BOLD, DIM, GOOD, OutputArgs, PLAIN, Page, WARN, plural};
+use super::{Error, Exit};
+use crate::doctor::{Check, Status};
+
+/// Prove the install from end to end, and hold each pool against the nodes
+///
+/// A webhook that fails open hides its own faults. This sends a pod through the API server as a dry run, and checks the
+/// registration, endpoints, certificate, caBundle and config. It then compares each pool with the nodes, and with
+/// Karpenter's NodePools where there are any; with --config, the pools in those files. It stores nothing, and exits
+/// with 1 on an error or a warning.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The namespace for the dry run [default: one that the registration selects]
+    #[arg(long, short, value_name = "NAME", value_parser = namespace_name)]
+    namespace: Option<String>,
+    #[command(flatten)]
+    config: ConfigArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(Serialize)]
+struct Diagnosis {
+    errors: usize,
+    warnings: usize,
+    checks: Vec<Check>,
+}
+
+pub fn run(args: &Args) -> Result<Exit, Error> {
+    let proposed = (!args.config.paths.is_empty()).then(|| args.config.load(&args.cluster)).transpose()?;
+    let mut visit = gather::Visit { connection: args.cluster.connect()?, now: Timestamp::now(), checks: Vec::new() };
+    let installed = visit.install(args.cluster.webhook_namespace.as_deref(), args.namespace.as_deref())?;
+    visit.pools(proposed.or(installed).as_ref())?;
+
+    let count = |status| visit.checks.iter().filter(|check| check.status == status).count();
+    let diagnosis = Diagnosis { errors: count(Status::Error), warnings: count(Status::Warning), checks: visit.checks };
+    args.output.show(&diagnosis, draw)?;
+    Ok(Exit::of(diagnosis.errors + diagnosis.warnings > 0))
+}
+
+fn draw(page: &mut Page, diagnosis: &Diagnosis) {
+    const SUBJECT: usize = 9;
+    const MESSAGE: usize = 23;
+    for check in &diagnosis.checks {
+        let (style, word) = match check.status {
+            Status::Ok => (GOOD, "ok"),
+            Status::Unknown => (DIM, "unknown"),
+            Status::Warning => (WARN, "warning"),
+            Status::Error => (BAD, "error"),
+        };
+        page.put(style.bold(), word).tab(SUBJECT).put(BOLD, &check.subject);
+        if SUBJECT + check.subject.len() >= MESSAGE {
+            page.end();
+        }
+        page.tab(MESSAGE).wrap(PLAIN, &check.message);
+        if let Some(help) = &check.help {
+            page.tab(MESSAGE - "to do: ".len()).put(style, "to do: ").wrap(PLAIN, help);
+        }
+    }
+    page.gap()
+        .put(BOLD, format!("{}, {}", plural(diagnosis.errors, "error"), plural(diagnosis.warnings, "warning")))
+        .end();
+}

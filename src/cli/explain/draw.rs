@@ -1,0 +1,76 @@
+//! An explanation as text.
+
+use similar::{ChangeTag, TextDiff};
+
+use crate::cli::Error;
+use crate::cli::output::{self, BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, plural};
+use crate::explain::Explanation;
+use crate::placement::Outcome;
+
+const RESULT: usize = 12;
+const SOURCE: usize = 26;
+
+pub fn explanation(page: &mut Page, explanation: &Explanation) -> Result<(), Error> {
+    let Explanation { kind, namespace, name, pods, verdict, .. } = explanation;
+    let count = if matches!(&**kind, "Pod" | "AdmissionReview" | "DaemonSet") {
+        String::new()
+    } else {
+        format!(" ({})", plural(*pods, "pod"))
+    };
+    let style = if explanation.outcome == Outcome::Patched { GOOD } else { WARN };
+    page.put(BOLD, format!("{kind} {namespace}/{name}{count}: ")).wrap(style, verdict).gap();
+
+    for step in &explanation.steps {
+        page.tab(2).put(BOLD, step.step).tab(RESULT);
+        match &step.source {
+            Some(source) if step.result.len() + 2 <= SOURCE - RESULT => {
+                page.put(PLAIN, &step.result).tab(SOURCE).wrap(DIM, source)
+            }
+            Some(source) => page.wrap(PLAIN, &step.result).tab(SOURCE).wrap(DIM, source),
+            None => page.wrap(PLAIN, &step.result),
+        };
+        for detail in &step.details {
+            page.tab(RESULT).put(DIM, "- ").wrap(PLAIN, detail);
+        }
+    }
+    if !explanation.patch.is_empty() {
+        diff(page.gap(), &output::yaml(&explanation.before)?, &output::yaml(&explanation.pod)?);
+    }
+    for note in &explanation.notes {
+        page.gap().put(BOLD, "note: ").wrap(PLAIN, note);
+    }
+    for slip in &explanation.slips {
+        page.gap().put(WARN.bold(), "warning: ").wrap(PLAIN, &slip.message);
+        page.put(BOLD, "   help: ").wrap(PLAIN, &slip.help);
+    }
+    Ok(())
+}
+
+/// The changed lines, under the keys that they belong to. In YAML those say more than the neighbouring lines do.
+fn diff(page: &mut Page, before: &str, after: &str) {
+    let diff = TextDiff::from_lines(before, after);
+    let mut parents: Vec<(usize, &str)> = Vec::new();
+    for change in diff.iter_all_changes() {
+        let line = change.value().trim_end();
+        let text = line.trim_start_matches(' ');
+        // A list's dash stands in its parent's column.
+        let depth = 2 * (line.len() - text.len()) + usize::from(text.starts_with("- "));
+        parents.retain(|(above, _)| *above < depth);
+        let (style, sign) = match change.tag() {
+            ChangeTag::Equal => {
+                parents.push((depth, line));
+                continue;
+            }
+            ChangeTag::Insert => (GOOD, "+ "),
+            ChangeTag::Delete => (BAD, "- "),
+        };
+        for (_, parent) in parents.drain(..) {
+            page.tab(2).put(DIM, parent).end();
+        }
+        let indent = 2 + line.len() - text.len();
+        let room = output::WIDTH.saturating_sub(indent + 2).max(output::WIDTH / 2);
+        for (index, part) in output::fold(text, room).iter().enumerate() {
+            page.put(style, sign).tab(indent + 2 * index.min(1)).put(style, part).end();
+        }
+    }
+}

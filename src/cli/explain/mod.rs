@@ -1,0 +1,179 @@
+//! `zonespread explain`
+
+mod draw;
+mod targets;
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::input::{ClusterArgs, ConfigArgs, Scope, files, reach};
+use super::output::{self, Page};
+use super::{Error, Exit};
+use crate::config::Namespace;
+use crate::explain::{self, Explanation, Setting};
+use crate::objects::{Object, into_text};
+use crate::workload::{self, Made};
+
+const HOW_TO_PASS_A_POD: &str = "Pass one of its pods: `zonespread explain pod/NAME`, or a Pod manifest with -f.";
+
+/// Show what the webhook would do to a workload's pods, and why
+///
+/// Takes Pods, Jobs, CronJobs, Deployments and the like, Lists and AdmissionReviews, and makes the pod that the
+/// controller would. A pod that exists is explained as its author wrote it. Exits with 1 if it finds a slip, such as
+/// the flag on a Job and not on its pod template.
+#[derive(clap::Args)]
+#[command(after_long_help = "Examples:
+  zonespread explain job/nightly -n etl
+  zonespread explain -f job.yaml --config config/
+  zonespread explain cronjobs -A")]
+pub struct Args {
+    /// Objects in the cluster: KIND/NAME, KIND NAME, or all of a KIND
+    #[arg(value_name = "OBJECT", required_unless_present = "filename", conflicts_with = "filename")]
+    objects: Vec<String>,
+    /// A file or folder of manifests, or - for standard input (repeatable)
+    #[arg(long, short, value_name = "PATH")]
+    filename: Vec<PathBuf>,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// The output's format
+    #[arg(long, short, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// The steps, and the change as a diff
+    #[default]
+    Text,
+    /// The steps, the patch and the pod
+    Json,
+    /// The resulting pod
+    Yaml,
+    /// The JSON Patch
+    Patch,
+}
+
+/// The objects that were given, sorted by what can be done with them.
+#[derive(Default)]
+struct Given {
+    workloads: Vec<(String, Value, Made)>,
+    namespaces: HashMap<String, Value>,
+    /// Objects that may well make pods, as kind and name.
+    opaque: Vec<String>,
+    other_kinds: BTreeSet<String>,
+}
+
+pub fn run(args: &Args) -> Result<Exit, Error> {
+    let mut config = args.config.load(&args.cluster)?;
+    let is_live = args.config.paths.is_empty() || args.filename.is_empty();
+    let connection = is_live.then(|| args.cluster.connect()).transpose()?;
+    let fallback = args.scope.namespace.as_deref().or(connection.map(|connection| &*connection.namespace));
+
+    let mut given = Given::default();
+    let mut sink = |object: Object<'_>| given.add(object, fallback.unwrap_or("default"), args.scope.in_files());
+    match connection.filter(|_| args.filename.is_empty()) {
+        Some(connection) => targets::fetch(connection, &args.objects, &args.scope, &mut sink)?,
+        None => files::objects(&args.filename, &mut sink)?,
+    }
+    given.account_for_the_rest()?;
+
+    let names = BTreeSet::from_iter(given.workloads.iter().map(|(.., made)| made.namespace.clone()));
+    for (connection, name) in connection.iter().flat_map(|connection| names.iter().map(move |name| (connection, name)))
+    {
+        if !given.namespaces.contains_key(name) && !config.namespaces.contains_key(name) {
+            given.namespaces.extend(targets::namespace(connection, name)?.map(|object| (name.clone(), object)));
+        }
+    }
+    for (name, object) in &given.namespaces {
+        let text = |part: &str, key: &str| object["metadata"][part][key].as_str();
+        let namespace = Namespace::from_metadata(|key| text("labels", key), |key| text("annotations", key));
+        config.namespaces.insert(name.clone(), namespace);
+    }
+
+    let unreached = reach::unreached(connection)?;
+    let setting =
+        Setting { config: &config, namespaces: &given.namespaces, unreached: &unreached, now: Timestamp::now() };
+    let explained = given.workloads.iter().map(|(kind, object, made)| {
+        let failed = |cause: explain::Error| Error::Input { origin: kind.clone(), cause: cause.to_string() };
+        explain::explain(kind, object, made, &setting).map_err(failed)
+    });
+    let explained = explained.collect::<Result<Vec<_>, _>>()?;
+    show(args.output, &explained)?;
+    Ok(Exit::of(explained.iter().any(|explanation| !explanation.slips.is_empty())))
+}
+
+impl Given {
+    fn add(&mut self, object: Object<'_>, fallback: &str, only: Option<&str>) -> Result<(), String> {
+        let mut value: Value = object.parse()?;
+        match (object.kind, explain::pod_of(object.kind, &value, fallback)) {
+            ("", _) => return Err("an object has no `kind`".into()),
+            ("Namespace", _) => {
+                let maps = ["/metadata/labels", "/metadata/annotations"];
+                for path in maps {
+                    let values = value.pointer_mut(path).and_then(Value::as_object_mut).into_iter().flatten();
+                    values.for_each(|(_, value)| *value = into_text(value.take()).into());
+                }
+                self.namespaces.insert(object.name.into(), value);
+            }
+            (kind, Ok(made)) => match only.filter(|only| *only != made.namespace) {
+                Some(only) => return Err(format!("it is in the namespace {}, but -n says {only}", made.namespace)),
+                None => self.workloads.push((kind.into(), value, made)),
+            },
+            (kind, Err(explain::Error::Workload(workload::Error::UnknownKind))) => {
+                let group = value["apiVersion"].as_str().and_then(|version| version.split_once('/'));
+                let is_custom = group.is_some_and(|(group, _)| group.contains('.') && !group.ends_with(".k8s.io"));
+                if is_custom || value["spec"]["template"].is_object() {
+                    self.opaque.push(format!("{kind} {}", object.name));
+                } else {
+                    self.other_kinds.insert(kind.into());
+                }
+            }
+            (_, Err(error)) => return Err(error.to_string()),
+        }
+        Ok(())
+    }
+
+    fn account_for_the_rest(&self) -> Result<(), Error> {
+        let opaque = format!("cannot tell which pods {} would make.\n{HOW_TO_PASS_A_POD}", self.opaque.join(", "));
+        match (self.workloads.is_empty(), self.opaque.is_empty()) {
+            (true, false) => return Err(Error::Usage(opaque)),
+            (false, false) => output::warn(&opaque),
+            (false, true) => {}
+            (true, true) => {
+                let kinds = Vec::from_iter(self.other_kinds.iter().map(String::as_str)).join(", ");
+                let found = if kinds.is_empty() { kinds } else { format!(", only {kinds}") };
+                return Err(Error::Usage(format!("found no Pod, Job, CronJob or other workload to explain{found}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn show(format: Format, explained: &[Explanation]) -> Result<(), Error> {
+    if matches!(format, Format::Yaml | Format::Patch) {
+        let slips = explained.iter().flat_map(|one| one.slips.iter().map(move |slip| (one, slip)));
+        slips.for_each(|(one, slip)| {
+            output::warn(&format!("{} {}: {} ({})", one.kind, one.name, slip.message, slip.help))
+        });
+    }
+    match format {
+        Format::Json => output::json(&json!({"items": explained})),
+        Format::Patch => explained.iter().try_for_each(|explanation| output::json(&explanation.patch)),
+        Format::Yaml => {
+            let documents = explained.iter().map(|explanation| output::yaml(&explanation.pod));
+            output::print(&documents.collect::<Result<Vec<_>, _>>()?.join("---\n"))
+        }
+        Format::Text => {
+            let mut page = Page::default();
+            explained.iter().try_for_each(|explanation| draw::explanation(page.gap(), explanation))?;
+            page.print()
+        }
+    }
+}

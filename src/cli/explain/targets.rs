@@ -1,0 +1,83 @@
+//! The objects that `explain` is asked for by name.
+
+use kube::api::ListParams;
+use serde_json::Value;
+
+use super::HOW_TO_PASS_A_POD;
+use crate::cli::input::{Connection, Scope};
+use crate::cli::{Error, output};
+use crate::labels::syntax::is_dns_name;
+use crate::objects::{self, Sink};
+use crate::text::Quoted;
+
+/// Each kind's API, singular and short name.
+const KINDS: [(&str, &str, &str); 7] = [
+    ("/api/v1", "pod", "po"),
+    ("/apis/batch/v1", "job", "job"),
+    ("/apis/batch/v1", "cronjob", "cj"),
+    ("/apis/apps/v1", "deployment", "deploy"),
+    ("/apis/apps/v1", "replicaset", "rs"),
+    ("/apis/apps/v1", "statefulset", "sts"),
+    ("/apis/apps/v1", "daemonset", "ds"),
+];
+
+pub fn fetch(connection: &Connection, words: &[String], scope: &Scope, sink: &mut Sink<'_>) -> Result<(), Error> {
+    if let Some(file) = words.iter().find(|word| std::path::Path::new(word).is_file()) {
+        return Err(Error::Usage(format!("{file} is a file: pass it with -f")));
+    }
+    let namespace = scope.in_cluster(connection);
+    let targets: Vec<(&str, Option<&str>)> = match words {
+        [kind, names @ ..] if !kind.contains('/') && !names.is_empty() => {
+            names.iter().map(|name| (kind.as_str(), Some(name.as_str()))).collect()
+        }
+        _ => words
+            .iter()
+            .map(|word| word.split_once('/').map_or((&**word, None), |(kind, name)| (kind, Some(name))))
+            .collect(),
+    };
+    for (typed, name) in targets {
+        let (api, kind) = resolve(typed)?;
+        let path = Connection::path(api, namespace, &format!("{kind}s"));
+        match (name, namespace) {
+            (None, _) => connection.list(&path, ListParams::default(), sink)?,
+            (Some(_), None) => return Err(Error::Usage("a name needs a namespace: use -n, not -A".into())),
+            (Some(name), Some(namespace)) => {
+                let found = if is_dns_name(name) { connection.get(&format!("{path}/{name}"))? } else { None };
+                let missing = || Error::Usage(format!("the namespace {namespace} has no {kind} {}", Quoted(name)));
+                objects::offer(&found.ok_or_else(missing)?.to_string(), "", sink)
+                    .map_err(|cause| Error::Usage(cause.to_string()))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Reads a kind as kubectl does: `job`, `Jobs`, `job.batch` or `cj`.
+fn resolve(typed: &str) -> Result<(&'static str, &'static str), Error> {
+    let lower = typed.to_lowercase();
+    let (word, group) = lower.split_once('.').unwrap_or((&lower, ""));
+    let found = KINDS.into_iter().find(|(api, kind, short)| {
+        (word == *short || word.strip_suffix('s').unwrap_or(word) == *kind)
+            && (group.is_empty() || api.split('/').any(|part| part == group))
+    });
+    found.map(|(api, kind, _)| (api, kind)).ok_or_else(|| {
+        let kinds = KINDS.map(|(_, kind, _)| kind).join(", ");
+        Error::Usage(format!("{} is none of {kinds}.\n{HOW_TO_PASS_A_POD}", Quoted(typed)))
+    })
+}
+
+/// `None` for a namespace that does not exist yet, or that the user may not read.
+pub fn namespace(connection: &Connection, name: &str) -> Result<Option<Value>, Error> {
+    if !is_dns_name(name) {
+        return Ok(None);
+    }
+    match connection.get(&format!("/api/v1/namespaces/{name}")) {
+        Err(error) if error.code() == Some(403) => {
+            output::warn(&format!(
+                "you may not read the namespace {name}, so its flag and pool are not taken into account"
+            ));
+            Ok(None)
+        }
+        other => other,
+    }
+}
