@@ -1,12 +1,13 @@
 //! What a pod requests in all, as the scheduler adds it up.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 
-use super::Quantity;
+use super::{Error, Quantity};
 use crate::json::or_default;
 use crate::text::Text;
 
@@ -20,6 +21,11 @@ pub struct Resources(Vec<(Cow<'static, str>, Quantity)>);
 impl Resources {
     pub fn new(cpu: Quantity, memory: Quantity) -> Self {
         Self(vec![(CPU.into(), cpu), (MEMORY.into(), memory)])
+    }
+
+    /// From quantities as written, by name.
+    pub fn parse(written: &BTreeMap<String, String>) -> Result<Self, Error> {
+        written.iter().map(|(name, amount)| Ok((owned(name), amount.parse()?))).collect::<Result<_, _>>().map(Self)
     }
 
     pub fn cpu(&self) -> Quantity {
@@ -58,6 +64,11 @@ impl Resources {
     }
 }
 
+/// The two names that every pod has take no allocation.
+fn owned(name: &str) -> Cow<'static, str> {
+    [CPU, MEMORY].into_iter().find(|common| *common == name).map_or_else(|| name.to_owned().into(), Cow::Borrowed)
+}
+
 impl<'de> Deserialize<'de> for Resources {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct ResourcesVisitor;
@@ -72,8 +83,7 @@ impl<'de> Deserialize<'de> for Resources {
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Resources, A::Error> {
                 let mut all = Vec::new();
                 while let Some((name, amount)) = map.next_entry::<Text<'de>, Quantity>()? {
-                    let common = [CPU, MEMORY].into_iter().find(|common| *common == &*name);
-                    all.push((common.map_or_else(|| name.to_string().into(), Cow::Borrowed), amount));
+                    all.push((owned(&name), amount));
                 }
                 Ok(Resources(all))
             }
