@@ -32,8 +32,8 @@ pub struct Snapshot {
     pub cordons: Vec<Arc<Cordon>>,
     pub problems: Vec<Problem>,
     /// `None` for a pool whose ConfigMap has no good version.
-    pools: HashMap<String, Option<Pool>>,
-    defaults: Pool,
+    pub pools: HashMap<String, Option<Pool>>,
+    pub defaults: Pool,
 }
 
 /// A pool's rules, with the system's defaults filled in.

@@ -1,0 +1,127 @@
+//! `zonespread simulate`
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::cli::input::{ClusterArgs, ConfigArgs, files, inventory, namespace_name};
+use crate::cli::output::{self, OutputArgs};
+use crate::cli::{Error, Exit};
+use crate::config::Config;
+use crate::inventory::Inventory;
+use crate::objects::Object;
+use crate::simulate::{self, Options};
+use crate::workload::{self, Made};
+
+const NO_KIND: &str = "an object has no `kind`";
+
+/// Place a cluster's batch pods again under a config, and show which would no longer fit
+///
+/// Exits with 1 if the config, or a what-if, strands a pod. It models kube-scheduler on the nodes that exist, and no
+/// autoscaler. It changes nothing.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// The saved output of `kubectl get nodes,pods,namespaces -A -o json` (repeatable) [default: the cluster]
+    #[arg(long = "filename", short = 'f', value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Also place the pods of these new Jobs, CronJobs or Pods (repeatable)
+    #[arg(long, value_name = "FILE")]
+    add: Vec<PathBuf>,
+    /// The namespace of new workloads that name none
+    #[arg(long, short, value_name = "NAME", default_value = "default", value_parser = namespace_name)]
+    namespace: String,
+    /// Accepted as a habit: the pods of every namespace take up room, so all are always read
+    #[arg(long, short = 'A', hide = true)]
+    all_namespaces: bool,
+    /// As at the end of the rollout: `audit` is taken as `enforce`, and rolloutPercent as 100
+    #[arg(long)]
+    everyone: bool,
+    /// Take away every node in this zone (repeatable)
+    #[arg(long, value_name = "ZONE", value_delimiter = ',')]
+    lose_zone: Vec<String>,
+    /// Take away every node of this instance type (repeatable)
+    #[arg(long, value_name = "TYPE", value_delimiter = ',')]
+    lose_instance_type: Vec<String>,
+    /// The scheduler's percentageOfNodesToScore, where 0 is its default
+    #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = clap::value_parser!(u8).range(..=100))]
+    percentage_of_nodes_to_score: u8,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub fn run(args: &Args) -> Result<Exit, Error> {
+    let mut config = args.config.load(&args.cluster)?;
+    if args.everyone {
+        simulate::roll_out_fully(&mut config.snapshot);
+    }
+    let mut new = args.new_workloads(&mut config)?;
+    let snapshot = args.snapshot(&mut new)?;
+    inventory::share_namespaces(&snapshot, &mut config);
+
+    let options = Options {
+        now: jiff::Timestamp::now(),
+        lose_zones: args.lose_zone.clone(),
+        lose_instance_types: args.lose_instance_type.clone(),
+        percentage_to_score: args.percentage_of_nodes_to_score,
+    };
+    let forecast = simulate::simulate(&config, &snapshot, &new, &options).map_err(|error| match error {
+        simulate::Error::NoNodes if !args.files.is_empty() => Error::Usage(format!(
+            "{error}\n-f takes the output of `kubectl get nodes,pods,namespaces -A -o json`, and --add new workloads."
+        )),
+        _ => Error::Usage(error.to_string()),
+    })?;
+    if forecast.pods == 0 {
+        output::warn("there are no batch pods, so this says nothing about the config: name some with --add");
+    }
+    args.output.show(&forecast, super::forecast::draw)?;
+    Ok(if forecast.stranded == 0 { Exit::Fine } else { Exit::Findings })
+}
+
+impl Args {
+    /// A Job or CronJob with no uid has never been in a cluster, so it is new. A stored one's pods are in the snapshot.
+    fn snapshot(&self, new: &mut Vec<Made>) -> Result<Inventory, Error> {
+        if self.files.is_empty() {
+            return inventory::from_cluster(self.cluster.connect()?, None);
+        }
+        let mut saved = Inventory::default();
+        files::objects(&self.files, &mut |object: Object<'_>| match object.kind {
+            "" => Err(NO_KIND.into()),
+            "Job" | "CronJob" if object.parse::<Value>()?["metadata"]["uid"].is_null() => self.expand(object, new),
+            _ => saved.add(object).map(drop),
+        })?;
+        saved.settle();
+        Ok(saved)
+    }
+
+    /// A Namespace among them goes into the config.
+    fn new_workloads(&self, config: &mut Config) -> Result<Vec<Made>, Error> {
+        let mut new = Vec::new();
+        files::objects(&self.add, &mut |object: Object<'_>| match object.kind {
+            "" => Err(NO_KIND.into()),
+            "Namespace" => {
+                config.namespaces.entry(object.name.into()).or_insert(crate::inventory::namespace(object)?);
+                Ok(())
+            }
+            _ => self.expand(object, &mut new),
+        })?;
+        if new.is_empty() && !self.add.is_empty() {
+            return Err(Error::Usage("--add found no Job, CronJob or Pod".into()));
+        }
+        Ok(new)
+    }
+
+    fn expand(&self, object: Object<'_>, new: &mut Vec<Made>) -> Result<(), String> {
+        match workload::expand(object.kind, &object.parse()?, &self.namespace) {
+            Ok(made) => new.push(made),
+            Err(error @ workload::Error::UnknownKind) => {
+                output::warn(&format!("{} {} is passed over: {error}", object.kind, object.name));
+            }
+            Err(error) => return Err(error.to_string()),
+        }
+        Ok(())
+    }
+}
