@@ -45,7 +45,7 @@ impl Inventory {
     }
 }
 
-fn namespace(object: Object<'_>) -> Result<Namespace, String> {
+pub fn namespace(object: Object<'_>) -> Result<Namespace, String> {
     #[derive(Deserialize)]
     struct Whole {
         #[serde(default, deserialize_with = "or_default")]
