@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use serde::{Serialize, Serializer};
 
-pub use self::ec2::{InstanceType, Kubelet, instance_types};
+pub use self::ec2::{Kubelet, instance_types};
 pub use self::percent::Percent;
 use crate::inventory::Node;
 use crate::labels::keys;

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
+use super::ec2::InstanceType;
 use super::*;
 
 fn quantity(text: &str) -> Quantity {

@@ -99,18 +99,16 @@ impl Args {
 
     /// A Namespace among them goes into the config.
     fn new_workloads(&self, config: &mut Config) -> Result<Vec<Made>, Error> {
-        let mut new = Vec::new();
+        let (mut new, mut beside) = (Vec::new(), Inventory::default());
         files::objects(&self.add, &mut |object: Object<'_>| match object.kind {
             "" => Err(NO_KIND.into()),
-            "Namespace" => {
-                config.namespaces.entry(object.name.into()).or_insert(crate::inventory::namespace(object)?);
-                Ok(())
-            }
+            "Namespace" => beside.add(object).map(drop),
             _ => self.expand(object, &mut new),
         })?;
         if new.is_empty() && !self.add.is_empty() {
             return Err(Error::Usage("--add found no Job, CronJob or Pod".into()));
         }
+        inventory::share_namespaces(&beside, config);
         Ok(new)
     }
 
