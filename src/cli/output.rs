@@ -134,7 +134,9 @@ impl Page {
     pub fn put(&mut self, style: Style, text: impl AsRef<str>) -> &mut Self {
         let text = escape(text.as_ref());
         self.column += display_width(&text);
-        let _ = write!(self.text, "{style}{text}{style:#}");
+        if !text.is_empty() {
+            let _ = write!(self.text, "{style}{text}{style:#}");
+        }
         self
     }
 
@@ -159,8 +161,13 @@ impl Page {
             self.end().tab(4);
         }
         let indent = self.column;
-        for line in fold(&text, WIDTH - indent) {
-            self.tab(indent).put(style, line).end();
+        for line in fold(&text, WIDTH.saturating_sub(indent)) {
+            // A name that is too long for the column moves left, rather than past the margin.
+            let start = indent.min(WIDTH.saturating_sub(display_width(&line)));
+            if self.column > start {
+                self.end();
+            }
+            self.tab(start).put(style, line).end();
         }
         self
     }
@@ -205,7 +212,7 @@ pub struct Bars<'a> {
     pub values: Vec<(u64, String)>,
 }
 
-/// Breaks at spaces and after commas, and never inside a name, which must survive being copied.
+/// Breaks at spaces and after commas, and never inside a name or a `command`, which must survive being copied.
 pub fn fold(text: &str, width: usize) -> Vec<Cow<'_, str>> {
     let options = textwrap::Options::new(width)
         .break_words(false)
@@ -217,7 +224,8 @@ pub fn fold(text: &str, width: usize) -> Vec<Cow<'_, str>> {
 fn words(line: &str) -> Box<dyn Iterator<Item = textwrap::core::Word<'_>> + '_> {
     let mut rest = line;
     Box::new(std::iter::from_fn(move || {
-        let end = rest.find([' ', ',']).map_or(rest.len(), |at| at + 1);
+        let command = rest.strip_prefix('`').and_then(|after| after.find('`')).map_or(0, |at| at + 2);
+        let end = rest.match_indices([' ', ',']).find(|(at, _)| *at >= command).map_or(rest.len(), |(at, _)| at + 1);
         let (word, after) = rest.split_at(rest.len() - rest.split_at(end).1.trim_start_matches(' ').len());
         rest = after;
         (!word.is_empty()).then(|| textwrap::core::Word::from(word))

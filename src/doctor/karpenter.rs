@@ -110,7 +110,15 @@ fn is_allowed(rules: &Requirements<'_>, name: &str) -> bool {
     let generation = rest.split(|c: char| !c.is_ascii_digit()).next().filter(|digits| !digits.is_empty());
     let parts =
         [(FAMILY, Some(family)), (SIZE, size), (CATEGORY, generation.and(Some(category))), (GENERATION, generation)];
-    parts.into_iter().all(|(key, value)| rules.get(key).zip(value).is_none_or(|(values, value)| values.allows(value)))
+    size.is_none_or(is_size)
+        && parts
+            .into_iter()
+            .all(|(key, value)| rules.get(key).zip(value).is_none_or(|(values, value)| values.allows(value)))
+}
+
+fn is_size(size: &str) -> bool {
+    let word = size.trim_start_matches(|c: char| c.is_ascii_digit());
+    matches!(word, "nano" | "micro" | "small" | "medium" | "large" | "xlarge") || word.starts_with("metal")
 }
 
 #[cfg(test)]
@@ -131,6 +139,7 @@ mod tests {
             (keys::INSTANCE_TYPE, "m6id.24xlarge", true),
             (keys::INSTANCE_TYPE, "m5.large", false),
             (keys::INSTANCE_TYPE, "r7g.large", false),
+            (keys::INSTANCE_TYPE, "m6id.lrage", false),
             (FAMILY, "c7i-flex", true),
             (FAMILY, "mac2", false),
             (keys::ARCH, "arm64", true),

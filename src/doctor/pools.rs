@@ -59,7 +59,8 @@ pub fn pools(config: &Snapshot, nodes: &[Node], node_pools: &[NodePool], now: Ti
         checks.extend(spread::sampling(&supply, nodes.len()));
         if checks.len() == before && supply.view.pool.source.is_some() {
             let launching = some_of(supply.launching(None).map(|node_pool| node_pool.name.as_str()));
-            let more = if launching.is_empty() { launching } else { format!(", and so does the NodePool {launching}") };
+            let more =
+                if launching.is_empty() { launching } else { format!("; NodePools that may launch more: {launching}") };
             let count = supply.view.matching_nodes().count();
             checks.push(supply.subject.ok(format!("{count} of {} nodes meet its rules{more}", nodes.len())));
         }
@@ -88,7 +89,6 @@ impl<'a> Supply<'a> {
 
     fn unoffered(&self, key: &'a str, noun: &str, code: &'static str) -> Vec<Check> {
         let present: BTreeSet<_> = self.view.members.iter().filter_map(|node| node.label(key)).collect();
-        let is_ec2 = |value: &str| key == keys::INSTANCE_TYPE && value.contains('.');
         let absent = self.view.listed(key).into_iter().flatten().filter(|value| !present.contains(value));
         let (mut missing, mut unsure) = (Vec::new(), Vec::new());
         for value in absent {
@@ -96,7 +96,7 @@ impl<'a> Supply<'a> {
             let open: Vec<_> = self.node_pools.iter().filter(|pool| pool.conflict([&rule]).is_none()).collect();
             if open.is_empty() {
                 missing.push(value);
-            } else if !is_ec2(value) && !open.iter().any(|pool| pool.lists(key, value)) {
+            } else if !open.iter().any(|pool| pool.lists(key, value)) {
                 unsure.push(value);
             }
         }

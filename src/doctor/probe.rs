@@ -118,6 +118,10 @@ impl Probe {
                 format!("{why}, so a webhook that works looks the same as one that is down"),
                 "with a valid config and `mode: audit`, which moves no pod, run this again",
             ),
+            (Answer::Silence, _) if config.is_none() => unproven(
+                "the pod came back unchanged, and without the config nobody can tell whether it should have".into(),
+                "run this as someone who may list the ConfigMaps in the webhook's namespace",
+            ),
             (Answer::Silence, _) if is_narrowed => unproven(
                 "the pod came back unchanged, but the registration's matchConditions or objectSelector may leave it out".into(),
                 &format!("let pods whose generateName is {MARK}- through, or look for missed pods with `zonespread report`"),

@@ -140,9 +140,7 @@ fn draw(page: &mut Page, Cordoned { cordon, dry_run, pools, .. }: &Cordoned) {
     for PoolEffect { pool, effect, remaining } in pools {
         let (style, text) = match effect {
             Effect::Required => (PLAIN, format!("keeps {}", remaining.join(", "))),
-            Effect::Preferred => {
-                (PLAIN, "lists no zones, so its pods only prefer the others; --force requires it".into())
-            }
+            Effect::Preferred => (PLAIN, "lists no zones, so without --force it is only a preference".into()),
             Effect::NoZoneLeft => (WARN, "would have no zone left, so its pods can still go there".into()),
             Effect::Stranded => (BAD, "has no zone left, so its new pods stay Pending".into()),
         };

@@ -18,6 +18,9 @@ use crate::objects::{Object, into_text};
 use crate::workload::{self, Made};
 
 const HOW_TO_PASS_A_POD: &str = "Pass one of its pods: `zonespread explain pod/NAME`, or a Pod manifest with -f.";
+/// Kubernetes' own API groups that often stand beside a workload. Add-ons use `k8s.io` too, as Spark's operator does.
+const PODLESS_GROUPS: [&str; 6] =
+    ["rbac.authorization", "networking", "storage", "scheduling", "admissionregistration", "apiextensions"];
 
 /// Show what the webhook would do to a workload's pods, and why
 ///
@@ -128,7 +131,11 @@ impl Given {
             },
             (kind, Err(explain::Error::Workload(workload::Error::UnknownKind))) => {
                 let group = value["apiVersion"].as_str().and_then(|version| version.split_once('/'));
-                let is_custom = group.is_some_and(|(group, _)| group.contains('.') && !group.ends_with(".k8s.io"));
+                let is_built_in = |group: &str| {
+                    !group.contains('.')
+                        || group.strip_suffix(".k8s.io").is_some_and(|name| PODLESS_GROUPS.contains(&name))
+                };
+                let is_custom = group.is_some_and(|(group, _)| !is_built_in(group));
                 if is_custom || value["spec"]["template"].is_object() {
                     self.opaque.push(format!("{kind} {}", object.name));
                 } else {
@@ -148,7 +155,7 @@ impl Given {
             (false, true) => {}
             (true, true) => {
                 let kinds = Vec::from_iter(self.other_kinds.iter().map(String::as_str)).join(", ");
-                let found = if kinds.is_empty() { kinds } else { format!(", only {kinds}") };
+                let found = if kinds.is_empty() { kinds } else { format!(", only {kinds}.\n{HOW_TO_PASS_A_POD}") };
                 return Err(Error::Usage(format!("found no Pod, Job, CronJob or other workload to explain{found}")));
             }
         }

@@ -1,0 +1,50 @@
+use insta::assert_snapshot;
+use serde_json::json;
+
+use crate::running::{fixture, offline, piped};
+use crate::support::objects::manifests;
+
+#[test]
+fn accepts_a_clean_config() {
+    assert_eq!(
+        offline("check --strict config.yaml cordon.yaml").exits(0).text(),
+        "4 ConfigMaps: 0 errors, 0 warnings\n"
+    );
+}
+
+#[test]
+fn reports_every_error_with_its_line() {
+    assert_snapshot!(offline("check broken.yaml").exits(1).text());
+}
+
+#[test]
+fn warns_of_what_is_legal_but_risky() {
+    assert_snapshot!(offline("check risky.yaml").exits(0).text());
+}
+
+#[test]
+fn fails_on_warnings_only_if_strict() {
+    let open = manifests(&[("pool", "open", "mode: audit")]);
+    piped("check --strict -", &open).exits(1).says("lists no zones");
+    piped("check --strict --allow spread-without-zones -", &open).exits(0).says("0 warnings");
+}
+
+#[test]
+fn keeps_its_lines_in_a_file_from_windows() {
+    let text = format!("\u{FEFF}{}", fixture("broken.yaml").replace('\n', "\r\n"));
+    let found =
+        piped("check -o json -", Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).exits(1).json();
+    let lines = found["findings"].as_array().unwrap().iter().map(|finding| finding["line"].clone());
+    assert_eq!(serde_json::Value::from_iter(lines), json!([8, 9, 11, 17, 27]));
+}
+
+#[test]
+fn rejects_two_configs_for_one_pool_across_files() {
+    piped("check config.yaml -", manifests(&[("pool", "spark", "")])).exits(1).says("pool-spark configures the same");
+}
+
+#[test]
+fn rejects_paths_that_hold_no_config() {
+    offline("check job.yaml").exits(1).says("no ConfigMap here");
+    offline("check missing.yaml").exits(2).says("cannot read missing.yaml");
+}

@@ -1,0 +1,146 @@
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+
+use crate::running::{Ran, fixture, offline, piped};
+use crate::support::objects::{self, FLAG, THREE_ZONES, job, pod, with};
+use crate::support::{Cluster, Standalone, wait_for};
+
+#[test]
+fn explains_a_job() {
+    assert_snapshot!(offline("explain -f job.yaml --config config.yaml").exits(0).text());
+}
+
+#[test]
+fn explains_cron_jobs_lists_and_reviews() {
+    assert_snapshot!(offline("explain -f workloads.yaml --config config.yaml --config cordon.yaml").exits(0).text());
+}
+
+#[test]
+fn catches_the_usual_slips() {
+    assert_snapshot!(offline("explain -f slips.yaml --config config.yaml").exits(1).text());
+}
+
+#[test]
+fn names_the_config_map_behind_each_setting() {
+    let system = "mode: audit\nstrategy: none\ndefaultPool: shared\nrolloutPercent: 100\n\
+                  workloads: [{name: ours, owner: Job.batch}]";
+    let config = objects::manifests(&[("system", "main", system), ("pool", "ci", "strategy: spread")]);
+    assert_snapshot!(
+        piped("explain -f workloads.yaml --config -", config).exits(0).text().split("\nPod ").next().unwrap()
+    );
+}
+
+#[test]
+fn takes_the_flag_from_a_namespace_beside_the_workload() {
+    let namespace = |part: &str| json!({"kind": "Namespace", "metadata": {"name": "default", part: {FLAG: "true"}}});
+    let work = job("j", 1, &with(pod("batch"), json!({"metadata": {"annotations": null}})));
+    let explain = |part| piped("explain -f - --config config.yaml", format!("{work}\n{}", namespace(part)));
+    explain("annotations").exits(0).says("enabled yes zonespread.dev/enabled on the namespace default");
+    explain("labels").exits(1).says("is a label on the namespace default");
+}
+
+#[test]
+fn says_which_kinds_it_cannot_expand() {
+    let spark =
+        json!({"apiVersion": "sparkoperator.k8s.io/v1beta2", "kind": "SparkApplication", "metadata": {"name": "pi"}});
+    let line = "explain --config config.yaml -f -";
+    piped(line, spark.to_string()).exits(2).says("SparkApplication pi").says("zonespread explain pod/NAME");
+    piped(&format!("{line} -f job.yaml"), spark.to_string()).exits(0).says("SparkApplication pi").says("patched");
+}
+
+#[test]
+fn rejects_bad_input_with_the_cause() {
+    let table = [
+        ("", "found no Pod"),
+        ("kind: Job\nmetadata: {name: j}", "line 1, column 1: Job j: it has no pod template"),
+        ("kind: Job\nspec: 5\nmetadata: []", "no pod template"),
+        ("kind: Job\nspec: {template: {metadata: {labels: [a]}, spec: {}}}", "must be maps"),
+        ("kind: Pod\nmetadata: {}\nspec: {tolerations: 3}", "its pod is malformed"),
+        ("kind: AdmissionReview\nrequest: {operation: UPDATE}", "no review of a pod's creation"),
+        ("metadata: {name: x}", "no `kind`"),
+        ("kind: [", "not valid YAML"),
+    ];
+    for (input, cause) in table {
+        piped("explain --config config.yaml -f -", input).exits(2).says(cause);
+    }
+    offline("explain -f job.yaml --config config.yaml -n other")
+        .exits(2)
+        .says("in the namespace etl, but -n says other");
+    offline("explain -f job.yaml --config broken.yaml").exits(2).says("broken.yaml, line 17");
+    offline("explain -f job.yaml").exits(2).says("pass --config");
+}
+
+#[test]
+fn yaml_and_patch_agree_with_the_server() {
+    let server = Standalone::start(&format!("{}---\n{}", fixture("config.yaml"), fixture("cordon.yaml")));
+    let awkward =
+        json!({"a": "1.10", "b": "on", "c": "007", "d": "1e3", "e": "", "f": "null", "g": "two\nlines: \u{1b}"});
+    let own_term = json!({"matchExpressions": [{"key": "disk", "operator": "Exists"}]});
+    let own_terms = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [own_term, {}]}});
+    let pods = [
+        with(pod("batch"), json!({"metadata": {"annotations": awkward}})),
+        with(pod("batch"), json!({"spec": {"affinity": {"nodeAffinity": own_terms}}})),
+        with(pod("batch"), json!({"metadata": {"namespace": "etl", "labels": null}})),
+        with(pod("batch"), json!({"spec": {"nodeName": "n"}})),
+        with(pod("spark"), json!({"metadata": {"labels": {"spark-app-selector": "app"}}})),
+        pod("ci"),
+    ];
+    for pod in pods {
+        let explain = |format| {
+            piped(&format!("explain -f - --config config.yaml --config cordon.yaml -o {format}"), pod.to_string())
+        };
+        let admitted = server.admit(&pod);
+        assert_eq!(serde_saphyr::from_str::<Value>(&explain("yaml").exits(0).out).unwrap(), admitted);
+        let mut patched = pod.clone();
+        json_patch::patch(&mut patched, &serde_json::from_value::<json_patch::Patch>(explain("patch").json()).unwrap())
+            .unwrap();
+        assert_eq!(patched, admitted);
+    }
+}
+
+#[test]
+fn makes_the_pod_that_the_controller_makes() {
+    let Some(cluster) = Cluster::api_server(&[]).map(Cluster::with_controllers) else { return };
+    let by_run = format!("{THREE_ZONES}\nspread: [{{groupBy: run}}]");
+    let pools = json!({"by-run": by_run, "home": format!("{THREE_ZONES}\nstrategy: colocate")});
+    let install = cluster.install(1, json!({"pools": pools}));
+    cluster.create_namespace("team", json!({FLAG: "true"}));
+    let unflagged = |pool| with(pod(pool), json!({"metadata": {"annotations": null}}));
+    cluster.create_job("team", &job("plain", 1, &unflagged("by-run")));
+    cluster.create_job(
+        "team",
+        &with(job("indexed", 1, &unflagged("home")), json!({"spec": {"completionMode": "Indexed"}})),
+    );
+
+    let made =
+        wait_for("the pods", || Some(cluster.list("/api/v1/namespaces/team/pods")).filter(|pods| pods.len() == 2));
+    for (name, real) in ["indexed", "plain"].into_iter().zip(&made) {
+        let yaml = cluster.command(&format!("explain job/{name} -n team -o yaml")).exits(0).out;
+        let ours: Value = serde_saphyr::from_str(&yaml).unwrap();
+        assert!(objects::is_patched(real));
+        let metadata = ["generateName", "labels", "annotations", "ownerReferences"].map(|field| ("metadata", field));
+        for (part, field) in metadata.into_iter().chain([("spec", "affinity"), ("spec", "topologySpreadConstraints")]) {
+            assert_eq!(ours[part][field], real[part][field], "{field} of {name}");
+        }
+    }
+
+    // kubectl reads YAML 1.1, so it is the judge of what needs quotes.
+    let awkward =
+        json!({"a": "1.10", "b": "on", "c": "007", "d": "1e3", "e": "y", "f": "1_0", "g": "0x1F", "h": "2027-01-01"});
+    let given = with(pod("home"), json!({"metadata": {"labels": awkward}}));
+    let yaml = Ran::of(cluster.zonespread(), "explain -f - -o yaml", given.to_string().as_bytes()).exits(0).out;
+    let sent =
+        Ran::of(cluster.tool("kubectl"), "create --dry-run=server --validate=false -o json -f -", yaml.as_bytes());
+    assert_eq!(sent.exits(0).json()["metadata"]["labels"], cluster.dry_run(&given).unwrap()["metadata"]["labels"]);
+
+    let stored = format!("explain pod {} -n team", made[1]["metadata"]["name"].as_str().unwrap());
+    cluster.command(&stored).exits(0).says("was patched as job").says("rules are up to date");
+    install.configure("cordon", "cordon-b", "zone: b");
+    cluster.command(&stored).exits(0).says("out of date: b has been cordoned since");
+
+    assert_eq!(cluster.command("explain jobs -A -o json").exits(0).json()["items"].as_array().unwrap().len(), 2);
+    cluster.command("explain job/plain").exits(2).says("the namespace default has no job \"plain\"");
+    cluster.command("explain workflow/x").exits(2).says("Pass one of its pods");
+    let excluded = Ran::of(cluster.zonespread(), "explain -n zonespread -f -", pod("home").to_string().as_bytes());
+    excluded.exits(1).says("does not send pods in zonespread");
+}

@@ -1,0 +1,15 @@
+//! The operator's commands, run as the real binary: on files, and against a real control plane.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod check;
+mod cordon;
+mod doctor_install;
+mod doctor_pools;
+mod explain;
+mod habits;
+mod reference;
+mod report;
+mod running;
+mod schema;
