@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use xxhash_rust::xxh64::xxh64;
 
 use crate::labels::keys;
-use crate::objects::{into_text, without_position};
+use crate::objects::{self, into_text};
 use crate::placement::record::Record;
 use crate::pod::Pod;
 
@@ -67,7 +67,7 @@ pub fn expand(kind: &str, object: &Value, namespace: &str) -> Result<Made, Error
         json_patch::merge(&mut pod, &json!({"metadata": {"namespace": namespace}}));
     }
     let unquoted = quote(&mut pod);
-    serde_json::from_str::<Pod<'_>>(&pod.to_string()).map_err(|error| Error::Malformed(without_position(&error)))?;
+    objects::parse::<Pod<'_>>(&pod.to_string()).map_err(Error::Malformed)?;
     Ok(Made { pod, namespace: namespace.into(), count, has_made_up_uid: !is_pod && own_uid.is_none(), unquoted })
 }
 

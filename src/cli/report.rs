@@ -151,8 +151,8 @@ fn draw_pending(page: &mut Page, pending: &Pending) {
     };
     page.tab(4).put(DIM, "if deleted ").wrap(PLAIN, fate);
     if let Some(message) = &pending.scheduler_message {
-        // What follows is about preemption, and says the same again.
-        let cause = message.split(" preemption:").next().unwrap_or_default();
+        // The first sentence has the cause. The rest is about preemption.
+        let cause = message.split(". ").next().unwrap_or_default();
         page.tab(4).put(DIM, "scheduler  ").wrap(PLAIN, crate::text::clip(cause, 400));
     }
 }

@@ -70,7 +70,17 @@ pub fn pod_of(kind: &str, object: &Value, namespace: &str) -> Result<Made, Error
     if kind == "AdmissionReview" && !creates_pod {
         return Err(Error::NotPodCreate);
     }
-    Ok(workload::expand(kind, object, namespace)?)
+    let made = workload::expand(kind, object, namespace)?;
+    if name_of(kind, object).is_none() {
+        return Err(workload::Error::Missing("name").into());
+    }
+    Ok(made)
+}
+
+fn name_of<'v>(kind: &str, object: &'v Value) -> Option<&'v str> {
+    let metadata =
+        if kind == "AdmissionReview" { &object["request"]["object"]["metadata"] } else { &object["metadata"] };
+    ["name", "generateName"].into_iter().find_map(|field| metadata[field].as_str().filter(|name| !name.is_empty()))
 }
 
 pub fn explain(kind: &str, object: &Value, made: &Made, setting: &Setting<'_>) -> Result<Explanation, Error> {
@@ -81,8 +91,6 @@ pub fn explain(kind: &str, object: &Value, made: &Made, setting: &Setting<'_>) -
     if is_stored {
         workload::rewind(&mut before).map_err(replay::Error::from)?;
     }
-    let names = [&object["metadata"]["name"], &made.pod["metadata"]["name"], &made.pod["metadata"]["generateName"]];
-    let name = names.into_iter().find_map(|name| name.as_str().filter(|name| !name.is_empty())).unwrap_or_default();
 
     replay(config, &before, &made.namespace, setting.now, |replay| {
         let decision = &replay.decision;
@@ -91,7 +99,7 @@ pub fn explain(kind: &str, object: &Value, made: &Made, setting: &Setting<'_>) -
         Ok(Explanation {
             kind: kind.into(),
             namespace: made.namespace.clone(),
-            name: name.into(),
+            name: name_of(kind, object).unwrap_or_default().into(),
             pods: made.count,
             decision: serde_json::to_value(Summary::of(&replay.config.snapshot, decision))
                 .map_err(replay::Error::from)?,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::strings;
 use crate::json::or_default;
 use crate::labels::keys;
-use crate::objects::{Object, without_position};
+use crate::objects::{self, Object};
 use crate::pod::Pod;
 
 /// The annotations of others that a decision reads.
@@ -42,7 +42,7 @@ impl StoredPod {
         slim.metadata.managed_fields.retain(|manager| manager.fields_v1.spec.node_name.is_some());
         slim.spec.volumes.retain(|volume| volume.persistent_volume_claim.is_some());
         let json = serde_json::to_string(&slim).map_err(|error| error.to_string())?;
-        serde_json::from_str::<Pod<'_>>(&json).map_err(|error| without_position(&error))?;
+        objects::parse::<Pod<'_>>(&json)?;
 
         let Slim { metadata, spec, status } = slim;
         let refusal = status.conditions.into_iter().find(|condition| condition.r#type == "PodScheduled");

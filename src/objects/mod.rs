@@ -11,12 +11,25 @@ use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
 use crate::json::or_default;
-use crate::text::Text;
+use crate::text::{Quoted, Text};
 
 /// JSON beyond this size is streamed. Anything smaller is held whole, so that it can be tried as YAML too.
 const STREAM_AFTER: u64 = 4 << 20;
 /// YAML is read as a tree, which takes about ten times the room of its text.
 const MAX_YAML_BYTES: u64 = 64 << 20;
+/// The kinds that some command reads.
+const KINDS: [&str; 10] = [
+    "Node",
+    "Namespace",
+    "Pod",
+    "Job",
+    "CronJob",
+    "Deployment",
+    "ReplicaSet",
+    "StatefulSet",
+    "DaemonSet",
+    "AdmissionReview",
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -44,10 +57,19 @@ pub struct Object<'a> {
 pub type Sink<'s> = dyn FnMut(Object<'_>) -> Result<(), String> + 's;
 
 impl<'a> Object<'a> {
-    /// The error does not give serde's line and column, which count within the object and not within the file.
     pub fn parse<T: Deserialize<'a>>(&self) -> Result<T, String> {
-        serde_json::from_str(self.json).map_err(|error| without_position(&error))
+        parse(self.json)
     }
+}
+
+/// An error names the field, since serde's line and column count within the object and not within the file.
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
+    serde_json::from_str(json).map_err(|error| {
+        // Tracking the path is slow, so it is done only once there is a fault to place.
+        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
+        let path = tracked.err().map(|error| error.path().to_string()).filter(|path| path != ".");
+        path.map(|path| format!("{path}: ")).unwrap_or_default() + &without_position(&error)
+    })
 }
 
 pub fn without_position(error: &serde_json::Error) -> String {
@@ -95,18 +117,29 @@ pub fn offer(json: &str, implied_kind: &str, sink: &mut Sink<'_>) -> Result<(), 
     }
 
     if !json.trim_start().starts_with('{') {
-        return Err(Error::Object("expected a Kubernetes object, with a `kind` and `metadata`".into()));
+        return Err(Error::Object(format!("expected a Kubernetes object, found {}", Quoted(json.trim_matches('"')))));
     }
-    let head: Head<'_> = serde_json::from_str(json)
-        .map_err(|error| Error::Object(format!("an object is malformed: {}", without_position(&error))))?;
+    let head: Head<'_> = parse(json).map_err(|cause| Error::Object(format!("an object is malformed: {cause}")))?;
     if head.kind.ends_with("List") && head.items.is_some() {
         return Err(Error::Object("a List holds another List".into()));
     }
     let name = head.metadata.name.or(head.metadata.generate_name).map(into_text).unwrap_or_default();
     let kind = if head.kind.is_empty() { implied_kind } else { &head.kind };
+    check_kind(kind)?;
     sink(Object { kind, name: &name, json }).map_err(|cause| {
         Error::Object(if kind.is_empty() { cause } else { format!("{}: {cause}", [kind, &name].join(" ").trim_end()) })
     })
+}
+
+/// Kinds that are of no interest are passed over in silence, which must not happen to one that is only mistyped.
+fn check_kind(kind: &str) -> Result<(), Error> {
+    let letters: String = kind.chars().filter(char::is_ascii_alphanumeric).collect();
+    let help = match KINDS.into_iter().find(|known| known.eq_ignore_ascii_case(&letters)) {
+        Some(meant) if meant != kind => format!("did you mean {meant}?"),
+        _ if kind.contains(|c: char| !c.is_ascii_alphanumeric() && c != '-') => "write it in ASCII letters".into(),
+        _ => return Ok(()),
+    };
+    Err(Error::Object(format!("there is no kind {}: {help}", Quoted(kind))))
 }
 
 /// A scalar as the string that was meant: `true` and `5` are often left unquoted in labels.
@@ -161,6 +194,8 @@ mod tests {
     #[test]
     fn rejects_what_holds_no_objects() {
         assert!(names("NAME READY\na 1/1").unwrap_err().contains("expected a Kubernetes object"));
+        assert!(names("kind: Cronjob").unwrap_err().contains("did you mean CronJob?"));
+        assert!(names("kind: Ｎode").unwrap_err().contains("ASCII"));
         assert!(names("kind: Pod\nkind: Job").unwrap_err().contains("given twice"));
         assert!(names(r#"{"items": [1]}"#).unwrap_err().contains("expected a Kubernetes object"));
     }

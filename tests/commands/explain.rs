@@ -55,7 +55,9 @@ fn rejects_bad_input_with_the_cause() {
         ("kind: Job\nmetadata: {name: j}", "line 1, column 1: Job j: it has no pod template"),
         ("kind: Job\nspec: 5\nmetadata: []", "no pod template"),
         ("kind: Job\nspec: {template: {metadata: {labels: [a]}, spec: {}}}", "must be maps"),
-        ("kind: Pod\nmetadata: {}\nspec: {tolerations: 3}", "its pod is malformed"),
+        ("kind: Pod\nmetadata: {}\nspec: {tolerations: 3}", "its pod is malformed: spec.tolerations: invalid type"),
+        ("kind: Pod\nmetadata: {}\nspec: {}", "it has no name"),
+        ("kind: cronjob", "did you mean CronJob?"),
         ("kind: AdmissionReview\nrequest: {operation: UPDATE}", "no review of a pod's creation"),
         ("metadata: {name: x}", "no `kind`"),
         ("kind: [", "not valid YAML"),
@@ -67,6 +69,7 @@ fn rejects_bad_input_with_the_cause() {
         .exits(2)
         .says("in the namespace etl, but -n says other");
     offline("explain -f job.yaml --config broken.yaml").exits(2).says("broken.yaml, line 17");
+    piped("explain -f job.yaml --config -", "").exits(0).says("so the defaults apply");
     offline("explain -f job.yaml").exits(2).says("pass --config");
 }
 

@@ -53,6 +53,11 @@ impl ConfigArgs {
             found.warnings.iter().for_each(|warning| output::warn(&format!("{name}, {warning}")));
             all.push(found);
         }
+        // /dev/null is the way to ask for the defaults.
+        let is_empty = all.iter().all(|found| found.sources.is_empty() && found.namespaces.is_empty());
+        if is_empty && self.paths != [PathBuf::from("/dev/null")] {
+            output::warn(&format!("--config holds no ConfigMap labelled {}, so the defaults apply", keys::CONFIG));
+        }
         let config = Config::from_iter(all);
         let faults = config.snapshot.problems.iter().flat_map(|problem| match &problem.kind {
             ProblemKind::Rejected { faults, .. } => faults.iter().map(|fault| problem.source.describe(fault)).collect(),
