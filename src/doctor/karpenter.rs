@@ -72,7 +72,7 @@ impl Rule {
 impl NodePool {
     /// Whether it names the value, rather than leaving the label open.
     pub fn lists(&self, key: &str, value: &str) -> bool {
-        self.listed(key).iter().any(|listed| *listed == value)
+        self.listed(key).contains(&value)
     }
 
     pub fn listed(&self, key: &str) -> Vec<&str> {

@@ -77,6 +77,10 @@ fn uses_the_kubeconfig_and_context_that_are_named() {
     let doctor = |context| offline(&format!("doctor --kubeconfig {} --context {context}", path.display())).exits(2);
     doctor("down").says("cannot reach the API server");
     doctor("other").says("cannot find a cluster").says("other");
+
+    let mut behind_a_proxy = zonespread();
+    behind_a_proxy.env("KUBECONFIG", &path).env("HTTPS_PROXY", format!("http://{closed}"));
+    Ran::of(behind_a_proxy, "doctor --context down", b"").exits(2).says("cannot reach the API server");
 }
 
 #[test]

@@ -84,8 +84,7 @@ struct Cordoned {
 
 pub fn run(mut args: Args) -> Result<Exit, Error> {
     let (cluster, now) = (args.home.into_cluster(), Timestamp::now());
-    let config = args.config.load(&cluster)?.snapshot;
-    let Some(zone) = args.zone else { return list::run(&config, &args.output, now) };
+    let Some(zone) = args.zone else { return list::run(&args.config.load(&cluster)?.snapshot, &args.output, now) };
     let until = args.duration.map(|duration| {
         let until = now.checked_add(duration).and_then(|until| until.round(jiff::Unit::Second));
         until
@@ -98,7 +97,7 @@ pub fn run(mut args: Args) -> Result<Exit, Error> {
     let cordon = Request { zone, until: until.transpose()?, pools: args.pools, force: args.force, reason: args.reason };
 
     let (connection, home) = (cluster.connect()?, cluster.home()?);
-    let nodes = inventory::nodes(connection)?;
+    let (config, nodes) = (args.config.load(&cluster)?.snapshot, inventory::nodes(connection)?);
     check_zone(&cordon.zone, &config, &nodes)?;
     for pool in cordon.check_pools(&config, &nodes)? {
         output::warn(&format!("no ConfigMap or node names the pool {pool}, so this is only for pods that do"));

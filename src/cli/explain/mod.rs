@@ -28,6 +28,7 @@ const PODLESS_GROUPS: [&str; 6] =
 /// controller would. A pod that exists is explained as its author wrote it. Exits with 1 if it finds a slip, such as
 /// the flag on a Job and not on its pod template.
 #[derive(clap::Args)]
+#[command(mut_arg("namespace", |arg| arg.help("The namespace of objects that name none [default: the context's]")))]
 #[command(after_long_help = "Examples:
   zonespread explain job/nightly -n etl
   zonespread explain -f job.yaml --config config/

@@ -33,6 +33,7 @@ impl ConfigArgs {
                 Error::Kubeconfig(cause) => Error::Kubeconfig(format!(
                     "{cause}\nWithout one, pass --config PATH, or --config /dev/null for the defaults."
                 )),
+                Error::Usage(cause) => Error::Usage(format!("{cause}\nOr read the config from files, with --config.")),
                 other => other,
             })?
         } else {
