@@ -203,6 +203,8 @@ fn rejects_with_the_cause() {
     simulate("", &nodes()).args("--lose-instance-type smal").assert_rejected(r#""smal": did you mean "small"?"#);
     simulate("", &nodes()).args("--lose-zone us-east-1a").assert_rejected("no node has the zone");
     simulate("", &[job("work", 1, &pod("batch"))]).assert_rejected("there are no nodes");
+    simulate("", &nodes()).file("-f", "").assert_rejected("file-3: the file is empty");
+    simulate("", &[json!({"kind": "NODE"})]).assert_rejected(r#"passed over 1 object of the kind "NODE""#);
     simulate("stratgey: none", &nodes()).assert_rejected("the config is not valid");
     simulate("", &nodes())
         .objects("--add", &[job("work", 2_000_000_000, &pod("batch"))])

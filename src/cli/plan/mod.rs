@@ -1,6 +1,7 @@
 //! The commands that plan ahead of a rollout.
 
 mod forecast;
+mod saved;
 mod simulate;
 mod size;
 mod sizing;

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::cli::input::{ClusterArgs, ConfigArgs, files, inventory, namespace_name};
+use super::saved;
+use crate::cli::input::{ClusterArgs, ConfigArgs, inventory, namespace_name};
 use crate::cli::output::{self, OutputArgs};
 use crate::cli::{Error, Exit};
 use crate::config::Config;
@@ -12,8 +13,6 @@ use crate::inventory::Inventory;
 use crate::objects::Object;
 use crate::simulate::{self, Options};
 use crate::workload::{self, Made};
-
-const NO_KIND: &str = "an object has no `kind`";
 
 /// Place a cluster's batch pods again under a config, and show which would no longer fit
 ///
@@ -87,22 +86,20 @@ impl Args {
         if self.files.is_empty() {
             return inventory::from_cluster(self.cluster.connect()?, None);
         }
-        let mut saved = Inventory::default();
-        files::objects(&self.files, &mut |object: Object<'_>| match object.kind {
-            "" => Err(NO_KIND.into()),
+        let mut cluster = Inventory::default();
+        saved::read(&self.files, |object| match object.kind {
             "Job" | "CronJob" if object.parse::<Value>()?["metadata"]["uid"].is_null() => self.expand(object, new),
-            _ => saved.add(object).map(drop),
+            _ => cluster.add(object),
         })?;
-        saved.settle();
-        Ok(saved)
+        cluster.settle();
+        Ok(cluster)
     }
 
     /// A Namespace among them goes into the config.
     fn new_workloads(&self, config: &mut Config) -> Result<Vec<Made>, Error> {
         let (mut new, mut beside) = (Vec::new(), Inventory::default());
-        files::objects(&self.add, &mut |object: Object<'_>| match object.kind {
-            "" => Err(NO_KIND.into()),
-            "Namespace" => beside.add(object).map(drop),
+        saved::read(&self.add, |object| match object.kind {
+            "Namespace" => beside.add(object),
             _ => self.expand(object, &mut new),
         })?;
         if new.is_empty() && !self.add.is_empty() {
@@ -112,14 +109,12 @@ impl Args {
         Ok(new)
     }
 
-    fn expand(&self, object: Object<'_>, new: &mut Vec<Made>) -> Result<(), String> {
+    fn expand(&self, object: Object<'_>, new: &mut Vec<Made>) -> Result<bool, String> {
         match workload::expand(object.kind, &object.parse()?, &self.namespace) {
             Ok(made) => new.push(made),
-            Err(error @ workload::Error::UnknownKind) => {
-                output::warn(&format!("{} {} is passed over: {error}", object.kind, object.name));
-            }
+            Err(workload::Error::UnknownKind) => return Ok(false),
             Err(error) => return Err(error.to_string()),
         }
-        Ok(())
+        Ok(true)
     }
 }

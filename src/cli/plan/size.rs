@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::cli::input::{ClusterArgs, ConfigArgs, files, inventory};
+use super::saved;
+use crate::cli::input::{ClusterArgs, ConfigArgs, inventory};
 use crate::cli::output::OutputArgs;
 use crate::cli::{Error, Exit};
 use crate::config::{Pool, Snapshot};
 use crate::inventory::Inventory;
-use crate::objects::Object;
 use crate::quantity::Quantity;
 use crate::sizing::{self, Amounts, Kubelet, Margins, Percent, Shapes, Sizing};
 use crate::text::{Quoted, closest};
@@ -129,12 +129,14 @@ impl Args {
             memory: self.kubelet_memory,
             memory_per_pod: self.kubelet_memory_per_pod,
         };
-        let (mut shapes, mut saved) = (Shapes::default(), Inventory::default());
-        files::objects(&self.files, &mut |object: Object<'_>| match object.kind {
-            "Node" => saved.add(object).map(drop),
+        let (mut shapes, mut cluster) = (Shapes::default(), Inventory::default());
+        saved::read(&self.files, |object| match object.kind {
+            "Node" => cluster.add(object),
+            "Pod" | "Namespace" => Ok(true),
             "" => {
-                let entries = sizing::instance_types(&object.parse::<Value>()?)
-                    .ok_or("expected Nodes, or the output of `aws ec2 describe-instance-types`")??;
+                let entries = sizing::instance_types(&object.parse::<Value>()?).ok_or(
+                    "an object has no `kind`: expected Nodes, or the output of `aws ec2 describe-instance-types`",
+                )??;
                 for entry in entries {
                     match entry.shape(&kubelet) {
                         Some(shape) => shapes.add_estimate(&entry.name, shape),
@@ -142,11 +144,11 @@ impl Args {
                         None => return Err(format!("{} has no addresses in NetworkInfo: give --max-pods", entry.name)),
                     }
                 }
-                Ok(())
+                Ok(true)
             }
-            _ => Ok(()),
+            _ => Ok(false),
         })?;
-        let nodes = if self.files.is_empty() { inventory::nodes(self.cluster.connect()?)? } else { saved.nodes };
+        let nodes = if self.files.is_empty() { inventory::nodes(self.cluster.connect()?)? } else { cluster.nodes };
         for node in &nodes {
             let origin = || format!("Node {}", node.name);
             shapes.add_node(node).map_err(|cause| Error::Input { origin: origin(), cause: cause.to_string() })?;
