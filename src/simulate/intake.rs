@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde_json::Value;
 
 use super::forecast::Gap;
 use super::nodes::Nodes;
@@ -18,10 +17,9 @@ use crate::admission::Turns;
 use crate::config::Config;
 use crate::inventory::StoredPod;
 use crate::labels::keys;
-use crate::placement::record::Record;
+use crate::objects;
 use crate::placement::{self, Additions, Context, Outcome, Skip};
 use crate::pod::Pod;
-use crate::text::Text;
 use crate::workload::Made;
 
 pub struct Intake<'a> {
@@ -58,7 +56,7 @@ impl<'a> Intake<'a> {
         Self { config, now, turns: Turns::default(), world, identities: Vec::new(), gaps: BTreeMap::new() }
     }
 
-    pub fn add_stored(&mut self, stored: &StoredPod) -> serde_json::Result<()> {
+    pub fn add_stored(&mut self, stored: &StoredPod) -> Result<(), String> {
         let before = match stored.node.as_deref().map(|name| self.world.compiler.matcher.nodes.find(name)) {
             None => Before::Pending,
             Some(Some(node)) => Before::On(node),
@@ -67,7 +65,7 @@ impl<'a> Intake<'a> {
                 return Ok(());
             }
         };
-        let (pod, request) = (stored.pod()?, self.request(&stored.json)?);
+        let (pod, request) = (objects::parse(&stored.json)?, self.request(&stored.json)?);
         let (namespace, name) = (stored.namespace.as_str(), stored.name.as_str());
         let given = Given { pod: &pod, namespace, name, request, before, created: stored.created };
         if let (true, Before::On(node)) = (stored.is_terminating, before) {
@@ -75,12 +73,9 @@ impl<'a> Intake<'a> {
         } else if stored.is_terminating || !self.is_batch(given) {
             self.leave(given);
         } else {
-            // The decision sees the pod as it was admitted: unbound, and without what an earlier config added.
-            let authored = Record::of(&pod).map(|record| undo(&record, &stored.json)).transpose()?;
-            let json = authored.as_deref().unwrap_or(&stored.json);
-            let (mut admitted, scheduling): (Pod<'_>, Scheduling<'_>) =
-                (serde_json::from_str(json)?, spec::read(json)?);
-            admitted.spec.node_name = Text::default();
+            let written =
+                stored.as_written().and_then(|pod| serde_json::to_string(&pod)).map_err(|error| error.to_string())?;
+            let (admitted, scheduling): (Pod<'_>, Scheduling<'_>) = (objects::parse(&written)?, spec::read(&written)?);
             if scheduling.scheduling_gates.is_empty() {
                 self.decide(given, &admitted, &scheduling);
             } else {
@@ -90,9 +85,9 @@ impl<'a> Intake<'a> {
         Ok(())
     }
 
-    pub fn add_new(&mut self, made: &Made) -> serde_json::Result<()> {
+    pub fn add_new(&mut self, made: &Made) -> Result<(), String> {
         let json = made.pod.to_string();
-        let (pod, scheduling): (Pod<'_>, Scheduling<'_>) = (serde_json::from_str(&json)?, spec::read(&json)?);
+        let (pod, scheduling): (Pod<'_>, Scheduling<'_>) = (objects::parse(&json)?, spec::read(&json)?);
         let (request, namespace, own_name) =
             (self.request(&json)?, made.namespace.as_str(), pod.metadata.name.as_str());
         for index in 0..made.count {
@@ -118,11 +113,12 @@ impl<'a> Intake<'a> {
         placement::workload_of(&self.config.snapshot, given.pod, given.namespace).is_some()
     }
 
-    fn request(&mut self, pod: &str) -> serde_json::Result<Id> {
+    fn request(&mut self, pod: &str) -> Result<Id, String> {
         let request = Request::of(&spec::read(pod)?, &mut self.world.resources);
         Ok(self.world.requests.id(&request, || request.clone()))
     }
 
+    /// `admitted` is the pod as its author wrote it.
     fn decide(&mut self, given: Given<'_>, admitted: &Pod<'_>, scheduling: &Scheduling<'_>) {
         let Given { pod, namespace, name, request, before, created } = given;
         let (config, settings) = (&self.config.snapshot, self.config.namespace(namespace));
@@ -190,12 +186,6 @@ impl<'a> Intake<'a> {
     fn note(&mut self, gap: Gap) {
         *self.gaps.entry(gap).or_default() += 1;
     }
-}
-
-fn undo(record: &Record<'_>, pod: &str) -> serde_json::Result<String> {
-    let mut pod: Value = serde_json::from_str(pod)?;
-    record.undo(&mut pod);
-    serde_json::to_string(&pod)
 }
 
 fn labels<'p>(pod: &'p Pod<'_>) -> impl Iterator<Item = (&'p str, &'p str)> {

@@ -33,7 +33,6 @@ use self::nodes::Nodes;
 use self::runs::Runs;
 use crate::config::{Config, Mode, Snapshot};
 use crate::inventory::Inventory;
-use crate::objects::without_position;
 use crate::text::Quoted;
 use crate::workload::Made;
 
@@ -66,7 +65,7 @@ pub fn simulate(config: &Config, cluster: &Inventory, new: &[Made], options: &Op
     if new_pods > MAX_NEW_PODS {
         return Err(Error::TooManyPods(new_pods));
     }
-    let unreadable = |object, cause| Error::Unreadable { object, cause: without_position(&cause) };
+    let unreadable = |object, cause| Error::Unreadable { object, cause };
     let mut intake = Intake::new(config, options.now, Nodes::new(&cluster.nodes, options)?);
     for pod in &cluster.pods {
         intake.add_stored(pod).map_err(|cause| unreadable(format!("Pod {}/{}", pod.namespace, pod.name), cause))?;

@@ -5,17 +5,18 @@ use serde::de::IgnoredAny;
 
 use crate::json::or_default;
 use crate::labels::Requirement;
+use crate::objects;
 use crate::pod::{Labels, WhenUnsatisfiable};
 use crate::text::Text;
 
 /// Reads `T` from the `spec` of a pod's JSON.
-pub fn read<'a, T: Deserialize<'a>>(pod: &'a str) -> serde_json::Result<T> {
+pub fn read<'a, T: Deserialize<'a>>(pod: &'a str) -> Result<T, String> {
     #[derive(Deserialize)]
     struct Whole<T> {
         spec: T,
     }
 
-    serde_json::from_str::<Whole<T>>(pod).map(|pod| pod.spec)
+    objects::parse::<Whole<T>>(pod).map(|pod| pod.spec)
 }
 
 #[derive(Default, Deserialize)]

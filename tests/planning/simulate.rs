@@ -204,12 +204,12 @@ fn rejects_with_the_cause() {
     simulate("", &nodes()).args("--lose-zone us-east-1a").assert_rejected("no node has the zone");
     simulate("", &[job("work", 1, &pod("batch"))]).assert_rejected("there are no nodes");
     simulate("", &nodes()).file("-f", "").assert_rejected("file-3: the file is empty");
-    simulate("", &[json!({"kind": "NODE"})]).assert_rejected(r#"passed over 1 object of the kind "NODE""#);
+    simulate("", &[json!({"kind": "Nodes"})]).assert_rejected(r#"passed over 1 object of the kind "Nodes""#);
     simulate("stratgey: none", &nodes()).assert_rejected("the config is not valid");
     simulate("", &nodes())
         .objects("--add", &[job("work", 2_000_000_000, &pod("batch"))])
         .assert_rejected("at most 1000000");
     simulate("", &nodes()).objects("--add", &nodes()).assert_rejected("--add found no Job");
     let odd = with(pod("batch"), json!({"spec": {"overhead": {"cpu": "lots"}}}));
-    simulate("", &snapshot(&odd)).assert_rejected(r#"Pod default/p00: "lots" is not a quantity"#);
+    simulate("", &snapshot(&odd)).assert_rejected(r#"Pod default/p00: spec.overhead.cpu: "lots" is not a quantity"#);
 }
