@@ -12,6 +12,7 @@ use super::rules::Compiler;
 use super::selectors::Identity;
 use super::spec::{self, Scheduling};
 use super::table::{Id, Names, Table};
+use super::template::Template;
 use super::world::{Before, Load, Mover, World};
 use crate::admission::Turns;
 use crate::config::Config;
@@ -20,6 +21,7 @@ use crate::labels::keys;
 use crate::objects;
 use crate::placement::{self, Additions, Context, Outcome, Skip};
 use crate::pod::Pod;
+use crate::quantity::Demand;
 use crate::workload::Made;
 
 pub struct Intake<'a> {
@@ -56,7 +58,8 @@ impl<'a> Intake<'a> {
         Self { config, now, turns: Turns::default(), world, identities: Vec::new(), gaps: BTreeMap::new() }
     }
 
-    pub fn add_stored(&mut self, stored: &StoredPod) -> Result<(), String> {
+    /// `template` is kept from one call to the next.
+    pub fn add_stored(&mut self, stored: &StoredPod, template: &mut Template) -> Result<(), String> {
         let before = match stored.node.as_deref().map(|name| self.world.compiler.matcher.nodes.find(name)) {
             None => Before::Pending,
             Some(Some(node)) => Before::On(node),
@@ -65,22 +68,24 @@ impl<'a> Intake<'a> {
                 return Ok(());
             }
         };
-        let (pod, request) = (objects::parse(&stored.json)?, self.request(&stored.json)?);
-        let (namespace, name) = (stored.namespace.as_str(), stored.name.as_str());
-        let given = Given { pod: &pod, namespace, name, request, before, created: stored.created };
-        if let (true, Before::On(node)) = (stored.is_terminating, before) {
-            self.world.fixed.push((Load { request, identity: None }, node));
-        } else if stored.is_terminating || !self.is_batch(given) {
-            self.leave(given);
-        } else {
-            let written =
-                stored.as_written().and_then(|pod| serde_json::to_string(&pod)).map_err(|error| error.to_string())?;
-            let (admitted, scheduling): (Pod<'_>, Scheduling<'_>) = (objects::parse(&written)?, spec::read(&written)?);
-            if scheduling.scheduling_gates.is_empty() {
-                self.decide(given, &admitted, &scheduling);
-            } else {
-                self.note(Gap::Gated);
+        let (pod, namespace, name) = (objects::parse(&stored.json)?, stored.namespace.as_str(), stored.name.as_str());
+        let given = |request| Given { pod: &pod, namespace, name, request, before, created: stored.created };
+        if stored.is_terminating || !self.is_batch(&pod, namespace) {
+            let request = self.request(&spec::read(&stored.json)?);
+            match before.node() {
+                Some(node) if stored.is_terminating => self.world.fixed.push((Load { request, identity: None }, node)),
+                _ => self.leave(given(request)),
             }
+            return Ok(());
+        }
+
+        let (parts, mut labels) = (objects::parse(&stored.json)?, String::new());
+        template.follow(stored, &pod, &parts, |demand| self.request(demand))?;
+        let scheduling: Scheduling<'_> = spec::read(&template.written)?;
+        if scheduling.scheduling_gates.is_empty() {
+            self.decide(given(template.request), &template.admitted(&pod, &parts, &mut labels)?, &scheduling);
+        } else {
+            self.note(Gap::Gated);
         }
         Ok(())
     }
@@ -89,12 +94,16 @@ impl<'a> Intake<'a> {
         let json = made.pod.to_string();
         let (pod, scheduling): (Pod<'_>, Scheduling<'_>) = (objects::parse(&json)?, spec::read(&json)?);
         let (request, namespace, own_name) =
-            (self.request(&json)?, made.namespace.as_str(), pod.metadata.name.as_str());
+            (self.request(&spec::read(&json)?), made.namespace.as_str(), pod.metadata.name.as_str());
         for index in 0..made.count {
             let name =
                 if own_name.is_empty() { format!("{}{index}", pod.metadata.generate_name) } else { own_name.into() };
             let given = Given { pod: &pod, namespace, name: &name, request, before: Before::New, created: None };
-            if self.is_batch(given) { self.decide(given, &pod, &scheduling) } else { self.note(Gap::NotBatch) }
+            if self.is_batch(&pod, namespace) {
+                self.decide(given, &pod, &scheduling)
+            } else {
+                self.note(Gap::NotBatch)
+            }
         }
         Ok(())
     }
@@ -109,13 +118,13 @@ impl<'a> Intake<'a> {
         (world, self.gaps)
     }
 
-    fn is_batch(&self, given: Given<'_>) -> bool {
-        placement::workload_of(&self.config.snapshot, given.pod, given.namespace).is_some()
+    fn is_batch(&self, pod: &Pod<'_>, namespace: &str) -> bool {
+        placement::workload_of(&self.config.snapshot, pod, namespace).is_some()
     }
 
-    fn request(&mut self, pod: &str) -> Result<Id, String> {
-        let request = Request::of(&spec::read(pod)?, &mut self.world.resources);
-        Ok(self.world.requests.id(&request, || request.clone()))
+    fn request(&mut self, demand: &Demand) -> Id {
+        let request = Request::of(demand, &mut self.world.resources);
+        self.world.requests.id(&request, || request.clone())
     }
 
     /// `admitted` is the pod as its author wrote it.

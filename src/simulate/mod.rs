@@ -20,6 +20,7 @@ mod spec;
 mod summary;
 mod table;
 mod taints;
+mod template;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -31,6 +32,7 @@ use self::forecast::{Forecast, LeftOut, Verdict};
 use self::intake::Intake;
 use self::nodes::Nodes;
 use self::runs::Runs;
+use self::template::Template;
 use crate::config::{Config, Mode, Snapshot};
 use crate::inventory::Inventory;
 use crate::text::Quoted;
@@ -67,8 +69,11 @@ pub fn simulate(config: &Config, cluster: &Inventory, new: &[Made], options: &Op
     }
     let unreadable = |object, cause| Error::Unreadable { object, cause };
     let mut intake = Intake::new(config, options.now, Nodes::new(&cluster.nodes, options)?);
+    let mut template = Template::default();
     for pod in &cluster.pods {
-        intake.add_stored(pod).map_err(|cause| unreadable(format!("Pod {}/{}", pod.namespace, pod.name), cause))?;
+        intake
+            .add_stored(pod, &mut template)
+            .map_err(|cause| unreadable(format!("Pod {}/{}", pod.namespace, pod.name), cause))?;
     }
     for made in new {
         intake.add_new(made).map_err(|cause| unreadable(format!("a new workload in {}", made.namespace), cause))?;

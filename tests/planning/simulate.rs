@@ -124,6 +124,17 @@ fn judges_a_patched_pod_on_what_its_author_wrote() {
 }
 
 #[test]
+fn tells_apart_pods_that_share_a_spec() {
+    let mut objects = snapshot(&pod("batch"));
+    objects[7]["metadata"]["managedFields"] = json!([{"fieldsV1": {"f:spec": {"f:nodeName": {}}}}]);
+    objects[9]["metadata"]["annotations"][FLAG] = "false".into();
+    objects[11]["metadata"]["labels"]["zonespread.dev/pool"] = "other".into();
+    let (_, forecast) = simulate("instanceTypes: [none]", &objects).json();
+    assert_eq!((&forecast["pods"], &forecast["stranded"]), (&json!(23), &json!(21)));
+    assert_eq!(forecast["leftOut"], json!([{"what": "cannot_move", "pods": 1}]));
+}
+
+#[test]
 fn blames_a_toleration_that_the_config_drops() {
     let tolerant = "tolerations: [{key: team, operator: Exists}]";
     let in_a = with(pod("batch"), json!({"spec": {"nodeSelector": {ZONE: "a"}}}));
