@@ -15,7 +15,7 @@ use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
 use zonespread::Reviewer;
 
 use self::support::objects::review;
-use self::support::samples::{SIZES, job_pod, pod_with_terms, pools, service_pod};
+use self::support::samples::{SIZES, job_pod, pod_with_terms, pools, service_pod, untrimmable_review};
 
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
@@ -31,6 +31,7 @@ fn main() {
         cases.push((format!("skipped {size}"), &one, review(&service_pod(bytes))));
     }
     cases.push(("patched 8 KB, 1000 pools".into(), &thousand, review(&job_pod(8_000))));
+    cases.push(("patched 8 KB, untrimmable".into(), &one, untrimmable_review()));
     cases.extend([1, 10, 100, 1000].map(|terms| (format!("{terms} terms"), &one, review(&pod_with_terms(terms)))));
 
     let criterion =

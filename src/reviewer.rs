@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::admission::{self, Request, Turns};
+use crate::admission::{self, Request, ReviewText, Turns};
 use crate::config::{Config, manifests};
 use crate::placement::Context;
 
@@ -33,7 +33,9 @@ impl Reviewer {
 
     /// The response to the JSON of a review, at a time given in seconds since 1970.
     pub fn review(&self, body: &[u8], unix_seconds: i64) -> Result<Vec<u8>, Error> {
-        let request = Request::parse(body).map_err(|error| Error(error.to_string()))?;
+        let refuse = |error: admission::Error| Error(error.to_string());
+        let text = ReviewText::new(body).map_err(refuse)?;
+        let request = Request::parse(&text).map_err(refuse)?;
         let snapshot = &self.config.snapshot;
         let context = Context {
             namespace_name: &request.namespace,

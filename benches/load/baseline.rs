@@ -33,9 +33,9 @@ pub fn serve(kind: &str, tls_folder: &Path) {
 
     let chain = vec![CertificateDer::from_pem_file(tls_folder.join("tls.crt")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(tls_folder.join("tls.key")).unwrap();
-    let tls = TlsAcceptor::from(Arc::new(
-        rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap(),
-    ));
+    #[allow(deprecated, reason = "it takes the one provider that is linked")]
+    let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap();
+    let tls = TlsAcceptor::from(Arc::new(config));
 
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();

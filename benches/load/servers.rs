@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::measure::{cpu_micros, peak_megabytes, quantile};
 use crate::support::objects::{is_patched, review};
-use crate::support::samples::{SIZES, job_pod, pools, service_pod};
+use crate::support::samples::{SIZES, job_pod, pools, service_pod, untrimmable_review};
 use crate::support::{Connection, Server, Standalone};
 
 const CONNECTIONS: usize = 16;
@@ -54,6 +54,7 @@ pub fn compare() {
         ];
         if size == "8 KB" {
             rows.insert(3, ("zonespread, patched, 1,000 pools", &*many, ca(&many), review(&job)));
+            rows.insert(4, ("zonespread, patched, untrimmable", &*patching, ca(&patching), untrimmable_review()));
         }
 
         // In turns, so that a change in the machine's speed falls on all alike.

@@ -7,10 +7,11 @@ mod request;
 mod response;
 #[cfg(test)]
 mod tests;
+mod trim;
 mod turns;
 mod validate;
 
 pub use mutate::{Summary, mutate};
-pub use request::{Error, Request};
+pub use request::{Error, Request, ReviewText};
 pub use turns::Turns;
 pub use validate::validate;

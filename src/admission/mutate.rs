@@ -8,6 +8,7 @@ use super::Request;
 use super::response::Response;
 use crate::config::Snapshot;
 use crate::placement::{Context, Decision, Skip, decide};
+use crate::text::clip;
 
 /// A decision in a few words: the audit annotations, the log line and the metric labels.
 #[derive(Debug, Serialize)]
@@ -37,7 +38,7 @@ impl<'a> Summary<'a> {
             workload: decision.workload.map(|workload| workload.name()),
             pool: decision.pool.map(|pool| pool.name),
             strategy: decision.strategy.map(|choice| choice.applied.into()),
-            zone: decision.strategy.and_then(|choice| choice.zone),
+            zone: decision.strategy.and_then(|choice| choice.zone).map(|zone| clip(zone, 63)),
             notes: (!codes.is_empty()).then(|| codes.join(",")),
             revision: &config.revision,
         }

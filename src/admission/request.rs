@@ -1,9 +1,12 @@
 //! Reads an AdmissionReview in one pass, borrowing from its text.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+use super::trim::trim;
 use crate::placement::Skip;
 use crate::pod::Pod;
 use crate::text::Text;
@@ -15,11 +18,22 @@ const MAX_PARSED_BYTES: usize = 2 << 20;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the body is not UTF-8: {0}")]
-    Encoding(#[from] std::str::Utf8Error),
+    Encoding(#[from] simdutf8::compat::Utf8Error),
     #[error("the body is not an AdmissionReview with a request.uid: {0}")]
     Json(#[from] serde_json::Error),
     #[error("the AdmissionReview has an empty request.uid")]
     EmptyUid,
+}
+
+/// The JSON that a [`Request`] borrows from.
+pub struct ReviewText<'a>(Cow<'a, str>);
+
+impl<'a> ReviewText<'a> {
+    pub fn new(body: &'a [u8]) -> Result<Self, Error> {
+        let text = simdutf8::compat::from_utf8(body)?;
+        // Trimming copies what it keeps, which for a huge review would be more than the server has budgeted.
+        Ok(Self(if text.len() > MAX_PARSED_BYTES { text.into() } else { trim(text) }))
+    }
 }
 
 /// A review whose uid could be read, and which will therefore be answered.
@@ -66,8 +80,8 @@ struct UidOnly<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub fn parse(body: &'a [u8]) -> Result<Self, Error> {
-        let text = std::str::from_utf8(body)?;
+    pub fn parse(ReviewText(text): &'a ReviewText<'_>) -> Result<Self, Error> {
+        let text: &str = text;
         if text.len() > MAX_PARSED_BYTES && is_too_large(text) {
             return Self::without_pod(text, Skip::TooLarge);
         }

@@ -1,10 +1,17 @@
 //! Writes the answering AdmissionReview.
 
 use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
 
 use super::Summary;
+
+/// The vectorised encoder, where there is one.
+fn base64() -> impl Engine {
+    cfg_select! {
+        any(target_arch = "x86_64", target_arch = "aarch64") => base64::engine::Simd::standard(Default::default()),
+        _ => base64::prelude::BASE64_STANDARD,
+    }
+}
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,7 +45,9 @@ impl Response<'_> {
             // Base64 needs no escaping, so it goes straight into the object, in place of its closing brace.
             out.pop();
             out.extend_from_slice(br#","patchType":"JSONPatch","patch":""#);
-            out.extend_from_slice(BASE64_STANDARD.encode(patch).as_bytes());
+            let start = out.len();
+            out.resize(start + patch.len().div_ceil(3) * 4, 0);
+            let _ = base64().encode_slice(patch, &mut out[start..]);
             out.extend_from_slice(br#""}"#);
         }
         out.push(b'}');

@@ -15,8 +15,9 @@ fn review(changes: Value) -> String {
 /// Under a pool that rotates, and so asks for a turn.
 fn respond(body: &str, turn: &dyn Fn(&str) -> u64) -> Value {
     let pool = "{strategy: rotate, nodeAffinity: {topology.kubernetes.io/zone: [a, b]}}";
-    let (config, request) =
-        (Store::from_iter([source("pool", "batch", pool)]).compile(), Request::parse(body.as_bytes()).unwrap());
+    let (config, text) =
+        (Store::from_iter([source("pool", "batch", pool)]).compile(), ReviewText::new(body.as_bytes()).unwrap());
+    let request = Request::parse(&text).unwrap();
     let context = Context { namespace_name: "n", namespace: &Namespace::PLAIN, now: Timestamp::UNIX_EPOCH, turn };
     let response =
         serde_json::from_slice::<Value>(&mutate(&config, &request, context, |_, _| {})).unwrap()["response"].take();
@@ -52,7 +53,9 @@ fn accepts_any_depth_in_fields_that_it_skips() {
 #[test]
 fn rejects_a_body_with_no_uid() {
     for body in [&b""[..], b"{}", b"[1", b"\xff", br#"{"request": {"uid": ""}}"#, br#"{"request": {"uid": 7}}"#] {
-        assert!(Request::parse(body).is_err() && validate(body).is_err());
+        assert!(
+            ReviewText::new(body).and_then(|text| Request::parse(&text).map(drop)).is_err() && validate(body).is_err()
+        );
     }
 }
 

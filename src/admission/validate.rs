@@ -19,7 +19,7 @@ struct Change {
 }
 
 pub fn validate(body: &[u8]) -> Result<Vec<u8>, Error> {
-    let text = std::str::from_utf8(body)?;
+    let text = simdutf8::compat::from_utf8(body)?;
     let uid = readable_uid(text)?;
     let status = refusal(text).map(|message| Status { code: 422, reason: "BadRequest", message });
     Ok(Response { uid: &uid, allowed: status.is_none(), status, ..Response::default() }.to_json())

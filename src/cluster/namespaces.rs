@@ -42,13 +42,17 @@ pub async fn follow(client: Client, live: Arc<Live>) {
 /// Asks for a namespace that is so new that its first pod has overtaken the watch.
 ///
 /// The answer is not cached: the watch is about to bring it, and an entry made here could outlive a deletion.
-pub async fn look_up(client: Client, name: String) -> Option<Namespace> {
+pub async fn look_up(client: Client, name: String) -> Namespace {
     // The name goes into a URL.
     if !syntax::is_dns_name(&name) {
-        return None;
+        return Namespace::PLAIN;
     }
     let found = tokio::time::timeout(LOOK_UP_TIMEOUT, Api::<Metadata>::all(client).get_opt(&name)).await;
-    let found = found.map_err(|_| Error::Timeout).and_then(|found| Ok(found?));
-    let found = found.inspect_err(|error| warn!(namespace = name, %error, "cannot look up a namespace"));
-    Some(Namespace::from(&found.ok()??.metadata))
+    match found.map_err(|_| Error::Timeout).and_then(|found| Ok(found?)) {
+        Ok(found) => found.map_or(Namespace::PLAIN, |found| Namespace::from(&found.metadata)),
+        Err(error) => {
+            warn!(namespace = name, %error, "cannot look up a namespace");
+            Namespace::UNKNOWN
+        }
+    }
 }

@@ -161,7 +161,7 @@ mod tests {
         let text = r#"{"kind": "List", "items": [{"kind": "Service"}, {"kind": "NamespaceList", "items": [
             {"metadata": {"name": "n", "annotations": {"zonespread.dev/enabled": true}}}]}]}"#;
         let found = read("f", text).unwrap();
-        assert_eq!(found.namespaces, [("n".into(), Namespace { flag: Some("true".into()), pool: None })]);
+        assert_eq!(found.namespaces, [("n".into(), Namespace { flag: Some("true".into()), ..Namespace::PLAIN })]);
         assert!(found.warnings.is_empty());
     }
 

@@ -7,11 +7,14 @@ pub struct Namespace {
     /// The feature flag, as written.
     pub flag: Option<Box<str>>,
     pub pool: Option<Box<str>>,
+    /// It could not be looked up, so it may say anything.
+    pub is_unknown: bool,
 }
 
 impl Namespace {
     /// A namespace that says nothing.
-    pub const PLAIN: Self = Self { flag: None, pool: None };
+    pub const PLAIN: Self = Self { flag: None, pool: None, is_unknown: false };
+    pub const UNKNOWN: Self = Self { flag: None, pool: None, is_unknown: true };
 
     pub fn from_metadata<'a>(
         label: impl Fn(&str) -> Option<&'a str>,
@@ -21,6 +24,7 @@ impl Namespace {
         Self {
             flag: annotation(keys::ENABLED).map(Into::into),
             pool: pools.find(|pool| syntax::check_name(pool).is_ok()).map(Into::into),
+            is_unknown: false,
         }
     }
 }

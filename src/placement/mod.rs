@@ -120,7 +120,12 @@ impl<'a> Decision<'a> {
             return Err(Skip::SystemConfigBroken);
         }
         let workload = *self.workload.insert(workload_of(config, pod, context.namespace_name).ok_or(Skip::NotBatch)?);
-        let pool_name = self.pool.insert(pool::choose(config, pod, context.namespace, &mut self.notes)).name;
+        let PoolChoice { name: pool_name, source } =
+            *self.pool.insert(pool::choose(config, pod, context.namespace, &mut self.notes));
+        let needs_namespace = source == PoolSource::Default || pod.annotation(Annotation::Enabled).is_none();
+        if context.namespace.is_unknown && needs_namespace {
+            return Err(Skip::NamespaceUnknown);
+        }
         let pool = config.pool(pool_name).ok_or(Skip::PoolConfigBroken)?;
         let subject = Subject { config, pod, pool_name, pool, workload, context };
 

@@ -45,6 +45,8 @@ pub enum Skip {
     NotBatch,
     #[error("its pool's ConfigMap has no good version")]
     PoolConfigBroken,
+    #[error("its namespace, which has a say, could not be read")]
+    NamespaceUnknown,
     #[error("the mode is off")]
     ModeOff,
     #[error("the flag says no")]

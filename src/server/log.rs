@@ -9,8 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
+use jiff::Timestamp;
+use serde::Serialize;
 use tracing::level_filters::LevelFilter;
-use tracing::{error, info};
+use tracing::{Level, error};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
@@ -66,17 +68,22 @@ impl Drop for Flusher {
     }
 }
 
+/// Lets `write` append one whole line, unless the buffer is full.
+fn append(write: impl FnOnce(&mut Vec<u8>)) {
+    let mut buffer = BUFFER.lock().unwrap_or_else(PoisonError::into_inner);
+    if buffer.len() < BUFFER_BYTES {
+        write(&mut buffer);
+    } else {
+        DROPPED_LINES.fetch_add(1, Relaxed);
+    }
+}
+
 /// Takes one whole line in each write.
 struct Buffer;
 
 impl Write for Buffer {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let mut buffer = BUFFER.lock().unwrap_or_else(PoisonError::into_inner);
-        if buffer.len() + line.len() <= BUFFER_BYTES {
-            buffer.extend_from_slice(line);
-        } else {
-            DROPPED_LINES.fetch_add(1, Relaxed);
-        }
+        append(|buffer| buffer.extend_from_slice(line));
         Ok(line.len())
     }
 
@@ -85,21 +92,40 @@ impl Write for Buffer {
     }
 }
 
+#[derive(Serialize)]
+struct DecisionLine<'a> {
+    timestamp: Timestamp,
+    level: &'static str,
+    message: &'static str,
+    uid: &'a str,
+    namespace: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pod: Option<&'a str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    dry_run: bool,
+    #[serde(flatten)]
+    summary: &'a Summary<'a>,
+}
+
 /// The line for one decision. It names the pod, and holds nothing else of it.
-pub fn decision(request: &Request<'_>, summary: &Summary<'_>) {
-    info!(
-        uid = clip(&request.uid, 64),
-        namespace = clip(&request.namespace, 64),
-        pod = request.pod.as_ref().ok().map(|pod| clip(pod.metadata.stable_name(), 253)),
-        dry_run = request.dry_run.then_some(true),
-        outcome = summary.outcome,
-        reason = summary.reason,
-        workload = summary.workload,
-        pool = summary.pool,
-        strategy = summary.strategy,
-        zone = summary.zone.map(|zone| clip(zone, 64)),
-        notes = summary.notes,
-        revision = summary.revision,
-        "decision"
-    );
+///
+/// It is written directly, in the same form as the others: tracing's formatter would cost more than the decision.
+pub fn decision(timestamp: Timestamp, request: &Request<'_>, summary: &Summary<'_>) {
+    if !tracing::enabled!(Level::INFO) {
+        return;
+    }
+    let line = DecisionLine {
+        timestamp,
+        level: "INFO",
+        message: "decision",
+        uid: clip(&request.uid, 64),
+        namespace: clip(&request.namespace, 64),
+        pod: request.pod.as_ref().ok().map(|pod| clip(pod.metadata.stable_name(), 253)),
+        dry_run: request.dry_run,
+        summary,
+    };
+    append(|buffer| {
+        let _ = serde_json::to_writer(&mut *buffer, &line);
+        buffer.push(b'\n');
+    });
 }

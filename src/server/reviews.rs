@@ -11,19 +11,20 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
+use tokio::task::block_in_place;
 use tracing::warn;
 
 use super::body::{Budget, MAX_REVIEW_BYTES, MEDIUM_BYTES};
 use super::log;
 use super::metrics::{Metrics, Refusal};
-use crate::admission::{self, Request, Turns};
+use crate::admission::{self, Request, ReviewText, Turns};
 use crate::config::Namespace;
 use crate::live::Live;
 use crate::placement::{Context, Skip};
 use crate::text::clip;
 
 /// Fetches a namespace that the cache has not seen yet.
-pub type LookUp = Box<dyn Fn(String) -> BoxFuture<'static, Option<Namespace>> + Send + Sync>;
+pub type LookUp = Box<dyn Fn(String) -> BoxFuture<'static, Namespace> + Send + Sync>;
 
 struct Reviews {
     live: Arc<Live>,
@@ -55,12 +56,17 @@ impl Reviews {
     async fn mutate(&self, body: Body) -> Result<Vec<u8>, Failure> {
         let started = Instant::now();
         let body = self.budget.read(body).await.map_err(Failure::Body)?;
-        let mut request = off_the_reactor(&body.bytes, Request::parse).map_err(Failure::Review)?;
+        let text = ReviewText::new(&body.bytes).map_err(Failure::Review)?;
+        let parse = || Request::parse(&text).map_err(Failure::Review);
+        // Parsing megabytes takes milliseconds, for which this thread's other connections should not wait.
+        let mut request = if body.bytes.len() > MEDIUM_BYTES { block_in_place(parse) } else { parse() }?;
         if !self.live.has_config() {
             request.pod = Err(Skip::ConfigNotLoaded);
         }
         let namespace = match (self.live.namespace(&request.namespace), &self.look_up) {
-            (None, Some(look_up)) if request.pod.is_ok() => look_up(request.namespace.to_string()).await.map(Arc::new),
+            (None, Some(look_up)) if request.pod.is_ok() => {
+                Some(Arc::new(look_up(request.namespace.to_string()).await))
+            }
             (cached, _) => cached,
         };
 
@@ -73,7 +79,7 @@ impl Reviews {
         };
         let response = admission::mutate(&config, &request, context, |decision, summary| {
             self.metrics.decided(&config, decision, summary);
-            log::decision(&request, summary);
+            log::decision(now, &request, summary);
         });
         self.metrics.answered(started.elapsed());
         Ok(response)
@@ -81,7 +87,7 @@ impl Reviews {
 
     async fn validate(&self, body: Body) -> Result<Vec<u8>, Failure> {
         let body = self.budget.read(body).await.map_err(Failure::Body)?;
-        tokio::task::block_in_place(|| admission::validate(&body.bytes)).map_err(Failure::Review)
+        block_in_place(|| admission::validate(&body.bytes)).map_err(Failure::Review)
     }
 
     /// A refusal never carries `Retry-After`: with it the API server would retry, and without it admits the pod at once.
@@ -113,9 +119,4 @@ impl Reviews {
         warn!(reason = <&str>::from(refusal), "a request was refused");
         (status, cause + "\n").into_response()
     }
-}
-
-/// Parsing megabytes takes milliseconds, for which this thread's other connections should not wait.
-fn off_the_reactor<'a, T>(body: &'a [u8], parse: impl FnOnce(&'a [u8]) -> T) -> T {
-    if body.len() > MEDIUM_BYTES { tokio::task::block_in_place(|| parse(body)) } else { parse(body) }
 }

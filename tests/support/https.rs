@@ -38,6 +38,7 @@ impl Connection {
     pub fn tls(address: SocketAddr, name: &str, ca: &[u8]) -> io::Result<Self> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(ca).flatten());
+        #[allow(deprecated, reason = "it takes the one provider that is linked")]
         let config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
         let mut tls = ClientConnection::new(Arc::new(config), ServerName::try_from(name.to_owned()).unwrap()).unwrap();
         let mut stream = dial(address)?;

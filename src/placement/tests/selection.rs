@@ -115,7 +115,7 @@ fn finds_the_pool_in_order() {
         (asking("nvidia.com/gpu", "0"), "of-namespace"),
         (json!({"spec": {"resourceClaims": [{"name": "gpu"}]}}), "unpooled"),
     ];
-    let namespace = Namespace { flag: None, pool: Some("of-namespace".into()) };
+    let namespace = Namespace { pool: Some("of-namespace".into()), ..Namespace::PLAIN };
     for (changes, pool) in table {
         let mut pod = job_pod(labelled(json!({"zonespread.dev/pool": null})));
         json_patch::merge(&mut pod, &changes);
@@ -140,4 +140,14 @@ fn rolls_out_by_whole_runs_that_stay_in() {
     assert!((25..=55).contains(&few.len()) && (170..=230).contains(&many.len()), "{} {}", few.len(), many.len());
     assert!(few.iter().all(|run| many.contains(run)));
     assert_eq!(enabled(100).len(), 400);
+}
+
+#[test]
+fn guesses_nothing_about_a_namespace_that_could_not_be_read() {
+    let config = config(&[("system", "rolloutPercent: 100")]);
+    let reason =
+        |changes| with_decision(&config, &job_pod(changes), &Namespace::UNKNOWN, |decision, _| decision.reason());
+    assert_eq!(reason(json!({})), "spread");
+    assert_eq!(reason(annotated(json!(null))), "namespace_unknown");
+    assert_eq!(reason(labelled(json!(null))), "namespace_unknown");
 }
