@@ -13,25 +13,27 @@ use crate::pki::Serving;
 
 /// Loads the pair, and returns the work of keeping it current, which blocks forever.
 pub fn follow(certificate: PathBuf, key: PathBuf, live: Arc<Live>) -> Result<impl FnOnce() + Send, Error> {
-    // A pair that is not valid yet counts as changed on the poll at which it becomes so.
-    let look = |certificate: &Path, key: &Path| {
-        load(certificate, key).map(|serving| serving.key.cert.clone()).map_err(|error| error.to_string())
-    };
-    let first = load(&certificate, &key)?;
-    let applied = Ok(first.key.cert.clone());
-    live.set_certificate(first);
+    let read = |path: &Path| super::read(path).ok();
+    let first = (read(&certificate), read(&key));
+    live.set_certificate(load(&certificate, &key)?);
+    let mut reported = None;
     Ok(move || {
-        super::poll(
-            applied,
-            || look(&certificate, &key),
-            |_| match load(&certificate, &key) {
-                Ok(serving) => live.set_certificate(serving),
-                Err(error) => {
+        // A refused pair is tried again, since one that is not valid yet will become so.
+        let on_change = || match load(&certificate, &key) {
+            Ok(serving) => {
+                live.set_certificate(serving);
+                reported = None;
+                true
+            }
+            Err(error) => {
+                if reported.replace(error.to_string()) != reported {
                     live.certificate_errors.fetch_add(1, Ordering::Relaxed);
                     warn!(%error, "the last good certificate stays in use");
                 }
-            },
-        )
+                false
+            }
+        };
+        super::poll(first, || (read(&certificate), read(&key)), on_change)
     })
 }
 

@@ -29,15 +29,13 @@ pub fn follow(paths: Vec<PathBuf>, live: Arc<Live>) -> Result<impl FnOnce() + Se
         return Err(error);
     }
     Ok(move || {
-        super::poll(
-            first,
-            || fingerprint(&paths),
-            |_| {
-                for error in loaded.reload(&paths, &live) {
-                    warn!(%error, "a config file is unreadable, so what it held before stays in force");
-                }
-            },
-        )
+        let on_change = || {
+            for error in loaded.reload(&paths, &live) {
+                warn!(%error, "a config file is unreadable, so what it held before stays in force");
+            }
+            true
+        };
+        super::poll(first, || fingerprint(&paths), on_change)
     })
 }
 

@@ -72,16 +72,16 @@ fn walk(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> Result<(), Err
     Ok(())
 }
 
-/// Calls `on_change` with each new value of `read` that holds for two polls, so not with a half-written file.
-fn poll<T: PartialEq>(mut applied: T, read: impl Fn() -> T, mut on_change: impl FnMut(&T)) -> ! {
+/// Calls `on_change` for each new value of `read` that holds for two polls, so not for a half-written file.
+/// It is called again until it returns true.
+fn poll<T: PartialEq>(mut applied: T, read: impl Fn() -> T, mut on_change: impl FnMut() -> bool) -> ! {
     let mut pending = None;
     loop {
         std::thread::sleep(POLL);
         let seen = read();
         if seen == applied {
             pending = None;
-        } else if pending.take().is_some_and(|pending| pending == seen) {
-            on_change(&seen);
+        } else if pending.take().is_some_and(|pending| pending == seen) && on_change() {
             applied = seen;
         } else {
             pending = Some(seen);
