@@ -116,6 +116,10 @@ impl Keeper {
         {
             self.live.set_certificate(serving);
         }
+        // With the registrations gone we are being uninstalled, and a new Secret would be left behind.
+        if registered.is_empty() && secret.is_none() && own.is_some() {
+            return Ok(false);
+        }
         let fresh = || Issued::new(std::slice::from_ref(&self.policy.name), now, self.policy.lifetime);
         let state = match self.policy.next_step(state.as_ref(), &bundles, now) {
             Step::Wait => return Ok(false),
