@@ -1,7 +1,8 @@
 //! What `zonespread simulate` costs on a saved cluster, reading included: `cargo bench --bench simulate`.
 //!
-//! Times are those of the real binary. For memory and allocations, this program runs itself as `zonespread`
-//! under a counting allocator. It reads `/proc`, so it needs Linux. Numbers as arguments replace the scales 1 and 10.
+//! Times are those of the real binary, and at scale 1 the median of five. For memory and allocations, this program
+//! runs itself as `zonespread` under a counting allocator. It reads `/proc`, so it needs Linux.
+//! Numbers as arguments replace the scales 1 and 10.
 
 mod snapshot;
 
@@ -19,7 +20,6 @@ static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 const AS_ZONESPREAD: &str = "ZONESPREAD_BENCH_CHILD";
 const PODS: usize = 17_000;
 const NODES: usize = 4_000;
-const RUNS: usize = 3;
 const CASES: [(&str, &[&str]); 3] = [
     ("default", &[]),
     ("a zone lost", &["--lose-zone", "us-west-2a"]),
@@ -62,9 +62,10 @@ fn measure(folder: &Path, scale: usize, name: &str, flags: &[&str]) {
         simulate(&mut Command::new(env!("CARGO_BIN_EXE_zonespread")));
         (start.elapsed().as_secs_f64(), children_cpu_seconds() - cpu)
     };
-    let mut times: Vec<_> = (0..RUNS).map(timed).collect();
+    let runs = if scale == 1 { 5 } else { 1 };
+    let mut times: Vec<_> = (0..runs).map(timed).collect();
     times.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (wall, cpu) = times[RUNS / 2];
+    let (wall, cpu) = times[runs / 2];
 
     let counted = simulate(Command::new(std::env::current_exe().unwrap()).env(AS_ZONESPREAD, "1"));
     let forecast: Value = serde_json::from_slice(&counted.stdout).unwrap();

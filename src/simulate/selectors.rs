@@ -5,10 +5,13 @@ use std::collections::HashMap;
 use super::table::{Id, Names, Table};
 use crate::labels::Operator;
 
+/// A key and its value.
+type Label = (Id, Id);
+
 /// A pod's namespace and labels, as numbers.
 pub struct Identity {
     namespace: Id,
-    labels: Vec<(Id, Id)>,
+    labels: Vec<Label>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -30,7 +33,7 @@ pub struct Selectors {
     words: Names,
     all: Table<Selector, Selector>,
     /// Each selector under its namespace and one label that it needs, so that a pod meets only those it may match.
-    by_label: HashMap<(Id, Option<(Id, Id)>), Vec<Id>>,
+    by_label: HashMap<(Id, Option<Label>), Vec<Id>>,
 }
 
 impl Selectors {
