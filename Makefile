@@ -14,6 +14,7 @@ run:
 	@$(ZONESPREAD) dev-cert --force certs/dev
 	@printf '\nIn another terminal, from this folder:\n\n  %s\n\n' \
 	  'curl -sS --cacert certs/dev/ca.crt -H "Content-Type: application/json" -d @manifests/examples/review.json https://127.0.0.1:$(PORT)/mutate'
+	@printf 'The patch is in base64. To read it, add:  | jq -r .response.patch | base64 -d\n\n'
 	@$(ZONESPREAD) serve --config manifests/examples/config --listen 127.0.0.1:$(PORT) \
 	  --admin-listen 127.0.0.1:$(ADMIN_PORT) --tls-cert certs/dev/tls.crt --tls-key certs/dev/tls.key
 

@@ -1,5 +1,6 @@
 //! The real binary over real TLS, with its config and certificate in files.
 
+mod examples;
 mod limits;
 mod reload;
 #[path = "../support/mod.rs"]
