@@ -3,7 +3,7 @@
 mod json;
 mod tree;
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -13,7 +13,7 @@ use crate::diagnostic::Diagnostic;
 use crate::json::or_default;
 use crate::text::{Quoted, Text};
 
-/// JSON beyond this size is streamed. Anything smaller is held whole, so that it can be tried as YAML too.
+/// Text beyond this size that starts as JSON is read as JSON. Anything smaller can be tried as YAML too.
 const STREAM_AFTER: u64 = 4 << 20;
 /// YAML is read as a tree, which takes about ten times the room of its text.
 const MAX_YAML_BYTES: u64 = 64 << 20;
@@ -77,14 +77,14 @@ pub fn without_position(error: &serde_json::Error) -> String {
     text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause).to_owned()
 }
 
-/// Reads UTF-8, or UTF-16 behind a byte-order mark. Large JSON is never held whole.
+/// Reads UTF-8, or UTF-16 behind a byte-order mark. Very large JSON is never held whole.
 pub fn read(source: impl Read, sink: &mut Sink<'_>) -> Result<(), Error> {
     let mut source = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut head = Vec::new();
     let is_whole = (source.by_ref().take(STREAM_AFTER).read_to_end(&mut head)? as u64) < STREAM_AFTER;
     let starts_as_json = matches!(head.trim_ascii_start().first(), Some(b'{' | b'['));
     if starts_as_json && !is_whole {
-        return json::read(BufReader::with_capacity(1 << 16, head.chain(source)), sink);
+        return json::read(head.chain(source), sink);
     }
     source.take(MAX_YAML_BYTES + 1 - STREAM_AFTER).read_to_end(&mut head)?;
     if head.len() as u64 > MAX_YAML_BYTES {
