@@ -5,6 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
 use jiff::SignedDuration;
 use kube::Client;
 use tokio::task::JoinSet;
@@ -16,8 +19,11 @@ use crate::pki::rotation::Policy;
 use crate::server::{self, LookUp, log};
 use crate::{cluster, files};
 
-/// One thread answers tens of thousands of reviews a second. More than a few only take memory on a large node.
-const MAX_THREADS: usize = 4;
+/// One thread answers many times the pods that an API server can create. A second makes each review dearer, by moving
+/// connections between cores.
+const REVIEW_THREADS: usize = 1;
+/// Two poll files. The others bound how many large reviews are parsed, and so take memory, at once.
+const MAX_BLOCKING_THREADS: usize = 4;
 
 /// Run the webhook
 ///
@@ -71,8 +77,11 @@ pub fn run(args: Args) -> Result<Exit, Error> {
         )));
     }
     let _flusher = log::start(args.log_level);
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(REVIEW_THREADS)
+        .max_blocking_threads(MAX_BLOCKING_THREADS)
+        .enable_all()
+        .build();
     let runtime = runtime.map_err(|cause| Error::Io { context: "cannot start threads".into(), cause })?;
     let result = runtime.block_on(serve(args));
     // The pollers of files never end.
@@ -81,7 +90,9 @@ pub fn run(args: Args) -> Result<Exit, Error> {
 }
 
 async fn serve(args: Args) -> Result<Exit, Error> {
-    let (live, mut tasks) = (Arc::new(Live::default()), JoinSet::new());
+    let (live, mut pollers) = (Arc::new(Live::default()), JoinSet::new());
+    // Polled here on the main thread, and not spawned, so that reading a long list holds up no review.
+    let mut watchers = FuturesUnordered::<BoxFuture<'_, ()>>::new();
     let pair = args.tls_cert.zip(args.tls_key);
     let mut look_up: Option<LookUp> = None;
     if args.config.is_empty() {
@@ -91,33 +102,31 @@ async fn serve(args: Args) -> Result<Exit, Error> {
         if pair.is_none() {
             let name = format!("{}.{namespace}.svc", args.name);
             let policy = Policy { name, lifetime: args.tls_lifetime, overlap: args.tls_overlap };
-            tasks.spawn(cluster::certificate::maintain(
+            watchers.push(Box::pin(cluster::certificate::maintain(
                 client.clone(),
                 namespace.clone(),
                 args.name,
                 policy,
                 live.clone(),
-            ));
+            )));
         }
-        tasks.spawn(cluster::config::follow(client.clone(), namespace, live.clone()));
-        tasks.spawn(cluster::namespaces::follow(client.clone(), live.clone()));
+        watchers.push(Box::pin(cluster::config::follow(client.clone(), namespace, live.clone())));
+        watchers.push(Box::pin(cluster::namespaces::follow(client.clone(), live.clone())));
         look_up = Some(Box::new(move |name| Box::pin(cluster::namespaces::look_up(client.clone(), name))));
     } else {
-        tasks.spawn_blocking(files::config::follow(args.config, live.clone())?);
+        pollers.spawn_blocking(files::config::follow(args.config, live.clone())?);
     }
     if let Some((certificate, key)) = pair {
-        tasks.spawn_blocking(files::certificate::follow(certificate, key, live.clone())?);
+        pollers.spawn_blocking(files::certificate::follow(certificate, key, live.clone())?);
     }
 
     let shutdown_delay = args.shutdown_delay.unsigned_abs();
     let options = server::Options { listen: args.listen, admin_listen: args.admin_listen, shutdown_delay, look_up };
     tokio::select! {
         served = server::serve(live, options) => Ok(served.map(|()| Exit::Fine)?),
-        // Only a panic ends one. A restart is better than serving on with a config that nobody updates.
-        _ = tasks.join_next() => {
-            tracing::error!("a background task has ended");
-            Ok(Exit::Findings)
-        }
+        // Only a panic ends one of these. A restart is better than serving on with a config that nobody updates.
+        Some(()) = watchers.next() => Ok(Exit::Findings),
+        Some(_) = pollers.join_next() => Ok(Exit::Findings),
     }
 }
 
