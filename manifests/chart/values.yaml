@@ -1,5 +1,6 @@
 # The system config, and each pool's config by its name. Give a map, or a string that is passed on as written.
-# In a map, quote label values that look like numbers: Helm reads 1.10 as 1.1.
+# In a map, quote label values that look like numbers or booleans: Helm reads 1.0 as 1, 010 as 8 and yes as true.
+# A pool that is null is left out.
 system: {}
 pools: {}
 #  batch:
@@ -41,7 +42,7 @@ webhook:
 validation:
   enabled: true
 
-# The self-managed certificate.
+# The self-managed certificate. The lifetime must be at least six times the overlap.
 tls:
   lifetime: 365d
   overlap: 1h

@@ -47,7 +47,7 @@ fn every_option_renders_and_renders_the_same_twice() {
         "port": 10250, "certManager": on, "serviceMonitor": on, "alerts": {"enabled": true, "labels": {"release": "p"}},
         "networkPolicy": {"enabled": true, "reviewsFrom": [{"ipBlock": {"cidr": "192.0.2.0/28"}}]},
         "image": {"repository": "example.com/z", "digest": "sha256:00"}, "priorityClassName": "high",
-        "pools": {"p": "  # indented\nnodeAffinity: {driver: 1.10}"},
+        "pools": {"p": "  # indented\nnodeAffinity: {driver: 1.10}", "removed": null},
     });
     let Some(rendered) = render(&values) else { return };
     assert_eq!(Some(&rendered), render(&values).as_ref());
@@ -78,6 +78,7 @@ fn rejects_values_that_would_go_wrong() {
         (json!({"webhook": {"failurePolicy": "ignore"}}), "failurePolicy"),
         (json!({"pools": {"p": {"nodeAffinity": {"driver": [1.1]}}}}), "driver"),
         (json!({"hostNetwork": true, "port": 10250}), "kubelet"),
+        (json!({"port": 8080}), "must differ"),
     ] {
         let Some(output) = template(&values) else { return };
         assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains(cause), "{values}");

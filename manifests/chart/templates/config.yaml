@@ -10,6 +10,7 @@ data:
     {{- include "zonespread.configText" . | nindent 4 }}
 {{- end }}
 {{- range $pool, $config := .Values.pools }}
+{{- if not (kindIs "invalid" $config) }}
 {{- /* A pool's name may hold capitals and underscores, and a ConfigMap's may not. */}}
 {{- $plain := regexReplaceAll "[^a-z0-9]" (lower $pool) "-" }}
 ---
@@ -25,4 +26,5 @@ metadata:
 data:
   pool.yaml: |2
     {{- include "zonespread.configText" $config | nindent 4 }}
+{{- end }}
 {{- end }}

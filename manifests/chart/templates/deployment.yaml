@@ -2,6 +2,9 @@
 {{- if and .Values.hostNetwork (eq (int .Values.port) 10250) }}
 {{- fail "with hostNetwork, port 10250 is the kubelet's: choose another port" }}
 {{- end }}
+{{- if eq (int .Values.port) (int .Values.adminPort) }}
+{{- fail "port and adminPort must differ" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
