@@ -19,6 +19,8 @@ const NODE_WEIGHT: usize = 64;
 pub struct Node {
     pub at: Position,
     pub value: Value,
+    /// Nothing at all was written, not even `null`.
+    pub is_blank: bool,
     weight: usize,
     depth: usize,
 }
@@ -151,7 +153,13 @@ impl<'p, 't> Builder<'p, 't> {
             })?;
             let at = position(&span.start);
             let (node, anchor) = match event {
-                Event::Scalar(text, style, anchor, tag) => (scalar(at, &text, style, tag.is_some()), anchor),
+                Event::Scalar(text, style, anchor, tag) => (
+                    Node {
+                        is_blank: span.is_empty() && style == ScalarStyle::Plain,
+                        ..scalar(at, &text, style, tag.is_some())
+                    },
+                    anchor,
+                ),
                 Event::SequenceStart(_, anchor, _) => (list(at, self.children(at, level)?), anchor),
                 Event::MappingStart(_, anchor, _) => {
                     let children = self.children(at, level)?;
@@ -225,7 +233,7 @@ fn scalar(at: Position, text: &str, style: ScalarStyle, tagged: bool) -> Node {
         ScalarStyle::Literal => Value::Scalar(text.into(), Style::Literal),
         _ => Value::Scalar(text.into(), Style::Other),
     };
-    Node { at, value, weight: NODE_WEIGHT + text.len(), depth: 0 }
+    Node { at, value, is_blank: false, weight: NODE_WEIGHT + text.len(), depth: 0 }
 }
 
 fn list(at: Position, items: Vec<Node>) -> Node {
@@ -236,7 +244,7 @@ fn list(at: Position, items: Vec<Node>) -> Node {
 fn collection(at: Position, value: Value, children: &[Node]) -> Node {
     let weight = NODE_WEIGHT + children.iter().map(|child| child.weight).sum::<usize>();
     let depth = 1 + children.iter().map(|child| child.depth).max().unwrap_or(0);
-    Node { at, value, weight, depth }
+    Node { at, value, is_blank: false, weight, depth }
 }
 
 #[cfg(test)]

@@ -11,9 +11,10 @@ use crate::placement::Skip;
 use crate::pod::Pod;
 use crate::text::Text;
 
-/// The most JSON that is turned into structures, which take several times the room of their text.
-/// No pod with this much in labels and scheduling rules fits into etcd.
-const MAX_PARSED_BYTES: usize = 2 << 20;
+/// The most JSON of labels and scheduling rules that is turned into structures, which can take forty times its room.
+const MAX_PARSED_BYTES: usize = 128 << 10;
+/// Trimming copies what it keeps, which for a huge review would be more than the server has budgeted.
+const MAX_TRIMMED_BYTES: usize = 2 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -31,8 +32,7 @@ pub struct ReviewText<'a>(Cow<'a, str>);
 impl<'a> ReviewText<'a> {
     pub fn new(body: &'a [u8]) -> Result<Self, Error> {
         let text = simdutf8::compat::from_utf8(body)?;
-        // Trimming copies what it keeps, which for a huge review would be more than the server has budgeted.
-        Ok(Self(if text.len() > MAX_PARSED_BYTES { text.into() } else { trim(text) }))
+        Ok(Self(if text.len() > MAX_TRIMMED_BYTES { text.into() } else { trim(text) }))
     }
 }
 
@@ -82,8 +82,12 @@ struct UidOnly<'a> {
 impl<'a> Request<'a> {
     pub fn parse(ReviewText(text): &'a ReviewText<'_>) -> Result<Self, Error> {
         let text: &str = text;
-        if text.len() > MAX_PARSED_BYTES && is_too_large(text) {
-            return Self::without_pod(text, Skip::TooLarge);
+        if text.len() > MAX_PARSED_BYTES {
+            match is_too_large(text) {
+                Ok(false) => {}
+                Ok(true) => return Self::without_pod(text, Skip::TooLarge),
+                Err(_) => return Self::without_pod(text, Skip::UnreadablePod),
+            }
         }
         match std::panic::catch_unwind(|| serde_json::from_str::<Review<Fields<'a, Pod<'a>>>>(text)) {
             Ok(Ok(review)) => review.request.into_request(|pod| pod.ok_or(Skip::UnreadablePod)),
@@ -123,7 +127,7 @@ impl<'a, O> Fields<'a, O> {
 }
 
 /// Measures the parts of a large pod that [`Pod`] would build structures from, without building any.
-fn is_too_large(text: &str) -> bool {
+fn is_too_large(text: &str) -> serde_json::Result<bool> {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
     struct Parts<'a> {
@@ -143,8 +147,8 @@ fn is_too_large(text: &str) -> bool {
         spec: Parts<'a>,
     }
 
-    let Ok(review) = serde_json::from_str::<Review<Fields<'_, Outline<'_>>>>(text) else { return true };
-    review.request.object.is_some_and(|Outline { metadata, spec }| {
+    let review = serde_json::from_str::<Review<Fields<'_, Outline<'_>>>>(text)?;
+    Ok(review.request.object.is_some_and(|Outline { metadata, spec }| {
         let parts = [
             metadata.labels,
             metadata.owner_references,
@@ -155,5 +159,5 @@ fn is_too_large(text: &str) -> bool {
             spec.scheduling_gates,
         ];
         parts.into_iter().flatten().map(|part| part.get().len()).sum::<usize>() > MAX_PARSED_BYTES
-    })
+    }))
 }

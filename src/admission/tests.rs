@@ -34,7 +34,7 @@ fn accepts_any_review_whose_uid_can_be_read() {
         (json!({"object": null}), "unreadable_pod"),
         (json!({"object": {"spec": {"tolerations": 5}}}), "unreadable_pod"),
         (json!({"dryRun": "maybe"}), "unreadable_pod"),
-        (json!({"object": {"spec": {"tolerations": vec![json!({}); 1 << 20]}}}), "too_large"),
+        (json!({"object": {"spec": {"tolerations": vec![json!({}); 50_000]}}}), "too_large"),
     ];
     for (changes, reason) in table {
         let response = respond(&review(changes), &|_| 0);

@@ -83,17 +83,14 @@ impl Keeper {
                 Ok(false) => {
                     (backoff, in_a_row) = (Backoff::new(), 0);
                     let _ = tokio::time::timeout(period, changed.notified()).await;
-                    continue;
                 }
                 Err(error) if error.code() != Some(409) => {
                     self.live.certificate_errors.fetch_add(1, Ordering::Relaxed);
                     warn!(%error, "cannot maintain the certificate");
-                    in_a_row = MAX_STEPS_IN_A_ROW;
+                    backoff.wait().await;
                 }
+                Ok(true) | Err(_) if in_a_row >= MAX_STEPS_IN_A_ROW => backoff.wait().await,
                 Ok(true) | Err(_) => in_a_row += 1,
-            }
-            if in_a_row >= MAX_STEPS_IN_A_ROW {
-                backoff.wait().await;
             }
         }
     }

@@ -89,10 +89,6 @@ impl Taint {
     /// Whether it keeps a pod with these tolerations off its node.
     pub fn repels(&self, tolerations: &[Toleration<'_>]) -> bool {
         self.effect != "PreferNoSchedule"
-            && !tolerations.iter().map(Toleration::fields).any(|[key, operator, value, effect]| {
-                (key.is_empty() || key == self.key)
-                    && (operator == "Exists" || value == self.value)
-                    && (effect.is_empty() || effect == self.effect)
-            })
+            && !tolerations.iter().any(|toleration| toleration.tolerates(&self.key, &self.value, &self.effect))
     }
 }

@@ -132,6 +132,18 @@ impl<'a> Requirements<'a> {
         self.iter().find(|(_, values)| !values.is_satisfiable()).map(|(key, _)| key)
     }
 
+    /// What is allowed under all the keys that hold a zone's name, taken together.
+    pub fn zone_names(&self) -> ValueSet<'a> {
+        let mut names = ValueSet::default();
+        for key in keys::ZONE_NAME_KEYS {
+            // That a node lacks a CSI driver's label says nothing about its zone.
+            if let Some(values) = self.get(key).filter(|values| key == keys::ZONE || values.allows_some_value()) {
+                names.intersect(values);
+            }
+        }
+        names
+    }
+
     /// Whether these requirements can still be met with `rules` added, given that each side can be alone.
     pub fn admits(&self, rules: &'a [Requirement<'a>]) -> bool {
         let mut shared = Self::default();

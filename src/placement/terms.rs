@@ -8,8 +8,8 @@ use crate::config::Snapshot;
 use crate::labels::{Operator, Requirement, Requirements, ValueSet, keys};
 use crate::pod::Pod;
 
-/// Each term is read together with the whole `nodeSelector`. This bounds the product of the two.
-const MAX_TERMS_TIMES_SELECTORS: usize = 50_000;
+/// Each term is read together with the whole `nodeSelector`. This bounds the product of the two, and so the memory.
+const MAX_TERMS_TIMES_SELECTORS: usize = 5_000;
 
 /// The terms, which are ORed. A pod without any has one here that starts out allowing every node.
 /// Empty terms, which match no node and must stay empty, are left out.
@@ -113,13 +113,13 @@ impl<'a> Terms<'a> {
     }
 
     pub fn reaches(&self, zone: &str) -> bool {
-        self.satisfiable().any(|term| term.zone_names().allows(zone))
+        self.satisfiable().any(|term| term.allows.zone_names().allows(zone))
     }
 
     /// Whether some term could still be met without the zone, as far as the rules show.
     pub fn survives_without(&self, zone: &'a str, config: &Snapshot) -> bool {
         self.satisfiable().any(|term| {
-            let mut names = term.zone_names();
+            let mut names = term.allows.zone_names();
             names.narrow(Operator::NotIn, [zone]);
             // A user's own zone key may hold zone names too.
             let has_another = |(_, values): (_, &ValueSet<'_>)| {
@@ -150,19 +150,6 @@ impl<'a> Term<'a> {
 
     fn on_zones(&self, config: &Snapshot) -> impl Iterator<Item = (&'a str, &ValueSet<'a>)> {
         self.allows.iter().filter(|(key, _)| config.is_zone_key(key))
-    }
-
-    /// What the term allows under all the keys that hold a zone's name, taken together.
-    fn zone_names(&self) -> ValueSet<'a> {
-        let mut names = ValueSet::default();
-        for key in keys::ZONE_NAME_KEYS {
-            // That a node lacks a CSI driver's label says nothing about its zone.
-            if let Some(values) = self.allows.get(key).filter(|values| key == keys::ZONE || values.allows_some_value())
-            {
-                names.intersect(values);
-            }
-        }
-        names
     }
 }
 

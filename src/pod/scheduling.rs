@@ -104,6 +104,12 @@ impl Toleration<'_> {
         [&self.key, if self.operator.is_empty() { "Equal" } else { &self.operator }, &self.value, &self.effect]
     }
 
+    pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
+        ["", key].contains(&&*self.key)
+            && ["", effect].contains(&&*self.effect)
+            && (&*self.operator == "Exists" || &*self.value == value)
+    }
+
     pub fn same_as(&self, other: &Toleration<'_>) -> bool {
         self.fields() == other.fields() && self.toleration_seconds == other.toleration_seconds
     }

@@ -27,10 +27,7 @@ impl<'a> Taint<'a> {
     }
 
     pub fn is_tolerated_by(&self, toleration: &Toleration<'_>) -> bool {
-        let [key, operator, value, effect] = toleration.fields();
-        ["", self.effect].contains(&effect)
-            && ["", self.key].contains(&key)
-            && (operator == "Exists" || value == self.value)
+        toleration.tolerates(self.key, self.value, self.effect)
     }
 }
 

@@ -19,7 +19,9 @@ fn the_example_config_is_sound_and_every_example_workload_is_patched() {
     run(zonespread().args(["check", "--strict", "manifests/examples/config", "manifests/examples/cordon.yaml"]));
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/examples/workloads")).unwrap();
     let explain = |file: std::fs::DirEntry| {
-        run(zonespread().args(["explain", "--config", "manifests/examples/config", "-o", "yaml", "-f"]).arg(file.path()))
+        run(zonespread()
+            .args(["explain", "--config", "manifests/examples/config", "-o", "yaml", "-f"])
+            .arg(file.path()))
     };
     let pods: Vec<Value> = files.map(|file| serde_saphyr::from_str(&explain(file.unwrap())).unwrap()).collect();
     assert!(!pods.is_empty() && pods.iter().all(is_patched), "{pods:?}");

@@ -73,14 +73,14 @@ fn home_of(is_field: impl Fn(&[&str]) -> bool) -> Option<&'static str> {
 
 fn cordon(reader: &mut Reader, fields: &Fields<'_>, name: &str) -> Option<Cordon> {
     let zone = reader.require(fields, "zone", "zone: us-west-2b").and_then(|node| reader.name(node, "zone"));
-    let until = fields.get("until").and_then(|node| {
+    let until = reader.filled(fields, "until").and_then(|node| {
         let parsed = reader.text(node)?.parse().ok();
         parsed.or_else(|| {
             let message = format!("{} is not a time with a UTC offset", node.describe());
             reader.fail(node, message, "write it like 2027-01-01T12:00:00Z")
         })
     });
-    let pools = fields.get("pools").map(|node| reader.some(node, |reader, item| reader.name(item, "pool")));
+    let pools = reader.filled(fields, "pools").map(|node| reader.some(node, |reader, item| reader.name(item, "pool")));
     let force = fields.get("force").and_then(|node| reader.boolean(node)).unwrap_or(false);
     let reason = fields.get("reason").and_then(|node| reader.text(node)).map(Into::into);
     let zone = zone?;

@@ -24,6 +24,9 @@ pub fn read(reader: &mut Reader, fields: &Fields<'_>) -> Policy {
         pods_with_claims: fields.get("podsWithClaims").and_then(|node| reader.choice(node, "podsWithClaims")),
         zone_weights: fields.get("zoneWeights").and_then(|node| {
             let weights = reader.entries(node)?.iter().filter_map(|(zone, weight)| {
+                if reader.is_stray_field(zone) {
+                    return None;
+                }
                 reader.name(zone, "zone").zip(reader.integer(weight, "a zone's weight", 0..=100))
             });
             Some(Arc::new(weights.collect()))

@@ -17,8 +17,12 @@ pub fn read(reader: &mut Reader, fields: &Fields<'_>) -> PoolConfig {
     let mut pool = PoolConfig { policy: policy::read(reader, fields), ..PoolConfig::default() };
     if let Some(node) = fields.get("nodeAffinity") {
         pool.required = requirements(reader, node, &[]);
+        if !Requirements::from_iter(&pool.required).zone_names().is_satisfiable() {
+            let help = format!("they all hold the zone's name: use {} alone", keys::ZONE);
+            reader.fail::<()>(node, "the rules on different zone keys contradict each other", help);
+        }
     }
-    if let Some(node) = fields.get("instanceTypes") {
+    if let Some(node) = reader.filled(fields, "instanceTypes") {
         pool.instance_types = instance_types(reader, node);
         let names = unique(pool.instance_types.iter().map(|(name, _)| name.clone()).collect());
         let rule = [Requirement::new(keys::INSTANCE_TYPE, Operator::In, names)];
@@ -56,6 +60,11 @@ fn requirements(reader: &mut Reader, node: &Node, alongside: &[Requirement<'stat
     let mut all: Vec<Requirement<'static>> = Vec::new();
     for (key_node, value) in reader.entries(node).filter(|_| reader.is_short(node)).unwrap_or_default() {
         let Some(key) = node_label(reader, key_node) else { continue };
+        // The long form cannot be a slip of indentation, so it serves for a label that has a field's name.
+        let is_long_form = value.items().iter().chain([value]).any(|rule| rule.get("operator").is_some());
+        if !is_long_form && reader.is_stray_field(key_node) {
+            continue;
+        }
         let rules = rules_for(reader, &key, value);
         let on_key = |rule: &&Requirement<'_>| keys::canonical(&rule.key) == keys::canonical(&key);
         let own = all.iter().filter(on_key).chain(&rules);
@@ -141,6 +150,9 @@ fn instance_types(reader: &mut Reader, node: &Node) -> Vec<(String, Option<u32>)
         reader.fail::<()>(node, "there are no instance types", "give at least one, or remove the field");
     }
     let entry = |(name, count): &(Node, Node)| {
+        if reader.is_stray_field(name) {
+            return None;
+        }
         let count = if count.is_null() { None } else { reader.integer(count, "pods per node", 1..=100_000) };
         Some((reader.name(name, "instance type")?, count))
     };

@@ -105,6 +105,30 @@ impl Reader {
         found
     }
 
+    /// Like [`Fields::get`], for a field whose absence widens what it governs. Left blank, it is more likely a list
+    /// whose items were commented out, or a template that came out empty. An explicit `null` is taken at its word.
+    pub fn filled<'n>(&mut self, fields: &Fields<'n>, name: &str) -> Option<&'n Node> {
+        if let Some((_, node)) = fields.found.iter().find(|(known, node)| *known == name && node.is_blank) {
+            return self.fail(node, format!("`{name}` is empty"), "give a value, or remove the field");
+        }
+        fields.get(name)
+    }
+
+    /// Notes a key of a free-form map that is really one of our fields, indented too far.
+    pub fn is_stray_field(&mut self, key: &Node) -> bool {
+        let typed = key.text().unwrap_or_default();
+        let is_among = |names: &[&str]| names.iter().any(|name| same_word(name, typed));
+        let help = if is_among(super::policy::FIELDS) || is_among(super::pool::FIELDS) {
+            "indent it less; for a node label of that name, write [{operator: In, values: [...]}]"
+        } else if is_among(&["operator", "values"]) {
+            "put the node label first: `LABEL: [{operator: In, values: [...]}]`"
+        } else {
+            return false;
+        };
+        self.fail::<()>(key, format!("{} is a field, and out of place here", key.describe()), help);
+        true
+    }
+
     /// Reads each item of a list. One item may stand without the brackets.
     pub fn each<'n, T>(&mut self, node: &'n Node, mut read: impl FnMut(&mut Self, &'n Node) -> Option<T>) -> Vec<T> {
         let items = match &node.value {

@@ -10,6 +10,20 @@ use crate::yaml::Node;
 pub const FIELDS: &[&str] = &["defaultPool", "poolKeys", "zoneKeys", "workloads"];
 pub const WORKLOAD_FIELDS: &[&str] = &["name", "owner", "labels", "runLabels", "gang"];
 
+/// The kinds of the core group, which has no name, that can sensibly own a pod.
+const CORE_OWNERS: &[&str] = &[
+    "Pod",
+    "ReplicationController",
+    "Node",
+    "ConfigMap",
+    "Secret",
+    "Service",
+    "PersistentVolumeClaim",
+    "PodTemplate",
+    "Namespace",
+    "ServiceAccount",
+];
+
 pub fn read(reader: &mut Reader, fields: &Fields<'_>) -> SystemConfig {
     let mut label_keys = |name| fields.get(name).map_or_else(Vec::new, |node| reader.each(node, Reader::label_key));
     let (pool_keys, zone_keys) = (label_keys("poolKeys"), label_keys("zoneKeys"));
@@ -18,7 +32,10 @@ pub fn read(reader: &mut Reader, fields: &Fields<'_>) -> SystemConfig {
         default_pool: fields.get("defaultPool").and_then(|node| reader.name(node, "pool")),
         pool_keys,
         zone_keys,
-        workloads: fields.get("workloads").map_or_else(Vec::new, |node| reader.each(node, workload)),
+        workloads: fields
+            .get("workloads")
+            .filter(|node| reader.is_short(node))
+            .map_or_else(Vec::new, |node| reader.each(node, workload)),
     }
 }
 
@@ -56,7 +73,11 @@ fn owner(reader: &mut Reader, node: &Node) -> Option<(String, String)> {
     let text = reader.text(node)?;
     let (kind, group) = text.split_once('.').unwrap_or((text, ""));
     let is_kind = kind.starts_with(|c: char| c.is_ascii_uppercase()) && kind.bytes().all(|b| b.is_ascii_alphanumeric());
-    if is_kind && (group.is_empty() || syntax::is_dns_name(group)) {
+    // `Job` and `Job.v1.batch` look right, and would match nothing.
+    let has_version = group.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    if is_kind
+        && if group.is_empty() { CORE_OWNERS.contains(&kind) } else { syntax::is_dns_name(group) && !has_version }
+    {
         return Some((kind.into(), group.into()));
     }
     reader.fail(node, format!("{} is not a Kind.group", node.describe()), "write it like Job.batch, with no version")

@@ -27,6 +27,8 @@ fn accepts_config_as_people_type_it() {
 #[test]
 fn accepts_anchors_single_values_and_nothing() {
     assert_eq!(parsed("pool", "nodeAffinity: {a: &v [x], b: *v}"), parsed("pool", "nodeAffinity: {a: x, b: x}"));
+    assert_eq!(parsed("cordon", "{zone: c, pools: null, until: ~}"), parsed("cordon", "zone: c"));
+    assert!(parsed("pool", "nodeAffinity: {mode: [{operator: In, values: [fast]}]}").contains("fast"));
     assert_eq!(parsed("system", "# nothing yet\n"), parsed("system", "{}"));
     assert_eq!(
         parsed("cordon", "{zone: c, pools: p, force: Yes, until: 2027-01-01 13:00:00+01:00}"),
@@ -86,6 +88,16 @@ fn rejects_each_fault_once_with_its_cause() {
         ("cordon", "force: true", "`zone` is missing"),
         ("cordon", "{zone: c, until: 2027-01-01}", "UTC offset"),
         ("cordon", "{zone: c, pools: []}", "the list is empty"),
+        ("cordon", "zone: c\npools:\n# - batch\nforce: true", "`pools` is empty"),
+        ("cordon", "zone: c\nuntil:", "`until` is empty"),
+        ("pool", "instanceTypes:\nmode: audit", "`instanceTypes` is empty"),
+        ("pool", "nodeAffinity:\n  a: b\n  mode: audit", "indent it less"),
+        ("pool", "instanceTypes:\n  a: 1\n  rolloutPercent: 10", "indent it less"),
+        ("pool", "zoneWeights:\n  a: 1\n  rollout_percent: 10", "indent it less"),
+        ("pool", "nodeAffinity: {key: disk, operator: Exists}", "put the node label first"),
+        ("pool", "nodeAffinity: {topology.kubernetes.io/zone: a, topology.gke.io/zone: b}", "different zone keys"),
+        ("system", "workloads: [{name: w, owner: Job}]", "not a Kind.group"),
+        ("system", "workloads: [{name: w, owner: Job.v1.batch}]", "not a Kind.group"),
         ("pools", "", "did you mean `pool`?"),
     ];
     for (kind, text, expected) in table {

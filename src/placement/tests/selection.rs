@@ -37,7 +37,7 @@ fn skips_with_the_first_reason() {
         (annotated(json!({"zonespread.dev/enabled": " No "})), Skip::FlagOff),
         (annotated(json!({"zonespread.dev/enabled": ""})), Skip::FlagInvalid),
         (annotated(json!({"zonespread.dev/enabled": null})), Skip::NotFlagged),
-        (json!({"spec": requiring(&vec![&[rule("k", "Exists", &[])][..]; 12_000])}), Skip::TooLarge),
+        (json!({"spec": requiring(&vec![&[rule("k", "Exists", &[])][..]; 5_001])}), Skip::TooLarge),
     ];
     let config = &config(&[("pool", ABC)]);
     for (changes, why) in table {

@@ -144,3 +144,11 @@ fn required_colocation_is_a_second_preference_for_a_pod_with_a_claim() {
         "prefer zone in (a,b,c) (weight 100); prefer zone in (c) (weight 100); [soft_for_claim]"
     );
 }
+
+#[test]
+fn leaves_a_pod_alone_that_would_grow_too_large() {
+    let types: Vec<_> = (0..500).map(|index| format!("type-{index}.xlarge")).collect();
+    let pool = format!("instanceTypes: {}", json!(types));
+    let with_terms = |count| gains(&[("pool", &pool)], requiring(&vec![&[rule("k", "Exists", &[])][..]; count]));
+    assert!(with_terms(50).starts_with("require") && with_terms(100).is_empty());
+}
