@@ -1,4 +1,6 @@
 //! The servers that zonespread is held against. Both are plain axum and rustls, with no logs and no metrics.
+//!
+//! They answer on one thread, as zonespread does. That lowers their CPU for each review, so it is the harder comparison.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -37,7 +39,8 @@ pub fn serve(kind: &str, tls_folder: &Path) {
     let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap();
     let tls = TlsAcceptor::from(Arc::new(config));
 
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    runtime.block_on(async {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap().to_string();
         println!("{}", json!({"message": "listening", "listen": address, "admin_listen": address}));
