@@ -41,9 +41,14 @@ impl Cluster {
         serde_json::from_value(self.get(path)["items"].take()).unwrap()
     }
 
+    /// Among a few thousand generated names, two may clash. Before Kubernetes 1.31 the client has to try again.
     #[track_caller]
     pub fn post(&self, path: &str, object: &Value) -> Value {
-        self.request("POST", path, Some(object)).unwrap()
+        let create = || self.request("POST", path, Some(object));
+        match create() {
+            Err(ApiError { code: 409, .. }) if object["metadata"]["name"].is_null() => create().unwrap(),
+            created => created.unwrap(),
+        }
     }
 
     #[track_caller]
