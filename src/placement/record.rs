@@ -66,6 +66,11 @@ impl<'a> Record<'a> {
         Some(record)
     }
 
+    /// The keys of the pod's labels that are ours, and not the author's.
+    pub fn own_labels(&self) -> [Option<&'static str>; 2] {
+        [Some(keys::GROUP), self.set_pool_label.then_some(keys::POOL)]
+    }
+
     /// Takes what the record names, and the record itself, out of the JSON of the pod that it was read from.
     pub fn undo(&self, pod: &mut Value) {
         for span in self.spans.iter().rev() {
@@ -80,7 +85,7 @@ impl<'a> Record<'a> {
                 prune(pod, &path);
             }
         }
-        let labels = [Some(keys::GROUP), self.set_pool_label.then_some(keys::POOL)];
+        let labels = self.own_labels();
         for (path, own) in [("/metadata/labels", labels), ("/metadata/annotations", [Some(keys::DECISION), None])] {
             if let Some(Value::Object(map)) = pod.pointer_mut(path) {
                 map.retain(|key, _| !own.contains(&Some(key)));

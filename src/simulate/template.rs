@@ -11,6 +11,7 @@ use crate::inventory::StoredPod;
 use crate::json::Map;
 use crate::labels::keys;
 use crate::objects;
+use crate::placement::record::Record;
 use crate::pod::{Annotation, Pod};
 use crate::quantity::Demand;
 
@@ -26,6 +27,7 @@ pub struct Parts<'a> {
 #[derive(Default)]
 pub struct Template {
     key: [String; 4],
+    own_labels: [Option<&'static str>; 2],
     /// The first pod of the run, as its author wrote it.
     pub written: String,
     pub request: Id,
@@ -45,12 +47,13 @@ impl Template {
         let record = pod.annotation(Annotation::Decision).unwrap_or_default();
         let key = [head, tail, record, pod.label(keys::POOL).unwrap_or_default()];
         // The inventory keeps `managedFields` only where the author set `nodeName`, which ties that one pod.
-        let is_tied = |json: &str| json.contains(r#""managedFields":"#);
-        if self.key != key || is_tied(parts.metadata.get()) {
+        let is_tied = parts.metadata.get().contains(r#""managedFields":"#);
+        if self.key != key || is_tied {
             let written = stored.as_written().and_then(|pod| serde_json::to_string(&pod));
             self.written = written.map_err(|error| error.to_string())?;
             self.request = number(&spec::read(&stored.json)?);
-            self.key = if is_tied(parts.metadata.get()) { Default::default() } else { key.map(Into::into) };
+            self.own_labels = Record::of(pod).map(|record| record.own_labels()).unwrap_or_default();
+            self.key = if is_tied { Default::default() } else { key.map(Into::into) };
         }
         Ok(())
     }
@@ -58,10 +61,7 @@ impl Template {
     /// The template's spec under the pod's own metadata, without our labels. `labels` is a buffer.
     pub fn admitted<'a>(&'a self, pod: &Pod<'_>, parts: &Parts<'a>, labels: &'a mut String) -> Result<Pod<'a>, String> {
         let mut admitted: Pod<'a> = objects::parse(&self.written)?;
-        let is_ours = |key: &str| match key {
-            keys::POOL => admitted.label(key).is_none(),
-            _ => key == keys::GROUP && pod.annotation(Annotation::Decision).is_some(),
-        };
+        let is_ours = |key: &str| self.own_labels.contains(&Some(key));
         let own: Vec<_> =
             pod.metadata.labels.iter().flat_map(|all| all.iter()).filter(|(key, _)| !is_ours(key)).collect();
         *labels = serde_json::to_string(&Map(own.iter().copied())).map_err(|error| error.to_string())?;
