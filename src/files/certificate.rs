@@ -26,7 +26,9 @@ pub fn follow(certificate: PathBuf, key: PathBuf, live: Arc<Live>) -> Result<imp
                 true
             }
             Err(error) => {
-                if reported.replace(error.to_string()) != reported {
+                let cause = Some(error.to_string());
+                if reported != cause {
+                    reported = cause;
                     live.certificate_errors.fetch_add(1, Ordering::Relaxed);
                     warn!(%error, "the last good certificate stays in use");
                 }

@@ -14,7 +14,7 @@ use crate::json::or_default;
 use crate::text::{Quoted, Text};
 
 /// Text beyond this size that starts as JSON is read as JSON. Anything smaller can be tried as YAML too.
-const STREAM_AFTER: u64 = 4 << 20;
+const ONLY_JSON_AFTER: u64 = 4 << 20;
 /// YAML is read as a tree, which takes about ten times the room of its text.
 const MAX_YAML_BYTES: u64 = 64 << 20;
 /// The kinds that some command reads.
@@ -81,12 +81,12 @@ pub fn without_position(error: &serde_json::Error) -> String {
 pub fn read(source: impl Read, sink: &mut Sink<'_>) -> Result<(), Error> {
     let mut source = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut head = Vec::new();
-    let is_whole = (source.by_ref().take(STREAM_AFTER).read_to_end(&mut head)? as u64) < STREAM_AFTER;
+    let is_whole = (source.by_ref().take(ONLY_JSON_AFTER).read_to_end(&mut head)? as u64) < ONLY_JSON_AFTER;
     let starts_as_json = matches!(head.trim_ascii_start().first(), Some(b'{' | b'['));
     if starts_as_json && !is_whole {
         return json::read(head.chain(source), sink);
     }
-    source.take(MAX_YAML_BYTES + 1 - STREAM_AFTER).read_to_end(&mut head)?;
+    source.take(MAX_YAML_BYTES + 1 - ONLY_JSON_AFTER).read_to_end(&mut head)?;
     if head.len() as u64 > MAX_YAML_BYTES {
         return Err(Error::TooLarge);
     }

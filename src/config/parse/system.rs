@@ -75,9 +75,9 @@ fn owner(reader: &mut Reader, node: &Node) -> Option<(String, String)> {
     let is_kind = kind.starts_with(|c: char| c.is_ascii_uppercase()) && kind.bytes().all(|b| b.is_ascii_alphanumeric());
     // `Job` and `Job.v1.batch` look right, and would match nothing.
     let has_version = group.strip_prefix('v').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-    if is_kind
-        && if group.is_empty() { CORE_OWNERS.contains(&kind) } else { syntax::is_dns_name(group) && !has_version }
-    {
+    let is_group =
+        if group.is_empty() { CORE_OWNERS.contains(&kind) } else { syntax::is_dns_name(group) && !has_version };
+    if is_kind && is_group {
         return Some((kind.into(), group.into()));
     }
     reader.fail(node, format!("{} is not a Kind.group", node.describe()), "write it like Job.batch, with no version")
