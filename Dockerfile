@@ -3,8 +3,8 @@ WORKDIR /src
 COPY . .
 # Naming the target keeps the static flag away from procedural macros, which cannot be built with it.
 RUN target=$(rustc --print host-tuple) \
- && RUSTFLAGS='-C target-feature=+crt-static' cargo build --release --locked --target "$target" \
- && cp "target/$target/release/zonespread" /zonespread
+ && RUSTFLAGS='-C target-feature=+crt-static' cargo build --profile dist --locked --target "$target" \
+ && cp "target/$target/dist/zonespread" /zonespread
 
 FROM scratch
 COPY --from=build /zonespread /zonespread

@@ -5,38 +5,20 @@
 
 // The edges do the I/O and read the clock.
 mod cli;
-mod cluster;
-mod files;
 mod live;
 mod server;
+mod sources;
 
-// The core is pure, and imports none of the edges.
+// The core is pure. `tests/layout.rs` holds the order in which these may import each other.
 mod admission;
-mod check;
+mod analysis;
 mod config;
-mod cordon;
-mod diagnostic;
-mod doctor;
-mod explain;
-mod inventory;
-mod json;
-mod labels;
-mod objects;
+mod manifest;
+mod model;
 mod pki;
 mod placement;
-mod pod;
-mod quantity;
-mod replay;
-mod report;
-mod reviewer;
-mod schema;
-mod simulate;
-mod sizing;
 #[cfg(test)]
 mod testing;
-mod text;
-mod workload;
-mod yaml;
 
+pub use admission::reviewer::{Error, Reviewer};
 pub use cli::run;
-pub use reviewer::{Error, Reviewer};

@@ -5,6 +5,7 @@
 mod mutate;
 mod request;
 mod response;
+pub mod reviewer;
 #[cfg(test)]
 mod tests;
 mod trim;

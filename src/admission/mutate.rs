@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::Request;
 use super::response::Response;
 use crate::config::Snapshot;
+use crate::model::text::clip;
 use crate::placement::{Context, Decision, Skip, decide};
-use crate::text::clip;
 
 /// A decision in a few words: the audit annotations, the log line and the metric labels.
 #[derive(Debug, Serialize)]

@@ -7,9 +7,9 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::trim::trim;
+use crate::model::pod::Pod;
+use crate::model::text::Text;
 use crate::placement::Skip;
-use crate::pod::Pod;
-use crate::text::Text;
 
 /// The most JSON of labels and scheduling rules that is turned into structures, which can take forty times its room.
 const MAX_PARSED_BYTES: usize = 128 << 10;

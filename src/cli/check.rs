@@ -10,8 +10,8 @@ use textwrap::core::display_width;
 use super::input::files;
 use super::output::{self, ACCENT, BAD, BOLD, GOOD, OutputArgs, PLAIN, Page, WARN, WIDTH, plural};
 use super::{Error, Exit};
-use crate::check::{Checked, Finding, Risk, Severity, check};
-use crate::diagnostic::Position;
+use crate::analysis::check::{Checked, Finding, Risk, Severity, check};
+use crate::manifest::diagnostic::Position;
 
 /// Validate config manifests, with no cluster
 ///

@@ -3,7 +3,7 @@
 use clap::CommandFactory;
 
 use super::{Cli, Error, Exit, output};
-use crate::schema;
+use crate::config::schema;
 
 /// Print the config's JSON Schema, for editors
 ///

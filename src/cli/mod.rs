@@ -69,11 +69,11 @@ enum Error {
     #[error("{origin}: {cause}")]
     Input { origin: String, cause: String },
     #[error(transparent)]
-    Cordon(#[from] crate::cordon::Error),
+    Cordon(#[from] crate::analysis::cordon::Error),
     #[error(transparent)]
-    Files(#[from] crate::files::Error),
+    Files(#[from] crate::sources::files::Error),
     #[error(transparent)]
-    Cluster(#[from] crate::cluster::Error),
+    Cluster(#[from] crate::sources::cluster::Error),
     #[error(transparent)]
     Certificate(#[from] crate::pki::Error),
     #[error(transparent)]

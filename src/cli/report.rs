@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use super::input::{ClusterArgs, ConfigArgs, Scope, inventory, reach};
 use super::output::{BOLD, Bars, DIM, GOOD, OutputArgs, PLAIN, Page, WARN, plural};
 use super::{Error, Exit};
-use crate::quantity::Quantity;
-use crate::report::{Missed, Pending, PoolReport, Recreated, Report, Run, SplitGang, report};
+use crate::analysis::report::{Missed, Pending, PoolReport, Recreated, Report, Run, SplitGang, report};
+use crate::model::quantity::Quantity;
 
 /// How many runs each list shows as text.
 const SHOWN: usize = 10;
@@ -153,6 +153,6 @@ fn draw_pending(page: &mut Page, pending: &Pending) {
     if let Some(message) = &pending.scheduler_message {
         // The first sentence has the cause. The rest is about preemption.
         let cause = message.split(". ").next().unwrap_or_default();
-        page.tab(4).put(DIM, "scheduler  ").wrap(PLAIN, crate::text::clip(cause, 400));
+        page.tab(4).put(DIM, "scheduler  ").wrap(PLAIN, crate::model::text::clip(cause, 400));
     }
 }

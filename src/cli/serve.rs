@@ -17,7 +17,7 @@ use super::{Error, Exit, parse_duration};
 use crate::live::Live;
 use crate::pki::rotation::Policy;
 use crate::server::{self, LookUp, log};
-use crate::{cluster, files};
+use crate::sources::{cluster, files};
 
 /// One thread answers many times the pods that an API server can create. A second makes each review dearer, by moving
 /// connections between cores.

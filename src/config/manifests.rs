@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Entry, Namespace, Source};
-use crate::diagnostic::{Diagnostic, Position};
-use crate::labels::keys;
-use crate::text::{Quoted, closest};
-use crate::yaml::{self, Node, Style, Value};
+use crate::manifest::diagnostic::{Diagnostic, Position};
+use crate::manifest::yaml::{self, Node, Style, Value};
+use crate::model::labels::keys;
+use crate::model::text::{Quoted, closest};
 
 #[derive(Clone, Debug, Default)]
 pub struct Manifests {

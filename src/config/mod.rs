@@ -4,6 +4,7 @@ pub mod manifests;
 mod model;
 mod namespace;
 mod parse;
+pub mod schema;
 mod snapshot;
 mod source;
 mod store;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use strum::{Display, IntoStaticStr, VariantArray};
 
-use crate::labels::{Requirement, keys};
-use crate::pod::{Preferred, TaintsPolicy, Toleration, WhenUnsatisfiable};
+use crate::model::labels::{Requirement, keys};
+use crate::model::pod::{Preferred, TaintsPolicy, Toleration, WhenUnsatisfiable};
 
 #[derive(Clone, Debug)]
 pub enum Document {

@@ -1,6 +1,6 @@
 //! What a Namespace says about its pods.
 
-use crate::labels::{keys, syntax};
+use crate::model::labels::{keys, syntax};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Namespace {

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use super::model::{PoolConfig, SystemConfig};
 use super::source::Role;
 use super::{Cordon, Document, Mode, Problem, SpreadRule, Strategy, Strictness, WorkloadRule, parse};
-use crate::labels::{Requirement, keys};
+use crate::model::labels::{Requirement, keys};
 
 /// The pool of a pod that names none and picks its own hardware.
 pub const UNPOOLED: &str = "unpooled";

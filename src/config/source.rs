@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::{Document, parse};
-use crate::diagnostic::{Diagnostic, Position};
-use crate::labels::{keys, syntax};
-use crate::text::{Quoted, closest};
-use crate::yaml;
+use crate::manifest::diagnostic::{Diagnostic, Position};
+use crate::manifest::yaml;
+use crate::model::labels::{keys, syntax};
+use crate::model::text::{Quoted, closest};
 
 /// The most text that one ConfigMap may hold.
 pub const MAX_CONFIG_BYTES: usize = 256 << 10;

@@ -9,7 +9,7 @@ use xxhash_rust::xxh64::xxh64;
 use super::snapshot::Chosen;
 use super::source::Role;
 use super::{Document, Snapshot, Source};
-use crate::diagnostic::Diagnostic;
+use crate::manifest::diagnostic::Diagnostic;
 
 #[derive(Debug, Default)]
 pub struct Store {

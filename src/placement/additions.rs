@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use crate::labels::{Requirement, keys};
-use crate::pod::{Pod, Preferred, TaintsPolicy, Toleration, WhenUnsatisfiable};
+use crate::model::labels::{Requirement, keys};
+use crate::model::pod::{Pod, Preferred, TaintsPolicy, Toleration, WhenUnsatisfiable};
 
 /// Roughly the most that a pod may grow by. A pool's rules go into every term, and etcd refuses an object over 1.5 MiB.
 const MAX_ADDED_BYTES: usize = 512 << 10;
@@ -90,7 +90,7 @@ pub struct AddedSpread<'a> {
 }
 
 fn label_selector<S: Serializer>(labels: &[(&str, &str)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map([("matchLabels", crate::json::Map(labels.iter().copied()))])
+    serializer.collect_map([("matchLabels", crate::model::json::Map(labels.iter().copied()))])
 }
 
 impl fmt::Display for AddedSpread<'_> {

@@ -2,9 +2,9 @@
 
 use super::{Note, Skip, Subject, pick};
 use crate::config::Mode;
-use crate::labels::{Operator, Requirement, keys};
-use crate::pod::{Annotation, Pod};
-use crate::text::parse_flag;
+use crate::model::labels::{Operator, Requirement, keys};
+use crate::model::pod::{Annotation, Pod};
+use crate::model::text::parse_flag;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FlagSource {

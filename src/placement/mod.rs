@@ -24,7 +24,7 @@ pub use self::reason::{Note, Outcome, Skip};
 pub use self::strategy::StrategyChoice;
 pub use self::workload::Workload;
 use crate::config::{Mode, Namespace, Pool, Snapshot};
-use crate::pod::{Annotation, Pod};
+use crate::model::pod::{Annotation, Pod};
 
 /// What a decision depends on, besides the config and the pod.
 #[derive(Clone, Copy)]

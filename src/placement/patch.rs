@@ -9,9 +9,9 @@ use std::io::Write;
 use serde::Serialize;
 
 use super::{Additions, Decision, Outcome};
-use crate::json::Map;
-use crate::labels::{Requirement, keys};
-use crate::pod::{Pod, Preferred};
+use crate::model::json::Map;
+use crate::model::labels::{Requirement, keys};
+use crate::model::pod::{Pod, Preferred};
 
 const NODE_AFFINITY: &str = "/spec/affinity/nodeAffinity";
 const REQUIRED: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution";

@@ -2,9 +2,9 @@
 
 use super::Note;
 use crate::config::{Namespace, Snapshot, UNPOOLED};
-use crate::labels::{ValueSet, keys, syntax};
-use crate::pod::{Annotation, Pod, Term};
-use crate::text::Text;
+use crate::model::labels::{ValueSet, keys, syntax};
+use crate::model::pod::{Annotation, Pod, Term};
+use crate::model::text::Text;
 
 #[derive(Clone, Copy, Debug)]
 pub struct PoolChoice<'a> {

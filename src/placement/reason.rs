@@ -4,8 +4,8 @@ use std::fmt;
 
 use strum::IntoStaticStr;
 
-use crate::labels::keys;
-use crate::text::Quoted;
+use crate::model::labels::keys;
+use crate::model::text::Quoted;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]

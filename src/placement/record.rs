@@ -10,8 +10,8 @@ use serde_json::Value;
 use xxhash_rust::xxh64::xxh64;
 
 use super::{Decision, Subject, pick};
-use crate::labels::{Requirement, keys};
-use crate::pod::{Annotation, Pod, Preferred, Toleration};
+use crate::model::labels::{Requirement, keys};
+use crate::model::pod::{Annotation, Pod, Preferred, Toleration};
 
 const TERMS: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms";
 const PREFERRED: &str = "/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution";

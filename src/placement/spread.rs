@@ -3,8 +3,8 @@
 use super::zones::Zones;
 use super::{AddedSpread, Note, Subject};
 use crate::config::GroupBy;
-use crate::labels::keys;
-use crate::pod::WhenUnsatisfiable;
+use crate::model::labels::keys;
+use crate::model::pod::WhenUnsatisfiable;
 
 pub(super) fn constraints<'a>(
     subject: Subject<'a>,

@@ -8,8 +8,8 @@ use super::terms::Terms;
 use super::zones::{ZONE_WEIGHT, Zones};
 use super::{Additions, Note, Subject, pick, spread};
 use crate::config::{Mode, Strategy, Strictness};
-use crate::labels::{Operator, Requirement, keys};
-use crate::pod::{Annotation, Preferred};
+use crate::model::labels::{Operator, Requirement, keys};
+use crate::model::pod::{Annotation, Preferred};
 
 #[derive(Clone, Copy, Debug)]
 pub struct StrategyChoice<'a> {

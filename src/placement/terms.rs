@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use super::additions::Rules;
 use super::{Note, Skip};
 use crate::config::Snapshot;
-use crate::labels::{Operator, Requirement, Requirements, ValueSet, keys};
-use crate::pod::Pod;
+use crate::model::labels::{Operator, Requirement, Requirements, ValueSet, keys};
+use crate::model::pod::Pod;
 
 /// Each term is read together with the whole `nodeSelector`. This bounds the product of the two, and so the memory.
 const MAX_TERMS_TIMES_SELECTORS: usize = 5_000;

@@ -2,7 +2,7 @@
 
 use super::pick;
 use crate::config::{Snapshot, WorkloadRule};
-use crate::pod::{Annotation, Pod};
+use crate::model::pod::{Annotation, Pod};
 
 /// Controllers of long-running pods, which Kubernetes spreads by default.
 const SERVICE_OWNERS: [&str; 3] = ["ReplicaSet", "StatefulSet", "ReplicationController"];

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use super::terms::Terms;
 use super::{Additions, Note, Subject};
 use crate::config::{Cordon, Strictness};
-use crate::labels::{Operator, Requirement, Requirements, keys};
-use crate::pod::{Preferred, WhenUnsatisfiable};
+use crate::model::labels::{Operator, Requirement, Requirements, keys};
+use crate::model::pod::{Preferred, WhenUnsatisfiable};
 
 /// The heaviest weight there is. Karpenter tries only a pod's heaviest preference as a requirement.
 pub const ZONE_WEIGHT: i32 = 100;

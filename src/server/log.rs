@@ -17,7 +17,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
 use crate::admission::{Request, Summary};
-use crate::text::clip;
+use crate::model::text::clip;
 
 const BUFFER_BYTES: usize = 2 << 20;
 const FLUSH_EVERY: Duration = Duration::from_millis(50);

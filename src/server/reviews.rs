@@ -20,8 +20,8 @@ use super::metrics::{Metrics, Refusal};
 use crate::admission::{self, Request, ReviewText, Turns};
 use crate::config::Namespace;
 use crate::live::Live;
+use crate::model::text::clip;
 use crate::placement::{Context, Skip};
-use crate::text::clip;
 
 /// Fetches a namespace that the cache has not seen yet.
 pub type LookUp = Box<dyn Fn(String) -> BoxFuture<'static, Namespace> + Send + Sync>;

@@ -4,12 +4,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Home, config_maps, label_value};
+use super::{InstallArgs, config_maps, label_value};
+use crate::analysis::cordon::{check_zone, config_map_name};
 use crate::cli::input::inventory;
 use crate::cli::output::{BOLD, OutputArgs, Page, WARN};
 use crate::cli::{Error, Exit};
 use crate::config::{Document, Role, Source, Store};
-use crate::cordon::{check_zone, config_map_name};
 
 /// Let batch pods back into a zone
 ///
@@ -29,7 +29,7 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    home: Home,
+    install: InstallArgs,
 }
 
 #[derive(Serialize)]
@@ -42,10 +42,11 @@ struct Lifted {
     remaining: Vec<String>,
 }
 
-pub fn run(Args { zone, pools, dry_run, output, home }: Args) -> Result<Exit, Error> {
-    let (cluster, now) = (home.into_cluster(), Timestamp::now());
-    let (connection, home) = (cluster.connect()?, cluster.home()?);
-    let sources: Vec<_> = connection.config_maps(&home)?.iter().filter_map(Source::from_config_map).collect();
+pub fn run(Args { zone, pools, dry_run, output, install }: Args) -> Result<Exit, Error> {
+    let (cluster, now) = (install.into_cluster(), Timestamp::now());
+    let (connection, webhook_namespace) = (cluster.connect()?, cluster.find_webhook_namespace()?);
+    let sources: Vec<_> =
+        connection.config_maps(&webhook_namespace)?.iter().filter_map(Source::from_config_map).collect();
     let mut lifted = Lifted { zone, dry_run, deleted: Vec::new(), remaining: Vec::new() };
     let zone = lifted.zone.as_str();
 
@@ -66,8 +67,12 @@ pub fn run(Args { zone, pools, dry_run, output, home }: Args) -> Result<Exit, Er
         if is_meant {
             let options =
                 json!({"preconditions": {"uid": source.id}, "dryRun": Vec::from_iter(dry_run.then_some("All"))});
-            match connection.send("DELETE", &format!("{}/{}", config_maps(&home), source.name), Some(&options)) {
-                Err(error) if error.code() != Some(404) => return Err(error),
+            match connection.send(
+                "DELETE",
+                &format!("{}/{}", config_maps(&webhook_namespace), source.name),
+                Some(&options),
+            ) {
+                Err(error) if error.code() != Some(404) => return Err(error.into()),
                 _ => lifted.deleted.push(source.name.clone()),
             }
         }

@@ -10,8 +10,9 @@ use serde_json::Value;
 use super::input::{ClusterArgs, ConfigArgs, Connection, inventory, namespace_name};
 use super::output::{self, BAD, BOLD, DIM, OutputArgs, PLAIN, Page, WARN};
 use super::{Error, Exit, parse_duration};
-use crate::cordon::{Effect, PoolEffect, Request, check_zone};
-use crate::labels::{keys, syntax};
+use crate::analysis::cordon::{Effect, PoolEffect, Request, check_zone};
+use crate::model::labels::{keys, syntax};
+use crate::sources::cluster;
 
 /// Keep new batch pods out of a zone, or list the cordons
 ///
@@ -45,12 +46,12 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
-    home: Home,
+    install: InstallArgs,
 }
 
 /// A cordon lives in the webhook's namespace, so that is what `-n` names.
 #[derive(clap::Args)]
-struct Home {
+struct InstallArgs {
     /// The same as --webhook-namespace
     #[arg(long, short, value_name = "NAME", value_parser = namespace_name)]
     namespace: Option<String>,
@@ -58,7 +59,7 @@ struct Home {
     cluster: ClusterArgs,
 }
 
-impl Home {
+impl InstallArgs {
     fn into_cluster(mut self) -> ClusterArgs {
         self.cluster.webhook_namespace = self.namespace.or(self.cluster.webhook_namespace);
         self.cluster
@@ -69,8 +70,8 @@ fn label_value(text: &str) -> Result<String, syntax::Error> {
     syntax::check_name(text).map(|()| text.into())
 }
 
-fn config_maps(home: &str) -> String {
-    Connection::path("/api/v1", Some(home), "configmaps")
+fn config_maps(webhook_namespace: &str) -> String {
+    cluster::path("/api/v1", Some(webhook_namespace), "configmaps")
 }
 
 #[derive(Serialize)]
@@ -83,7 +84,7 @@ struct Cordoned {
 }
 
 pub fn run(mut args: Args) -> Result<Exit, Error> {
-    let (cluster, now) = (args.home.into_cluster(), Timestamp::now());
+    let (cluster, now) = (args.install.into_cluster(), Timestamp::now());
     let Some(zone) = args.zone else { return list::run(&args.config.load(&cluster)?.snapshot, &args.output, now) };
     let until = args.duration.map(|duration| {
         let until = now.checked_add(duration).and_then(|until| until.round(jiff::Unit::Second));
@@ -96,27 +97,27 @@ pub fn run(mut args: Args) -> Result<Exit, Error> {
     args.pools.dedup();
     let cordon = Request { zone, until: until.transpose()?, pools: args.pools, force: args.force, reason: args.reason };
 
-    let (connection, home) = (cluster.connect()?, cluster.home()?);
+    let (connection, webhook_namespace) = (cluster.connect()?, cluster.find_webhook_namespace()?);
     let (config, nodes) = (args.config.load(&cluster)?.snapshot, inventory::nodes(connection)?);
     check_zone(&cordon.zone, &config, &nodes)?;
     for pool in cordon.check_pools(&config, &nodes)? {
         output::warn(&format!("no ConfigMap or node names the pool {pool}, so this is only for pods that do"));
     }
-    let maps = cordon.split().into_iter().map(|one| Ok(one.config_map(&home, &output::yaml(&one)?)));
+    let maps = cordon.split().into_iter().map(|one| Ok(one.config_map(&webhook_namespace, &output::yaml(&one)?)));
     let config_maps = maps.collect::<Result<Vec<_>, Error>>()?;
-    config_maps.iter().try_for_each(|map| store(connection, &home, map, args.dry_run))?;
+    config_maps.iter().try_for_each(|map| store(connection, &webhook_namespace, map, args.dry_run))?;
 
     let cordoned = Cordoned { pools: cordon.effects(&config, &nodes, now), cordon, dry_run: args.dry_run, config_maps };
     args.output.show(&cordoned, draw)?;
     Ok(Exit::of(cordoned.pools.iter().any(|pool| pool.remaining.is_empty())))
 }
 
-fn store(connection: &Connection, home: &str, map: &Value, dry_run: bool) -> Result<(), Error> {
+fn store(connection: &Connection, webhook_namespace: &str, map: &Value, dry_run: bool) -> Result<(), Error> {
     let (name, query) =
         (map["metadata"]["name"].as_str().unwrap_or_default(), if dry_run { "?dryRun=All" } else { "" });
-    let path = format!("{}/{name}", config_maps(home));
+    let path = format!("{}/{name}", config_maps(webhook_namespace));
     match connection.get(&path)? {
-        None => connection.send("POST", &format!("{}{query}", config_maps(home)), Some(map))?,
+        None => connection.send("POST", &format!("{}{query}", config_maps(webhook_namespace)), Some(map))?,
         // It keeps its labels, annotations and resourceVersion, so a change made meanwhile is a conflict.
         Some(Value::Object(mut stored))
             if stored.get("metadata").is_some_and(|meta| meta["labels"][keys::CONFIG] == "cordon") =>
@@ -125,7 +126,9 @@ fn store(connection: &Connection, home: &str, map: &Value, dry_run: bool) -> Res
             stored.insert("data".into(), map["data"].clone());
             connection.send("PUT", &format!("{path}{query}"), Some(&stored.into()))?
         }
-        Some(_) => return Err(Error::Usage(format!("the ConfigMap {home}/{name} exists, and is not a cordon"))),
+        Some(_) => {
+            return Err(Error::Usage(format!("the ConfigMap {webhook_namespace}/{name} exists, and is not a cordon")));
+        }
     };
     Ok(())
 }

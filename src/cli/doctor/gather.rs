@@ -8,13 +8,14 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::api::ListParams;
 use serde_json::Value;
 
+use crate::analysis::doctor::install::{self, CERTIFICATE, CONFIG, ENDPOINTS, REGISTRATION};
+use crate::analysis::doctor::pools::{self, NODES};
+use crate::analysis::doctor::probe::{Answer, DRY_RUN, MARK, Probe};
+use crate::analysis::doctor::{Check, NodePool, Subject, selects};
 use crate::cli::Error;
 use crate::cli::input::{Connection, WEBHOOK, inventory};
 use crate::config::Config;
-use crate::doctor::install::{self, CERTIFICATE, CONFIG, ENDPOINTS, REGISTRATION};
-use crate::doctor::pools::{self, NODES};
-use crate::doctor::probe::{Answer, DRY_RUN, MARK, Probe};
-use crate::doctor::{Check, NodePool, Subject, selects};
+use crate::sources::cluster;
 
 /// How many namespaces the dry run tries, where quotas or policies refuse its pod.
 const NAMESPACES_TRIED: usize = 5;
@@ -28,8 +29,8 @@ pub struct Visit<'a> {
 }
 
 impl Visit<'_> {
-    fn if_allowed<T>(&mut self, subject: Subject<'_>, result: Result<T, Error>) -> Result<Option<T>, Error> {
-        match result {
+    fn if_allowed<T>(&mut self, subject: Subject<'_>, result: Result<T, impl Into<Error>>) -> Result<Option<T>, Error> {
+        match result.map_err(Into::into) {
             Err(error) if error.code() == Some(403) => {
                 self.checks.push(subject.unknown(error.to_string()));
                 Ok(None)
@@ -39,13 +40,17 @@ impl Visit<'_> {
     }
 
     /// Checks the install, and returns its config if that could be read.
-    pub fn install(&mut self, home: Option<&str>, dry_run_in: Option<&str>) -> Result<Option<Config>, Error> {
+    pub fn install(
+        &mut self,
+        webhook_namespace: Option<&str>,
+        dry_run_in: Option<&str>,
+    ) -> Result<Option<Config>, Error> {
         let registrations = self.if_allowed(REGISTRATION, self.connection.registrations())?;
         let mut found: Vec<_> = (registrations.iter().flatten())
             .filter_map(|all| Some((all, all.webhooks.iter().flatten().find(|hook| hook.name == WEBHOOK)?)))
             .collect();
-        let home_of = |hook: &MutatingWebhook| hook.client_config.service.as_ref().map(|to| to.namespace.clone());
-        found.retain(|(_, hook)| home.zip(home_of(hook)).is_none_or(|(wanted, own)| wanted == own));
+        let namespace_of = |hook: &MutatingWebhook| hook.client_config.service.as_ref().map(|to| to.namespace.clone());
+        found.retain(|(_, hook)| webhook_namespace.zip(namespace_of(hook)).is_none_or(|(wanted, own)| wanted == own));
         if found.len() > 1 {
             let names = Vec::from_iter(found.iter().filter_map(|(all, _)| all.metadata.name.as_deref())).join(", ");
             let help = "remove all but one, or check each with --webhook-namespace";
@@ -59,7 +64,7 @@ impl Visit<'_> {
             if registrations.is_some() {
                 self.checks.push(install::unregistered());
             }
-            let config = self.config(home)?;
+            let config = self.config(webhook_namespace)?;
             if registrations.is_none() {
                 self.dry_run(&MutatingWebhook::default(), &[], dry_run_in, config.as_ref())?;
             }
@@ -74,10 +79,15 @@ impl Visit<'_> {
             Some(to) => self.service(registration, hook, to)?,
             None => self.checks.push(ENDPOINTS.unknown("the registration has a URL, so only the dry run can tell")),
         }
-        let home = home.map(String::from).or(home_of(hook));
-        let config = self.config(home.as_deref())?;
+        let webhook_namespace = webhook_namespace.map(String::from).or(namespace_of(hook));
+        let config = self.config(webhook_namespace.as_deref())?;
         // `-n` with the webhook's own namespace names the install: no pod there is sent to it.
-        self.dry_run(hook, &namespaces, dry_run_in.filter(|name| Some(*name) != home.as_deref()), config.as_ref())?;
+        self.dry_run(
+            hook,
+            &namespaces,
+            dry_run_in.filter(|name| Some(*name) != webhook_namespace.as_deref()),
+            config.as_ref(),
+        )?;
         Ok(config)
     }
 
@@ -88,7 +98,7 @@ impl Visit<'_> {
         to: &ServiceReference,
     ) -> Result<(), Error> {
         let (connection, name) = (self.connection, &to.name);
-        let path = |api, plural: &str| Connection::path(api, Some(&to.namespace), plural);
+        let path = |api, plural: &str| cluster::path(api, Some(&to.namespace), plural);
         let own = ListParams::default().labels(&format!("kubernetes.io/service-name={name}"));
         let both = connection.get_as(&path("/api/v1", &format!("services/{name}"))).and_then(|service| {
             Ok((service, connection.list_as(&path("/apis/discovery.k8s.io/v1", "endpointslices"), own)?))
@@ -110,13 +120,13 @@ impl Visit<'_> {
         Ok(())
     }
 
-    fn config(&mut self, home: Option<&str>) -> Result<Option<Config>, Error> {
-        let Some(home) = home else {
+    fn config(&mut self, webhook_namespace: Option<&str>) -> Result<Option<Config>, Error> {
+        let Some(webhook_namespace) = webhook_namespace else {
             self.checks.push(CONFIG.unknown("name its namespace with --webhook-namespace"));
             return Ok(None);
         };
-        let config = self.if_allowed(CONFIG, self.connection.config(home))?;
-        self.checks.extend(config.iter().flat_map(|config| install::config(&config.snapshot, home)));
+        let config = self.if_allowed(CONFIG, self.connection.config(webhook_namespace))?;
+        self.checks.extend(config.iter().flat_map(|config| install::config(&config.snapshot, webhook_namespace)));
         Ok(config)
     }
 
@@ -165,13 +175,13 @@ impl Visit<'_> {
 
     fn ask(&self, probe: &Probe, namespace: &str) -> Result<Answer, Error> {
         let create = |pod: &Value| {
-            self.connection.send("POST", &Connection::path("/api/v1", Some(namespace), "pods?dryRun=All"), Some(pod))
+            self.connection.send("POST", &cluster::path("/api/v1", Some(namespace), "pods?dryRun=All"), Some(pod))
         };
         let answer = create(&probe.flagged).and_then(|reply| match Answer::of(&reply.object) {
             Some(marked) => Ok(marked),
             None => {
                 let is_ours =
-                    |warning: &String| warning.contains(MARK) && warning.contains(crate::labels::keys::ENABLED);
+                    |warning: &String| warning.contains(MARK) && warning.contains(crate::model::labels::keys::ENABLED);
                 Ok(if create(&probe.provoking)?.warnings.iter().any(is_ours) {
                     Answer::Warned
                 } else {
@@ -180,13 +190,13 @@ impl Visit<'_> {
             }
         });
         match answer {
-            Err(Error::Cluster(crate::cluster::Error::Refused(status))) => Ok(if status.message.contains(WEBHOOK) {
+            Err(cluster::Error::Refused(status)) => Ok(if status.message.contains(WEBHOOK) {
                 Answer::CallFailed(status.message)
             } else {
                 Answer::Refused(status.message)
             }),
-            Err(error @ Error::Cluster(crate::cluster::Error::Timeout)) => Ok(Answer::Refused(error.to_string())),
-            other => other,
+            Err(error @ cluster::Error::Timeout) => Ok(Answer::Refused(error.to_string())),
+            other => Ok(other?),
         }
     }
 
@@ -207,7 +217,7 @@ impl Visit<'_> {
         let version = group["preferredVersion"]["version"].as_str().unwrap_or("v1");
         match self.connection.list_as(&format!("/apis/karpenter.sh/{version}/nodepools"), ListParams::default()) {
             Err(error) if error.code() == Some(404) => Ok(Vec::new()),
-            other => other,
+            other => Ok(other?),
         }
     }
 }

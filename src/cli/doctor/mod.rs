@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::input::{ClusterArgs, ConfigArgs, namespace_name};
 use super::output::{BAD, BOLD, DIM, GOOD, OutputArgs, PLAIN, Page, WARN, plural};
 use super::{Error, Exit};
-use crate::doctor::{Check, Status};
+use crate::analysis::doctor::{Check, Status};
 
 /// Prove the install from end to end, and hold each pool against the nodes
 ///

@@ -2,9 +2,9 @@
 
 use similar::{ChangeTag, TextDiff};
 
+use crate::analysis::explain::Explanation;
 use crate::cli::Error;
 use crate::cli::output::{self, BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, plural};
-use crate::explain::Explanation;
 use crate::placement::Outcome;
 
 const RESULT: usize = 12;

@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 use super::input::{ClusterArgs, ConfigArgs, Scope, files, reach};
 use super::output::{self, Page};
 use super::{Error, Exit};
+use crate::analysis::explain::{self, Explanation, Setting};
 use crate::config::Namespace;
-use crate::explain::{self, Explanation, Setting};
-use crate::objects::{Object, into_text};
-use crate::workload::{self, Made};
+use crate::manifest::objects::{Object, into_text};
+use crate::manifest::workload::{self, PodTemplate};
 
 const HOW_TO_PASS_A_POD: &str = "Pass one of its pods: `zonespread explain pod/NAME`, or a Pod manifest with -f.";
 /// Kubernetes' own API groups that often stand beside a workload. Add-ons use `k8s.io` too, as Spark's operator does.
@@ -66,8 +66,8 @@ enum Format {
 
 /// The objects that were given, sorted by what can be done with them.
 #[derive(Default)]
-struct Given {
-    workloads: Vec<(String, Value, Made)>,
+struct Manifests {
+    workloads: Vec<(String, Value, PodTemplate)>,
     namespaces: HashMap<String, Value>,
     /// Objects that may well make pods, as kind and name.
     opaque: Vec<String>,
@@ -80,22 +80,22 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     let connection = is_live.then(|| args.cluster.connect()).transpose()?;
     let fallback = args.scope.namespace.as_deref().or(connection.map(|connection| &*connection.namespace));
 
-    let mut given = Given::default();
-    let mut sink = |object: Object<'_>| given.add(object, fallback.unwrap_or("default"), args.scope.in_files());
+    let mut manifests = Manifests::default();
+    let mut sink = |object: Object<'_>| manifests.add(object, fallback.unwrap_or("default"), args.scope.in_files());
     match connection.filter(|_| args.filename.is_empty()) {
         Some(connection) => targets::fetch(connection, &args.objects, &args.scope, &mut sink)?,
         None => files::objects(&args.filename, &mut sink)?,
     }
-    given.account_for_the_rest()?;
+    manifests.account_for_the_rest()?;
 
-    let names = BTreeSet::from_iter(given.workloads.iter().map(|(.., made)| made.namespace.clone()));
+    let names = BTreeSet::from_iter(manifests.workloads.iter().map(|(.., template)| template.namespace.clone()));
     for (connection, name) in connection.iter().flat_map(|connection| names.iter().map(move |name| (connection, name)))
     {
-        if !given.namespaces.contains_key(name) && !config.namespaces.contains_key(name) {
-            given.namespaces.extend(targets::namespace(connection, name)?.map(|object| (name.clone(), object)));
+        if !manifests.namespaces.contains_key(name) && !config.namespaces.contains_key(name) {
+            manifests.namespaces.extend(targets::namespace(connection, name)?.map(|object| (name.to_string(), object)));
         }
     }
-    for (name, object) in &given.namespaces {
+    for (name, object) in &manifests.namespaces {
         let text = |part: &str, key: &str| object["metadata"][part][key].as_str();
         let namespace = Namespace::from_metadata(|key| text("labels", key), |key| text("annotations", key));
         config.namespaces.insert(name.clone(), namespace);
@@ -103,17 +103,17 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
 
     let unreached = reach::unreached(connection)?;
     let setting =
-        Setting { config: &config, namespaces: &given.namespaces, unreached: &unreached, now: Timestamp::now() };
-    let explained = given.workloads.iter().map(|(kind, object, made)| {
+        Setting { config: &config, namespaces: &manifests.namespaces, unreached: &unreached, now: Timestamp::now() };
+    let explained = manifests.workloads.iter().map(|(kind, object, template)| {
         let failed = |cause: explain::Error| Error::Input { origin: kind.clone(), cause: cause.to_string() };
-        explain::explain(kind, object, made, &setting).map_err(failed)
+        explain::explain(kind, object, template, &setting).map_err(failed)
     });
     let explained = explained.collect::<Result<Vec<_>, _>>()?;
     show(args.output, &explained)?;
     Ok(Exit::of(explained.iter().any(|explanation| !explanation.slips.is_empty())))
 }
 
-impl Given {
+impl Manifests {
     fn add(&mut self, object: Object<'_>, fallback: &str, only: Option<&str>) -> Result<(), String> {
         let mut value: Value = object.parse()?;
         match (object.kind, explain::pod_of(object.kind, &value, fallback)) {
@@ -126,9 +126,9 @@ impl Given {
                 }
                 self.namespaces.insert(object.name.into(), value);
             }
-            (kind, Ok(made)) => match only.filter(|only| *only != made.namespace) {
-                Some(only) => return Err(format!("it is in the namespace {}, but -n says {only}", made.namespace)),
-                None => self.workloads.push((kind.into(), value, made)),
+            (kind, Ok(template)) => match only.filter(|only| *only != template.namespace) {
+                Some(only) => return Err(format!("it is in the namespace {}, but -n says {only}", template.namespace)),
+                None => self.workloads.push((kind.into(), value, template)),
             },
             (kind, Err(explain::Error::Workload(workload::Error::UnknownKind))) => {
                 let group = value["apiVersion"].as_str().and_then(|version| version.split_once('/'));

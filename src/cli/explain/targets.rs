@@ -6,9 +6,10 @@ use serde_json::Value;
 use super::HOW_TO_PASS_A_POD;
 use crate::cli::input::{Connection, Scope};
 use crate::cli::{Error, output};
-use crate::labels::syntax::is_dns_name;
-use crate::objects::{self, Sink};
-use crate::text::Quoted;
+use crate::manifest::objects::{self, Sink};
+use crate::model::labels::syntax::is_dns_name;
+use crate::model::text::Quoted;
+use crate::sources::cluster;
 
 /// Each kind's API, singular and short name.
 const KINDS: [(&str, &str, &str); 7] = [
@@ -37,7 +38,7 @@ pub fn fetch(connection: &Connection, words: &[String], scope: &Scope, sink: &mu
     };
     for (typed, name) in targets {
         let (api, kind) = resolve(typed)?;
-        let path = Connection::path(api, namespace, &format!("{kind}s"));
+        let path = cluster::path(api, namespace, &format!("{kind}s"));
         match (name, namespace) {
             (None, _) => connection.list(&path, ListParams::default(), sink)?,
             (Some(_), None) => return Err(Error::Usage("a name needs a namespace: use -n, not -A".into())),
@@ -78,6 +79,6 @@ pub fn namespace(connection: &Connection, name: &str) -> Result<Option<Value>, E
             ));
             Ok(None)
         }
-        other => other,
+        other => Ok(other?),
     }
 }

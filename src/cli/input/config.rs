@@ -10,7 +10,8 @@ use kube::api::ListParams;
 use super::{ClusterArgs, Connection, files};
 use crate::cli::{Error, output};
 use crate::config::{Config, ProblemKind, Source, Store, manifests};
-use crate::labels::keys;
+use crate::model::labels::keys;
+use crate::sources::cluster;
 
 const REGISTRATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 /// The name of the webhook within its registration.
@@ -50,7 +51,7 @@ impl ConfigArgs {
         for path in files::expand(&self.paths)? {
             let name = files::name(&path);
             let found = manifests::read(&name, &files::text(&path)?)
-                .map_err(|faults| crate::files::Error::Parse { path: name.clone().into(), faults })?;
+                .map_err(|faults| crate::sources::files::Error::Parse { path: name.clone().into(), faults })?;
             found.warnings.iter().for_each(|warning| output::warn(&format!("{name}, {warning}")));
             all.push(found);
         }
@@ -74,11 +75,11 @@ impl ConfigArgs {
 impl ClusterArgs {
     /// The config in the cluster, with no word about its problems.
     pub fn config(&self) -> Result<Config, Error> {
-        self.connect()?.config(&self.home()?)
+        self.connect()?.config(&self.find_webhook_namespace()?)
     }
 
     /// The webhook's namespace.
-    pub fn home(&self) -> Result<String, Error> {
+    pub fn find_webhook_namespace(&self) -> Result<String, Error> {
         if let Some(given) = &self.webhook_namespace {
             return Ok(given.clone());
         }
@@ -113,7 +114,7 @@ impl Connection {
     }
 
     pub fn config_maps(&self, namespace: &str) -> Result<Vec<ConfigMap>, Error> {
-        let path = Self::path("/api/v1", Some(namespace), "configmaps");
-        self.list_as(&path, ListParams::default().labels(keys::CONFIG))
+        let path = cluster::path("/api/v1", Some(namespace), "configmaps");
+        Ok(self.list_as(&path, ListParams::default().labels(keys::CONFIG))?)
     }
 }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::cli::Error;
-use crate::objects::{self, Sink};
-use crate::{files, yaml};
+use crate::manifest::objects::{self, Sink};
+use crate::manifest::yaml;
+use crate::sources::files;
 
 fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")

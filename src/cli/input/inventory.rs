@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use kube::api::ListParams;
 
 use super::{Connection, files};
+use crate::analysis::inventory::{Inventory, Node};
 use crate::cli::{Error, output};
 use crate::config::Config;
-use crate::inventory::{Inventory, Node};
-use crate::objects::Object;
+use crate::manifest::objects::Object;
+use crate::sources::cluster;
 
 /// Reads what `kubectl get nodes,pods,namespaces -A -o json` saved. Other kinds are passed over.
 pub fn from_files(paths: &[PathBuf]) -> Result<Inventory, Error> {
@@ -27,7 +28,7 @@ pub fn from_cluster(connection: &Connection, namespace: Option<&str>) -> Result<
     let mut sink = |object: Object<'_>| inventory.add(object).map(drop);
     let unfinished = ListParams::default().fields("status.phase!=Succeeded,status.phase!=Failed");
     // Pods before nodes, so that a node that is new by then is known.
-    connection.list(&Connection::path("/api/v1", namespace, "pods"), unfinished, &mut sink)?;
+    connection.list(&cluster::path("/api/v1", namespace, "pods"), unfinished, &mut sink)?;
     connection.list("/api/v1/nodes", ListParams::default(), &mut sink)?;
     match connection.list("/api/v1/namespaces", ListParams::default(), &mut sink) {
         Err(error) if error.code() == Some(403) => {

@@ -6,5 +6,7 @@ pub mod files;
 pub mod inventory;
 pub mod reach;
 
-pub use cluster::{ClusterArgs, Connection, Scope, namespace_name};
+pub use cluster::{ClusterArgs, Scope, namespace_name};
 pub use config::{ConfigArgs, WEBHOOK};
+
+pub use crate::sources::cluster::client::Connection;

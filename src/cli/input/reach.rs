@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::api::ListParams;
 
 use super::{Connection, WEBHOOK};
+use crate::analysis::doctor::selects;
 use crate::cli::Error;
-use crate::doctor::selects;
 
 /// The namespaces that the registration leaves out. Where it cannot be read, the one that the chart always does.
 pub fn unreached(connection: Option<&Connection>) -> Result<BTreeSet<String>, Error> {

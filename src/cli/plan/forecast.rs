@@ -1,10 +1,10 @@
 //! The text form of a forecast. The verdict comes last, where a terminal and a CI log leave it in view.
 
-use crate::cli::output::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, WIDTH, bar, plural};
-use crate::quantity::Quantity;
-use crate::simulate::forecast::{
+use crate::analysis::simulate::forecast::{
     Blame, Cause, Change, Diagnosis, Forecast, PoolForecast, Source, Unplaced, Usage, Verdict,
 };
+use crate::cli::output::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, WIDTH, bar, plural};
+use crate::model::quantity::Quantity;
 
 const NAMES_SHOWN: usize = 3;
 const GROUPS_SHOWN: usize = 10;

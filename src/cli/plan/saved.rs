@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use crate::cli::input::files;
 use crate::cli::{Error, output};
-use crate::objects::Object;
-use crate::text::Quoted;
+use crate::manifest::objects::Object;
+use crate::model::text::Quoted;
 
 /// `take` says whether it had a use for the object. The others are named in a warning, and an empty file is an error.
 pub fn read(paths: &[PathBuf], mut take: impl FnMut(Object<'_>) -> Result<bool, String>) -> Result<(), Error> {

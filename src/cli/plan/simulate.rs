@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::saved;
+use crate::analysis::inventory::Inventory;
+use crate::analysis::simulate::{self, Options};
 use crate::cli::input::{ClusterArgs, ConfigArgs, inventory, namespace_name};
 use crate::cli::output::{self, OutputArgs};
 use crate::cli::{Error, Exit};
 use crate::config::Config;
-use crate::inventory::Inventory;
-use crate::objects::Object;
-use crate::simulate::{self, Options};
-use crate::workload::{self, Made};
+use crate::manifest::objects::Object;
+use crate::manifest::workload::{self, PodTemplate};
 
 /// Place a cluster's batch pods again under a config, and show which would no longer fit
 ///
@@ -82,7 +82,7 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
 
 impl Args {
     /// A Job or CronJob with no uid has never been in a cluster, so it is new. A stored one's pods are in the snapshot.
-    fn snapshot(&self, new: &mut Vec<Made>) -> Result<Inventory, Error> {
+    fn snapshot(&self, new: &mut Vec<PodTemplate>) -> Result<Inventory, Error> {
         if self.files.is_empty() {
             return inventory::from_cluster(self.cluster.connect()?, None);
         }
@@ -96,7 +96,7 @@ impl Args {
     }
 
     /// A Namespace among them goes into the config.
-    fn new_workloads(&self, config: &mut Config) -> Result<Vec<Made>, Error> {
+    fn new_workloads(&self, config: &mut Config) -> Result<Vec<PodTemplate>, Error> {
         let (mut new, mut beside) = (Vec::new(), Inventory::default());
         saved::read(&self.add, |object| match object.kind {
             "Namespace" => beside.add(object),
@@ -109,9 +109,9 @@ impl Args {
         Ok(new)
     }
 
-    fn expand(&self, object: Object<'_>, new: &mut Vec<Made>) -> Result<bool, String> {
+    fn expand(&self, object: Object<'_>, new: &mut Vec<PodTemplate>) -> Result<bool, String> {
         match workload::expand(object.kind, &object.parse()?, &self.namespace) {
-            Ok(made) => new.push(made),
+            Ok(template) => new.push(template),
             Err(workload::Error::UnknownKind) => return Ok(false),
             Err(error) => return Err(error.to_string()),
         }

@@ -6,14 +6,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::saved;
+use crate::analysis::inventory::Inventory;
+use crate::analysis::sizing::{self, Amounts, Kubelet, Margins, Percent, Shapes, Sizing};
 use crate::cli::input::{ClusterArgs, ConfigArgs, inventory};
 use crate::cli::output::OutputArgs;
 use crate::cli::{Error, Exit};
 use crate::config::{Pool, Snapshot};
-use crate::inventory::Inventory;
-use crate::quantity::Quantity;
-use crate::sizing::{self, Amounts, Kubelet, Margins, Percent, Shapes, Sizing};
-use crate::text::{Quoted, closest};
+use crate::model::quantity::Quantity;
+use crate::model::text::{Quoted, closest};
 
 const EC2: &str = "Estimates for EC2 shapes";
 

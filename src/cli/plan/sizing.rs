@@ -1,7 +1,7 @@
 //! The text form of a sizing.
 
+use crate::analysis::sizing::{Amounts, Fit, Sizing, Source};
 use crate::cli::output::{ACCENT, BOLD, DIM, PLAIN, Page};
-use crate::sizing::{Amounts, Fit, Sizing, Source};
 
 pub fn draw(page: &mut Page, pool: &str, sizing: &Sizing) {
     let Amounts { cpu, memory } = sizing.requests;

@@ -15,9 +15,9 @@ pub use self::reader::same_word;
 use self::reader::{Fields, Reader};
 use super::source::Role;
 use super::{Cordon, Document};
-use crate::diagnostic::{Diagnostic, Position};
-use crate::labels::{Operator, Requirement, keys};
-use crate::yaml::{self, Node};
+use crate::manifest::diagnostic::{Diagnostic, Position};
+use crate::manifest::yaml::{self, Node};
+use crate::model::labels::{Operator, Requirement, keys};
 
 pub const CORDON_FIELDS: &[&str] = &["zone", "until", "pools", "force", "reason"];
 

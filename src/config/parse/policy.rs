@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::reader::{Fields, Reader, same_word};
 use crate::config::model::Policy;
 use crate::config::{GroupBy, Mode, SpreadRule};
-use crate::pod::WhenUnsatisfiable;
-use crate::text::parse_flag;
-use crate::yaml::{Node, Value};
+use crate::manifest::yaml::{Node, Value};
+use crate::model::pod::WhenUnsatisfiable;
+use crate::model::text::parse_flag;
 
 pub const FIELDS: &[&str] =
     &["mode", "rolloutPercent", "strategy", "gangStrategy", "colocation", "podsWithClaims", "zoneWeights", "spread"];

@@ -4,9 +4,9 @@ use super::reader::{Fields, Reader};
 use super::{policy, unique};
 use crate::config::model::PoolConfig;
 use crate::config::{Strategy, Strictness};
-use crate::labels::{Operator, Requirement, Requirements, keys};
-use crate::pod::{Effect, Preferred, Toleration};
-use crate::yaml::{Node, Value};
+use crate::manifest::yaml::{Node, Value};
+use crate::model::labels::{Operator, Requirement, Requirements, keys};
+use crate::model::pod::{Effect, Preferred, Toleration};
 
 pub const FIELDS: &[&str] = &["nodeAffinity", "preferredNodeAffinity", "instanceTypes", "tolerations"];
 pub const EXPRESSION_FIELDS: &[&str] = &["operator", "values", "value"];

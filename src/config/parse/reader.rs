@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 
 use strum::VariantArray;
 
-use crate::diagnostic::{Diagnostic, Position};
-use crate::labels::syntax;
-use crate::text::{closest, parse_flag};
-use crate::yaml::{Node, Value};
+use crate::manifest::diagnostic::{Diagnostic, Position};
+use crate::manifest::yaml::{Node, Value};
+use crate::model::labels::syntax;
+use crate::model::text::{closest, parse_flag};
 
 /// More would help nobody, and could not be shown in an Event or a refusal.
 const MAX_FAULTS: usize = 100;

@@ -4,8 +4,8 @@ use super::reader::{Fields, Reader};
 use super::{policy, unique};
 use crate::config::WorkloadRule;
 use crate::config::model::SystemConfig;
-use crate::labels::{keys, syntax};
-use crate::yaml::Node;
+use crate::manifest::yaml::Node;
+use crate::model::labels::{keys, syntax};
 
 pub const FIELDS: &[&str] = &["defaultPool", "poolKeys", "zoneKeys", "workloads"];
 pub const WORKLOAD_FIELDS: &[&str] = &["name", "owner", "labels", "runLabels", "gang"];

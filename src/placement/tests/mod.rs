@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::{Context, Decision, decide};
 use crate::config::{Namespace, Snapshot, Store};
-use crate::labels::keys::ZONE;
-use crate::pod::Pod;
+use crate::model::labels::keys::ZONE;
+use crate::model::pod::Pod;
 use crate::testing::{job_pod, source};
 
 const ABC: &str = "nodeAffinity: {topology.kubernetes.io/zone: [a, b, c]}";

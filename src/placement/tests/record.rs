@@ -1,7 +1,7 @@
 //! The record, and the way back to the author's pod.
 
 use super::*;
-use crate::labels::keys::{AUDIT, DECISION};
+use crate::model::labels::keys::{AUDIT, DECISION};
 use crate::placement::record::Record;
 
 const POOL: &str = "{nodeAffinity: {topology.kubernetes.io/zone: [a, b], disk: ssd}, tolerations: [{key: k}], \

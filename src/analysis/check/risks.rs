@@ -1,0 +1,172 @@
+//! Config that is legal, and likely to disappoint.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::analysis::inventory::PoolView;
+use crate::config::{Cordon, Document, Role, Snapshot, Source, SpreadRule, same_word};
+use crate::manifest::diagnostic::{Diagnostic, Position};
+use crate::manifest::yaml::{self, Node};
+use crate::model::labels::keys;
+use crate::model::pod::WhenUnsatisfiable;
+use crate::model::text::closest;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr, strum::EnumString, strum::VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Risk {
+    OneInstanceType,
+    HardSpread,
+    HostnameSpread,
+    PreferenceBeatsSpread,
+    SpreadWithoutZones,
+    MisspeltLabel,
+    UnknownName,
+    ExpiredCordon,
+    InvalidFlag,
+    Ignored,
+}
+
+const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
+
+/// The risks of one ConfigMap that is in force in `config`.
+pub(super) fn find(source: &Source, config: &Snapshot, now: Timestamp) -> Vec<(Risk, Diagnostic)> {
+    let root = source.text().ok().and_then(|text| yaml::documents(text).next()?.ok()).map(|document| document.root);
+    let mut risks = Risks { root, config, found: Vec::new() };
+    match (source.parse(), source.role()) {
+        (Ok(Document::System(system)), _) => {
+            risks.spread(system.policy.spread.as_deref().unwrap_or_default());
+            system.default_pool.iter().for_each(|pool| risks.pool_name("defaultPool", pool));
+        }
+        (Ok(Document::Pool(own)), Ok(Role::Pool(name))) => {
+            risks.spread(own.policy.spread.as_deref().unwrap_or_default());
+            PoolView::new(config, &name, &[]).iter().for_each(|view| risks.pool(view));
+        }
+        (Ok(Document::Cordon(cordon)), _) => risks.cordon(&cordon, now),
+        _ => {}
+    }
+    risks.found
+}
+
+struct Risks<'a> {
+    root: Option<Node>,
+    config: &'a Snapshot,
+    found: Vec<(Risk, Diagnostic)>,
+}
+
+impl Risks<'_> {
+    /// The place of the deepest part of a path that is written. A part is a key, or the index of a list's item.
+    fn place(&self, path: &[&str]) -> Option<Position> {
+        let (mut node, mut at) = (self.root.as_ref()?, None);
+        for part in path {
+            let item = part.parse().ok().and_then(|index: usize| node.items().get(index)).map(|item| (item, item));
+            let entry = node.entries().iter().find(|(key, _)| key.text().is_some_and(|key| same_word(key, part)));
+            if let Some((mark, value)) = item.or(entry.map(|(key, value)| (key, value))) {
+                (node, at) = (value, Some(mark.at));
+            }
+        }
+        at
+    }
+
+    fn warn(&mut self, risk: Risk, path: &[&str], message: impl Into<String>, help: impl Into<String>) {
+        self.found.push((risk, Diagnostic::new(self.place(path), message).help(help)));
+    }
+
+    fn spread(&mut self, rules: &[SpreadRule]) {
+        for (index, rule) in rules.iter().enumerate() {
+            let index = &*index.to_string();
+            if rule.when_unsatisfiable == WhenUnsatisfiable::DoNotSchedule {
+                self.warn(
+                    Risk::HardSpread,
+                    &["spread", index, "whenUnsatisfiable"],
+                    "hard spread leaves pods Pending in every zone once one zone has no room for them",
+                    "use ScheduleAnyway, unless waiting is better than skew",
+                );
+            }
+            if rule.topology_key == keys::HOSTNAME {
+                self.warn(
+                    Risk::HostnameSpread,
+                    &["spread", index, "topologyKey"],
+                    "spread over hostnames keeps more nodes running than the pods need, which costs money",
+                    "spread over zones, and let the pods share nodes",
+                );
+            }
+            self.label(&["spread", index, "topologyKey"], &rule.topology_key);
+        }
+    }
+
+    fn label(&mut self, path: &[&str], key: &str) {
+        let common = [keys::INSTANCE_TYPE, keys::ARCH, keys::OS, keys::HOSTNAME, CAPACITY_TYPE];
+        let own = self.config.zone_keys.iter().chain(&self.config.pool_keys).map(String::as_str);
+        let known: Vec<_> = common.into_iter().chain(own).collect();
+        let is_near = |meant: &&str| strsim::osa_distance(&key.to_lowercase(), meant) <= 2;
+        if let Some(meant) = closest(key, known.iter().copied()).filter(is_near).filter(|_| !known.contains(&key)) {
+            let message = format!("nodes are unlikely to have the label {key}");
+            self.warn(Risk::MisspeltLabel, path, message, format!("did you mean `{meant}`?"));
+        }
+    }
+
+    fn pool(&mut self, view: &PoolView<'_>) {
+        let (own, zones) = (&view.pool.own, view.listed(keys::ZONE));
+        if let Some([only]) = view.listed(keys::INSTANCE_TYPE).as_deref() {
+            let field = if own.instance_types.is_empty() { "nodeAffinity" } else { "instanceTypes" };
+            self.warn(
+                Risk::OneInstanceType,
+                &[field, keys::INSTANCE_TYPE],
+                format!("the pool has one instance type, so nothing to fall back on when {only} runs out"),
+                "add other types or sizes; `zonespread size` finds a pod size that suits them all",
+            );
+        }
+        let is_soft = |rule: &SpreadRule| rule.when_unsatisfiable == WhenUnsatisfiable::ScheduleAnyway;
+        if !own.preferred.is_empty() && view.zone_spread().next().is_some() && view.zone_spread().all(is_soft) {
+            self.warn(
+                Risk::PreferenceBeatsSpread,
+                &["preferredNodeAffinity"],
+                "a preference beats soft spread at any weight, so pods pile up where the preferred nodes are",
+                "make sure that every zone has such nodes, or use `strategy: rotate`",
+            );
+        }
+        if view.zone_spread().next().is_some() && view.rules.get(keys::ZONE).is_none() {
+            self.warn(
+                Risk::SpreadWithoutZones,
+                &["spread"],
+                "the pool spreads and lists no zones, so Karpenter counts the zones of all NodePools",
+                format!("list them under nodeAffinity: `{}: [...]`", keys::ZONE),
+            );
+        }
+
+        let required = own.required.iter().map(|rule| &*rule.key).collect::<std::collections::BTreeSet<_>>();
+        required.into_iter().for_each(|key| self.label(&["nodeAffinity", key], key));
+        for (index, term) in own.preferred.iter().enumerate() {
+            for rule in term.rules() {
+                self.label(&["preferredNodeAffinity", &index.to_string(), "match", &rule.key], &rule.key);
+            }
+        }
+        for zone in own.policy.zone_weights.iter().flat_map(|weights| weights.keys()) {
+            if let Some(zones) = zones.as_ref().filter(|zones| !zones.contains(&zone.as_str())) {
+                let message = format!("{zone} has a weight, but is not one of the pool's zones");
+                self.warn(Risk::UnknownName, &["zoneWeights", zone], message, format!("they are {}", zones.join(", ")));
+            }
+        }
+    }
+
+    /// A pool needs no ConfigMap, so only a name that is nearly that of one is suspect.
+    fn pool_name(&mut self, field: &str, name: &str) {
+        let mut names: Vec<_> = self.config.pools().map(|(name, _)| name).collect();
+        names.sort_unstable();
+        let is_configured = self.config.pool(name).is_none_or(|pool| pool.source.is_some());
+        if let Some(meant) = closest(name, names).filter(|_| !is_configured) {
+            let message = format!("the pool {name} has no ConfigMap");
+            self.warn(Risk::UnknownName, &[field], message, format!("did you mean `{meant}`?"));
+        }
+    }
+
+    fn cordon(&mut self, cordon: &Cordon, now: Timestamp) {
+        cordon.pools.iter().flatten().for_each(|pool| self.pool_name("pools", pool));
+        if let Some(until) = cordon.until.filter(|_| !cordon.is_live(now)) {
+            self.warn(Risk::ExpiredCordon, &["until"], format!("this cordon ended at {until}"), "delete it");
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The dry run: pods that draw a visible answer from the webhook, and what its answers prove.
+
+use jiff::Timestamp;
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
+use serde_json::{Value, json};
+
+use super::{Check, Subject};
+use crate::analysis::replay::replay;
+use crate::config::Config;
+use crate::model::labels::keys;
+use crate::placement::{Outcome, Skip};
+
+pub const DRY_RUN: Subject<'_> = Subject("dry run");
+/// The probe's name; a pool that has no ConfigMap; and a value that is no flag.
+pub const MARK: &str = "zonespread-doctor";
+
+pub struct Probe {
+    /// A flagged pod, in a pool where it is patched or audited if there is such a pool.
+    pub flagged: Value,
+    /// The same with a flag that is neither yes nor no, which draws a warning even where there is nothing to add.
+    pub provoking: Value,
+    /// What the config says should become of `flagged`.
+    expected: Outcome,
+}
+
+/// What came back from the API server.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// The pod was patched or audited, under this config revision.
+    Marked(String),
+    Warned,
+    Silence,
+    /// The call to the webhook failed, under `failurePolicy: Fail`.
+    CallFailed(String),
+    /// Something else refused the pod.
+    Refused(String),
+}
+
+impl Answer {
+    pub fn of(pod: &Value) -> Option<Self> {
+        let line =
+            [keys::DECISION, keys::AUDIT].into_iter().find_map(|key| pod["metadata"]["annotations"][key].as_str())?;
+        Some(Self::Marked(line.split(' ').find_map(|word| word.strip_prefix("rev=")).unwrap_or_default().into()))
+    }
+}
+
+/// Meets the restricted Pod Security standard, and quotas that ask for requests and limits.
+fn pod(pool: &str, flag: &str) -> Value {
+    let resources = json!({"cpu": "100m", "memory": "64Mi"});
+    json!({
+        "apiVersion": "v1", "kind": "Pod",
+        "metadata": {"generateName": format!("{MARK}-"), "labels": {keys::POOL: pool}, "annotations": {keys::ENABLED: flag}},
+        "spec": {
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": false,
+            "securityContext": {"runAsNonRoot": true, "runAsUser": 65_535, "seccompProfile": {"type": "RuntimeDefault"}},
+            "containers": [{
+                "name": "probe", "image": "registry.k8s.io/pause:3.10",
+                "resources": {"requests": resources, "limits": resources},
+                "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
+            }],
+        },
+    })
+}
+
+impl Probe {
+    pub fn new(config: &Config, now: Timestamp) -> Self {
+        let mut pools: Vec<_> = config.snapshot.pools().map(|(name, _)| name).collect();
+        pools.sort_unstable();
+        let outcome = |pool: &str| {
+            let outcome = replay(config, &pod(pool, "true"), MARK, now, |replay| replay.decision.outcome);
+            outcome.unwrap_or(Outcome::Skipped(Skip::UnreadablePod))
+        };
+        let rank = |(_, outcome): &(&str, Outcome)| match outcome {
+            Outcome::Patched => 0,
+            Outcome::Audited => 1,
+            Outcome::Skipped(Skip::NothingToAdd) => 2,
+            Outcome::Skipped(_) => 3,
+        };
+        let best = pools.into_iter().map(|pool| (pool, outcome(pool))).chain([(MARK, outcome(MARK))]).min_by_key(rank);
+        let (pool, expected) = best.unwrap_or((MARK, Outcome::Patched));
+        Self { flagged: pod(pool, "true"), provoking: pod(pool, MARK), expected }
+    }
+
+    /// Whether the webhook answers as the config says. Right after a change it may not do so yet.
+    pub fn agrees(&self, answer: &Answer, config: &Config) -> bool {
+        // A replica may hold an earlier version of a rejected ConfigMap, which cannot be seen from here.
+        !config.snapshot.problems.is_empty()
+            || match answer {
+                Answer::Marked(revision) => *revision == config.snapshot.revision,
+                Answer::Warned => self.expected == Outcome::Skipped(Skip::NothingToAdd),
+                _ => true,
+            }
+    }
+
+    /// `config` is `None` where the cluster's could not be read.
+    pub fn judge(&self, answer: &Answer, namespace: &str, hook: &MutatingWebhook, config: Option<&Config>) -> Check {
+        let unproven = |why: String, help: &str| DRY_RUN.warning("unproven", format!("it proves nothing: {why}"), help);
+        let is_narrowed = hook.match_conditions.as_ref().is_some_and(|all| !all.is_empty())
+            || hook.object_selector.as_ref().is_some_and(|selector| *selector != Default::default());
+        let unreachable = "fix what failed above; if nothing did, let the control plane reach the pods' port, past \
+                           firewalls and NetworkPolicies, or set the chart's hostNetwork";
+        match (answer, self.expected) {
+            (answer, _) if config.is_some_and(|config| !self.agrees(answer, config)) => DRY_RUN.warning(
+                "stale-config",
+                "the webhook answers, but not by the config that is in the cluster now",
+                "see in its logs whether its watch fails, or whether it runs with --config or another --namespace",
+            ),
+            (Answer::Marked(_), Outcome::Audited) => DRY_RUN.ok(format!("a pod in {namespace} came back audited")),
+            (Answer::Marked(_), _) => DRY_RUN.ok(format!("a pod in {namespace} came back patched")),
+            (Answer::Warned, _) => DRY_RUN.ok(format!("the webhook answered for a pod in {namespace}, with nothing to add")),
+            (Answer::CallFailed(cause), _) => DRY_RUN.error("call-failed", format!("pods are refused: {cause}"), unreachable),
+            (Answer::Refused(cause), _) => unproven(
+                format!("the pod was refused in {namespace}: {cause}"),
+                "name a namespace where you may create a plain pod, with -n",
+            ),
+            (Answer::Silence, Outcome::Skipped(why)) if why != Skip::NothingToAdd => unproven(
+                format!("{why}, so a webhook that works looks the same as one that is down"),
+                "with a valid config and `mode: audit`, which moves no pod, run this again",
+            ),
+            (Answer::Silence, _) if config.is_none() => unproven(
+                "the pod came back unchanged, and without the config nobody can tell whether it should have".into(),
+                "run this as someone who may list the ConfigMaps in the webhook's namespace",
+            ),
+            (Answer::Silence, _) if is_narrowed => unproven(
+                "the pod came back unchanged, but the registration's matchConditions or objectSelector may leave it out".into(),
+                &format!("let pods whose generateName is {MARK}- through, or look for missed pods with `zonespread report`"),
+            ),
+            (Answer::Silence, _) => DRY_RUN.error(
+                "not-patched",
+                format!("a flagged pod in {namespace} came back unchanged, so pods are going through without zonespread"),
+                unreachable,
+            ),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Where the scheduler will not do what a pool's strategy asks.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::pools::Supply;
+use super::{Check, some_of};
+use crate::analysis::inventory::{Node, Taint};
+use crate::config::{Strategy, Strictness};
+use crate::model::labels::keys;
+use crate::model::pod::{TaintsPolicy, WhenUnsatisfiable};
+
+/// Hard spread over a zone in which no node takes the pool's pods.
+pub(super) fn stalls(supply: &Supply<'_>, now: Timestamp) -> Vec<Check> {
+    let view = &supply.view;
+    let Some(rule) = view.zone_spread().find(|rule| rule.when_unsatisfiable == WhenUnsatisfiable::DoNotSchedule) else {
+        return Vec::new();
+    };
+    let nodes: Vec<_> = view.matching_nodes().collect();
+    // A taint that every node has is one that the pods must tolerate by themselves.
+    let is_common = |taint: &Taint| nodes.iter().all(|node| node.taints.iter().any(|other| other.key == taint.key));
+    let common: Vec<_> = nodes.iter().take(1).flat_map(|node| &node.taints).filter(|taint| is_common(taint)).collect();
+    let is_tainted = |node: &Node| {
+        let mut own = node.taints.iter().filter(|taint| !common.iter().any(|other| other.key == taint.key));
+        own.any(|taint| taint.repels(&view.pool.own.tolerations))
+    };
+    let open = || nodes.iter().copied().filter(|node| !node.unschedulable && !is_tainted(node));
+
+    let mut zones = view.zones();
+    zones.retain(|zone| !view.is_cordoned(zone, now));
+    let usable: BTreeSet<_> = open().filter_map(Node::zone).filter(|zone| zones.contains(zone)).collect();
+    let needed =
+        rule.min_domains.filter(|_| view.listed(keys::ZONE).is_some()).map_or(0, |min| min.unsigned_abs() as usize);
+    let help = "give that zone nodes that fit, cordon it, or use ScheduleAnyway";
+
+    let mut checks = Vec::new();
+    for zone in zones.iter().copied().filter(|zone| supply.launching(Some((keys::ZONE, zone))).next().is_none()) {
+        let mut there = nodes.iter().filter(|node| node.zone() == Some(zone));
+        if usable.contains(zone) {
+            let own: BTreeSet<_> = open().filter(|node| node.zone() == Some(zone)).flat_map(devices).collect();
+            let lacking: BTreeSet<_> = open().flat_map(devices).filter(|device| !own.contains(device)).collect();
+            checks.extend((!lacking.is_empty()).then(|| {
+                let message =
+                    format!("hard spread will stall pods that need {}, which no node in {zone} has", some_of(lacking));
+                supply.subject.warning("hard-spread-stalls", message, help)
+            }));
+        } else if usable.len() < needed.min(zones.len())
+            || there.any(|node| rule.node_taints_policy == TaintsPolicy::Ignore || !is_tainted(node))
+        {
+            let message = format!("hard spread counts {zone}, where no node fits, so pods stay Pending in every zone");
+            checks.push(supply.subject.error("hard-spread-stalls", message, help));
+        } else {
+            let message = format!("hard spread is over {zone}, where no node fits, so the other zones take its share");
+            checks.push(supply.subject.warning("hard-spread-gap", message, help));
+        }
+    }
+    checks
+}
+
+/// The extended resources that a node has some of.
+fn devices(node: &Node) -> impl Iterator<Item = &str> {
+    let names = node.allocatable.iter().filter(|(_, amount)| *amount != "0").map(|(name, _)| name.as_str());
+    names.filter(|name| name.contains('/') && !name.contains("kubernetes.io/"))
+}
+
+/// How many fitting nodes kube-scheduler finds before it stops looking, unless `percentageOfNodesToScore` is set.
+fn sample_size(nodes: usize) -> usize {
+    (nodes * 50usize.saturating_sub(nodes / 125).max(5) / 100).max(100)
+}
+
+/// The scheduler lists nodes by taking one from each zone in turn, so the list ends with the larger zones' surplus.
+/// A sample that lies within that end holds no node of the smallest zone, however much the pod prefers it.
+pub(super) fn sampling(supply: &Supply<'_>, cluster_size: usize) -> Option<Check> {
+    let view = &supply.view;
+    let prefers =
+        view.uses(Strategy::Rotate) || view.uses(Strategy::Colocate) && view.pool.colocation == Strictness::Preferred;
+    let nodes: Vec<_> = view.matching_nodes().collect();
+    let zones = view.listed(keys::ZONE).filter(|_| prefers)?.into_iter();
+    let counts: Vec<_> =
+        zones.map(|zone| (nodes.iter().filter(|node| node.zone() == Some(zone)).count(), zone)).collect();
+    let (fewest, zone) = counts.iter().filter(|(count, _)| *count > 0).min()?;
+    let (surplus, sample) =
+        (counts.iter().map(|(count, _)| count.saturating_sub(*fewest)).sum::<usize>(), sample_size(cluster_size));
+    (surplus > sample).then(|| {
+        supply.subject.warning(
+            "weak-preferences",
+            format!(
+                "the scheduler scores {sample} nodes for each pod, and only {fewest} of the pool's {} are in {zone}, so \
+                 rotate and colocate will often miss that zone",
+                nodes.len()
+            ),
+            "set the scheduler's percentageOfNodesToScore to 100 if it is not, or use spread and `colocation: required`",
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn samples_as_the_scheduler_does() {
+        assert_eq!([30, 300, 1000, 5000, 20_000].map(super::sample_size), [100, 144, 420, 500, 1000]);
+    }
+}

@@ -1,0 +1,163 @@
+//! What the webhook would do to one workload's pods, step by step, and why.
+
+mod slips;
+mod steps;
+
+use std::collections::{BTreeSet, HashMap};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+pub use self::slips::Slip;
+pub use self::steps::Step;
+use crate::admission::Summary;
+use crate::analysis::replay::{self, Replay, replay};
+use crate::config::{Config, Strategy};
+use crate::manifest::workload::{self, PodTemplate};
+use crate::model::pod::{Annotation, Pod};
+use crate::placement::record::Record;
+use crate::placement::{FlagSource, Outcome};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Workload(#[from] workload::Error),
+    #[error(transparent)]
+    Replay(#[from] replay::Error),
+    #[error("it is no review of a pod's creation, so the webhook would answer it with no change")]
+    NotPodCreate,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Explanation {
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+    /// How many pods run at once.
+    pub pods: u64,
+    /// The same fields as the server logs.
+    pub decision: Value,
+    pub verdict: String,
+    pub steps: Vec<Step>,
+    pub notes: Vec<String>,
+    pub slips: Vec<Slip>,
+    pub patch: json_patch::Patch,
+    /// The pod after the patch.
+    pub pod: Value,
+    #[serde(skip)]
+    pub before: Value,
+    #[serde(skip)]
+    pub outcome: Outcome,
+}
+
+/// What an explanation depends on, besides the object.
+pub struct Setting<'a> {
+    pub config: &'a Config,
+    /// The Namespace objects that are at hand, by name.
+    pub namespaces: &'a HashMap<String, Value>,
+    /// The namespaces whose pods the API server does not send to the webhook.
+    pub unreached: &'a BTreeSet<String>,
+    pub now: Timestamp,
+}
+
+pub fn pod_of(kind: &str, object: &Value, namespace: &str) -> Result<PodTemplate, Error> {
+    let request = &object["request"];
+    let creates_pod = request["operation"] == "CREATE"
+        && request["kind"]["kind"] == "Pod"
+        && request["subResource"].as_str().is_none_or(str::is_empty);
+    if kind == "AdmissionReview" && !creates_pod {
+        return Err(Error::NotPodCreate);
+    }
+    let template = workload::expand(kind, object, namespace)?;
+    if name_of(kind, object).is_none() {
+        return Err(workload::Error::Missing("name").into());
+    }
+    Ok(template)
+}
+
+fn name_of<'v>(kind: &str, object: &'v Value) -> Option<&'v str> {
+    let metadata =
+        if kind == "AdmissionReview" { &object["request"]["object"]["metadata"] } else { &object["metadata"] };
+    ["name", "generateName"].into_iter().find_map(|field| metadata[field].as_str().filter(|name| !name.is_empty()))
+}
+
+pub fn explain(
+    kind: &str,
+    object: &Value,
+    template: &PodTemplate,
+    setting: &Setting<'_>,
+) -> Result<Explanation, Error> {
+    let (config, given) = (setting.config, template.pod.to_string());
+    let given: Pod<'_> = serde_json::from_str(&given).map_err(replay::Error::from)?;
+    let is_stored = kind == "Pod" && template.pod["metadata"]["creationTimestamp"].is_string();
+    let mut before = template.pod.clone();
+    if is_stored {
+        workload::rewind(&mut before).map_err(replay::Error::from)?;
+    }
+
+    replay(config, &before, &template.namespace, setting.now, |replay| {
+        let decision = &replay.decision;
+        let mut notes = Vec::from_iter(history(&given, &replay, is_stored)?);
+        notes.extend(caveats(template, &replay));
+        Ok(Explanation {
+            kind: kind.into(),
+            namespace: template.namespace.clone(),
+            name: name_of(kind, object).unwrap_or_default().into(),
+            pods: template.count,
+            decision: serde_json::to_value(Summary::of(&replay.config.snapshot, decision))
+                .map_err(replay::Error::from)?,
+            verdict: match decision.outcome {
+                Outcome::Patched => "patched".into(),
+                Outcome::Audited => "only annotated, since the mode is audit".into(),
+                Outcome::Skipped(why) => format!("unchanged, since {why}"),
+            },
+            steps: steps::of(&template.namespace, &replay, setting.now),
+            notes,
+            slips: slips::find(kind, object, template, decision, setting),
+            before: before.clone(),
+            outcome: decision.outcome,
+            patch: replay.patch,
+            pod: replay.patched,
+        })
+    })?
+}
+
+/// What happened to a pod that has been through admission before.
+fn history(given: &Pod<'_>, replay: &Replay<'_>, is_stored: bool) -> Result<Option<String>, Error> {
+    let shown = "The steps are for the pod as its author wrote it, were it created now.";
+    Ok(Some(match (Record::of(given), is_stored) {
+        (Some(record), true) => {
+            let causes: Vec<_> = replay.outdates(given)?.iter().map(ToString::to_string).collect();
+            let state =
+                if causes.is_empty() { "up to date".into() } else { format!("out of date: {}", causes.join(", ")) };
+            let Record { workload, strategy, revision, .. } = record;
+            format!(
+                "This pod was patched as {workload} with the strategy {strategy}, under the config {revision}. \
+                 Its rules are {state}. {shown}"
+            )
+        }
+        (None, true) if given.annotation(Annotation::Audit).is_some() => format!("This pod was audited. {shown}"),
+        (None, true) => format!("This pod exists, and was not patched. {shown}"),
+        (Some(_), false) => "This pod has a record already, so this is a second pass.".into(),
+        (None, false) => return Ok(None),
+    }))
+}
+
+/// Where the real pods may come out otherwise.
+fn caveats(template: &PodTemplate, Replay { config, decision, .. }: &Replay<'_>) -> Option<String> {
+    let chose = decision.strategy.filter(|choice| choice.zone.is_some()).map(|choice| choice.applied);
+    let percent = decision.pool.and_then(|pool| config.snapshot.pool(pool.name)).map_or(0, |pool| pool.rollout_percent);
+    let by_rollout = decision.flag == Some(FlagSource::Rollout) && (1..100).contains(&percent);
+    let mut parts = Vec::new();
+    if chose == Some(Strategy::Rotate) {
+        parts.push("Each pod gets the next zone in turn. This is the first.");
+    }
+    let runs_by_uid =
+        decision.workload.is_some_and(|workload| workload.run_labels().iter().any(|key| key.ends_with("uid")));
+    if template.has_made_up_uid && runs_by_uid && (by_rollout || chose == Some(Strategy::Colocate)) {
+        parts.push("A run's home zone and its place in a rollout follow from its uid, which is made up here.");
+    }
+    (!parts.is_empty()).then(|| parts.join(" "))
+}

@@ -1,0 +1,114 @@
+//! Places a snapshot's batch pods again under a proposed config, with a model of kube-scheduler.
+//!
+//! `intake` reads the snapshot into a `World`, where every rule is a number and every filter a set of nodes.
+//! `runs` fills the cluster with a `Scheduler`, and `verdict` and `summary` turn the result into a [`Forecast`].
+
+mod blame;
+mod counts;
+pub mod forecast;
+mod intake;
+mod matching;
+mod nodes;
+mod room;
+mod rules;
+mod runs;
+mod scheduler;
+mod scores;
+mod selectors;
+mod set;
+mod spec;
+mod summary;
+mod table;
+mod taints;
+mod template;
+#[cfg(test)]
+mod tests;
+mod verdict;
+mod world;
+
+use jiff::Timestamp;
+
+use self::forecast::{Forecast, LeftOut, Verdict};
+use self::intake::Intake;
+use self::nodes::Nodes;
+use self::runs::Runs;
+use self::template::Template;
+use crate::analysis::inventory::Inventory;
+use crate::config::{Config, Mode, Snapshot};
+use crate::manifest::workload::PodTemplate;
+use crate::model::text::Quoted;
+
+/// Kubernetes supports 150,000 pods in a cluster. A Job may ask for two billion.
+const MAX_NEW_PODS: u64 = 1_000_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("there are no nodes to place pods on")]
+    NoNodes,
+    #[error("no node has the {what} {}{hint}", Quoted(name))]
+    NothingToLose { what: &'static str, name: String, hint: String },
+    #[error("the new workloads run {0} pods at once, and at most {MAX_NEW_PODS} can be simulated")]
+    TooManyPods(u64),
+    #[error("{object}: {cause}")]
+    Unreadable { object: String, cause: String },
+}
+
+#[derive(Debug, Default)]
+pub struct Options {
+    pub now: Timestamp,
+    pub lose_zones: Vec<String>,
+    pub lose_instance_types: Vec<String>,
+    /// The scheduler's `percentageOfNodesToScore`, where 0 is its default.
+    pub percentage_to_score: u8,
+}
+
+pub fn simulate(
+    config: &Config,
+    cluster: &Inventory,
+    new: &[PodTemplate],
+    options: &Options,
+) -> Result<Forecast, Error> {
+    let new_pods = new.iter().fold(0, |sum: u64, template| sum.saturating_add(template.count));
+    if new_pods > MAX_NEW_PODS {
+        return Err(Error::TooManyPods(new_pods));
+    }
+    let unreadable = |object, cause| Error::Unreadable { object, cause };
+    let mut intake = Intake::new(config, options.now, Nodes::new(&cluster.nodes, options)?);
+    let mut template = Template::default();
+    for pod in &cluster.pods {
+        intake
+            .add_stored(pod, &mut template)
+            .map_err(|cause| unreadable(format!("Pod {}/{}", pod.namespace, pod.name), cause))?;
+    }
+    for template in new {
+        intake
+            .add_new(template)
+            .map_err(|cause| unreadable(format!("a new workload in {}", template.namespace), cause))?;
+    }
+    let (world, gaps) = intake.finish();
+
+    let runs = Runs { world: &world, percentage: options.percentage_to_score };
+    let (scheduler, placement) = runs.afresh();
+    let (nodes, unplaced) = (&world.compiler.matcher.nodes, verdict::unplaced(&runs, scheduler, &placement));
+    Ok(Forecast {
+        nodes: nodes.live,
+        lost_nodes: nodes.len() - nodes.live,
+        pods: world.queue.len(),
+        stranded: unplaced
+            .iter()
+            .filter(|group| group.verdict == Verdict::Stranded)
+            .map(|group| group.pods.len())
+            .sum(),
+        pools: summary::pools(&world, &placement),
+        unplaced,
+        left_out: LeftOut::list(gaps),
+    })
+}
+
+/// The config as it will be at the end of its rollout. A pool that is off stays off, and a flag that says no holds.
+pub fn roll_out_fully(config: &mut Snapshot) {
+    for pool in config.pools.values_mut().flatten().chain([&mut config.defaults]).filter(|pool| pool.mode != Mode::Off)
+    {
+        (pool.mode, pool.rollout_percent) = (Mode::Enforce, 100);
+    }
+}

@@ -1,0 +1,68 @@
+//! The run that the forecast shows, and the two that decide which of its Pending pods count against the change.
+
+use std::collections::HashSet;
+
+use super::scheduler::Scheduler;
+use super::table::Id;
+use super::world::{QueuedPod, World};
+
+/// For each queued pod, its node.
+pub type Placement = Vec<Option<usize>>;
+
+pub struct Runs<'w> {
+    pub world: &'w World<'w>,
+    /// `percentageOfNodesToScore`.
+    pub percentage: u8,
+}
+
+impl<'w> Runs<'w> {
+    /// Places every batch pod afresh, under the proposed config.
+    pub fn afresh(&self) -> (Scheduler<'w>, Placement) {
+        let (mut scheduler, mut placement) = self.start(self.world.compiler.matcher.nodes.live);
+        self.settle(&mut placement, |pod| scheduler.place(pod.plan, pod.load));
+        (scheduler, placement)
+    }
+
+    /// The pools with a running pod that has no node even if those that may stay do stay.
+    ///
+    /// Placing a full cluster afresh can leave a few pods over under any config. The snapshot shows that they fit.
+    pub fn pools_that_fall_short(&self) -> HashSet<Id> {
+        let (mut scheduler, mut placement) = self.start(self.world.compiler.matcher.nodes.live);
+        self.settle(&mut placement, |pod| {
+            pod.current_node.filter(|node| scheduler.place_on(pod.plan, pod.load, *node))
+        });
+        self.settle(&mut placement, |pod| pod.current_node.and_then(|_| scheduler.place(pod.plan, pod.load)));
+        let short =
+            self.world.queue.iter().zip(placement).filter(|(pod, node)| pod.current_node.is_some() && node.is_none());
+        short.map(|(pod, _)| pod.pool).collect()
+    }
+
+    /// Goes on from `placement` with the lost nodes back, and the config's rules lifted from the pods that are left.
+    pub fn relieved(&self, placement: &Placement) -> Placement {
+        let (mut scheduler, _) = self.start(self.world.compiler.matcher.nodes.len());
+        for (pod, node) in self.world.queue.iter().zip(placement) {
+            node.iter().for_each(|node| scheduler.bind(pod.load, *node));
+        }
+        let mut placement = placement.clone();
+        self.settle(&mut placement, |pod| scheduler.place(pod.relaxed, pod.load));
+        placement
+    }
+
+    fn start(&self, reach: usize) -> (Scheduler<'w>, Placement) {
+        (Scheduler::new(self.world, reach, self.percentage), vec![None; self.world.queue.len()])
+    }
+
+    /// Tries each pod that has no node. One with hard spread is tried again, since other pods can make way for it.
+    fn settle(&self, placement: &mut Placement, mut place: impl FnMut(&QueuedPod) -> Option<usize>) {
+        let (queue, plans) = (&self.world.queue, &self.world.compiler.plans);
+        let mut waiting: Vec<Id> = (0..queue.len()).filter(|pod| placement[*pod].is_none()).collect();
+        let mut has_placed = true;
+        while std::mem::take(&mut has_placed) {
+            waiting.retain(|pod| {
+                placement[*pod] = place(&queue[*pod]);
+                has_placed |= placement[*pod].is_some();
+                placement[*pod].is_none() && !plans[queue[*pod].plan].hard.is_empty()
+            });
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Adds a placement up, pool by pool.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::forecast::{Change, Gangs, PoolForecast, Unchanged, Usage, ZoneForecast};
+use super::runs::Placement;
+use super::world::{Before, QueuedPod, World};
+use crate::model::quantity::Quantity;
+use crate::placement::Outcome;
+
+/// A pod's zone. The outer `None` is for a pod with no node, the inner for a node with no zone.
+type Place<'w> = Option<Option<&'w str>>;
+
+#[derive(Default)]
+struct Sums<'w> {
+    pods: usize,
+    patched: usize,
+    unchanged: BTreeMap<&'static str, Unchanged>,
+    usage: BTreeMap<Place<'w>, Change<Usage>>,
+    gangs: Change<HashMap<u64, Vec<Place<'w>>>>,
+}
+
+pub fn pools(world: &World<'_>, placement: &Placement) -> Vec<PoolForecast> {
+    let mut pools = BTreeMap::<&str, Sums<'_>>::new();
+    let place = |node: Option<usize>| node.map(|node| world.compiler.matcher.nodes.all[node].zone);
+    for (pod, node) in world.queue.iter().zip(placement) {
+        let before = (pod.before != Before::New).then(|| place(pod.before.node()));
+        let cpu = world.requests[pod.load.request].cpu();
+        pools.entry(&world.pools[pod.pool]).or_default().add(pod, cpu, before, place(*node));
+    }
+    pools.into_iter().map(|(name, sums)| sums.finish(name)).collect()
+}
+
+impl<'w> Sums<'w> {
+    fn add(&mut self, pod: &QueuedPod, cpu: Quantity, before: Option<Place<'w>>, after: Place<'w>) {
+        self.pods += 1;
+        let mut unchanged = |reason, message: &dyn ToString| {
+            self.unchanged
+                .entry(reason)
+                .or_insert_with(|| Unchanged { reason, message: message.to_string(), pods: 0 })
+                .pods += 1;
+        };
+        match pod.outcome {
+            Outcome::Patched => self.patched += 1,
+            Outcome::Audited => unchanged(pod.outcome.into(), &"the mode is audit"),
+            Outcome::Skipped(why) => unchanged(why.into(), &why),
+        }
+
+        let count = |usage: &mut Usage, gangs: &mut HashMap<u64, Vec<_>>, place| {
+            *usage = Usage { pods: usage.pods + 1, cpu: usage.cpu + cpu };
+            pod.gang.into_iter().for_each(|run| gangs.entry(run).or_default().push(place));
+        };
+        if let Some(before) = before {
+            count(&mut self.usage.entry(before).or_default().before, &mut self.gangs.before, before);
+        }
+        count(&mut self.usage.entry(after).or_default().after, &mut self.gangs.after, after);
+    }
+
+    fn finish(self, name: &str) -> PoolForecast {
+        let zone =
+            |(place, usage): (&Place<'_>, &_)| Some(ZoneForecast { zone: (*place)?.map(Into::into), usage: *usage });
+        PoolForecast {
+            name: name.into(),
+            pods: self.pods,
+            patched: self.patched,
+            unchanged: self.unchanged.into_values().collect(),
+            zones: self.usage.iter().filter_map(zone).collect(),
+            pending: self.usage.get(&None).copied().unwrap_or_default(),
+            gangs: Change { before: gangs(&self.gangs.before), after: gangs(&self.gangs.after) },
+        }
+    }
+}
+
+fn gangs(runs: &HashMap<u64, Vec<Place<'_>>>) -> Gangs {
+    let gangs = || runs.values().filter(|places| places.len() > 1);
+    let is_whole =
+        |places: &&Vec<Place<'_>>| places.iter().all(|place| place.is_some() && Some(place) == places.first());
+    Gangs { total: gangs().count(), whole: gangs().filter(is_whole).count() }
+}

@@ -1,0 +1,65 @@
+//! The snapshot in the form that the scheduling loop uses. It is built once, and every run reads it.
+
+use jiff::Timestamp;
+
+use super::room::Request;
+use super::rules::Compiler;
+use super::table::{Id, Names, Table};
+use crate::placement::Outcome;
+
+pub struct World<'a> {
+    pub compiler: Compiler<'a>,
+    pub requests: Table<Request, Request>,
+    /// The names of resources other than CPU and memory.
+    pub resources: Names,
+    pub pools: Names,
+    /// For each pod, the selectors that count it.
+    pub counted_by: Vec<Vec<Id>>,
+    /// Pods that stay where they are.
+    pub fixed: Vec<(Load, usize)>,
+    /// Batch pods, in the order in which they are placed.
+    pub queue: Vec<QueuedPod>,
+}
+
+/// What a pod adds to the node that it is on.
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub request: Id,
+    /// An index into [`World::counted_by`]. `None` for a pod that is being deleted, which spread does not count.
+    pub identity: Option<Id>,
+}
+
+pub struct QueuedPod {
+    pub name: String,
+    pub pool: Id,
+    /// Its run, if that is a gang.
+    pub gang: Option<u64>,
+    pub outcome: Outcome,
+    pub load: Load,
+    /// Its plan under the proposed config.
+    pub plan: Id,
+    /// Its plan with no rule of any config but the tolerations.
+    pub relaxed: Id,
+    pub before: Before,
+    /// The node that it runs on, if its present rules would still let it onto that node.
+    pub current_node: Option<usize>,
+    pub priority: i32,
+    pub created: Option<Timestamp>,
+}
+
+/// Where a pod is in the snapshot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Before {
+    On(usize),
+    Pending,
+    New,
+}
+
+impl Before {
+    pub fn node(self) -> Option<usize> {
+        match self {
+            Self::On(node) => Some(node),
+            Self::Pending | Self::New => None,
+        }
+    }
+}

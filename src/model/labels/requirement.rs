@@ -1,0 +1,64 @@
+//! One rule on one node label, in the form that a pod holds it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::json::or_default;
+use crate::model::text::Text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantArray)]
+pub enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+    Gt,
+    Lt,
+}
+
+/// Kubernetes' `NodeSelectorRequirement`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct Requirement<'a> {
+    pub key: Text<'a>,
+    pub operator: Operator,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<Text<'a>>,
+}
+
+impl<'a> Requirement<'a> {
+    pub fn new<V: Into<Text<'a>>>(
+        key: impl Into<Text<'a>>,
+        operator: Operator,
+        values: impl IntoIterator<Item = V>,
+    ) -> Self {
+        Self { key: key.into(), operator, values: values.into_iter().map(Into::into).collect() }
+    }
+
+    /// Equal but for the order of the values.
+    pub fn same_as(&self, other: &Requirement<'_>) -> bool {
+        let within = |a: &[Text<'_>], b: &[Text<'_>]| a.iter().all(|x| b.iter().any(|y| **x == **y));
+        *self.key == *other.key
+            && self.operator == other.operator
+            && self.values.len() == other.values.len()
+            && (self.values == other.values
+                || within(&self.values, &other.values) && within(&other.values, &self.values))
+    }
+}
+
+/// Written like a kubectl label selector.
+impl fmt::Display for Requirement<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let key = &self.key;
+        let values = self.values.iter().map(Text::as_str).collect::<Vec<_>>().join(",");
+        match self.operator {
+            Operator::In => write!(f, "{key} in ({values})"),
+            Operator::NotIn => write!(f, "{key} notin ({values})"),
+            Operator::Exists => write!(f, "{key} exists"),
+            Operator::DoesNotExist => write!(f, "{key} does not exist"),
+            Operator::Gt => write!(f, "{key} > {values}"),
+            Operator::Lt => write!(f, "{key} < {values}"),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The commands' connection to the cluster, as plain blocking calls.
+
+use std::path::Path;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use kube::api::ListParams;
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::{Client, Config};
+use serde_json::Value;
+use tokio::runtime::Runtime;
+
+use super::list::Collection;
+use super::{Error, call};
+use crate::manifest::objects::{self, Object, Sink};
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("cannot start the client: {0}")]
+    Runtime(#[from] std::io::Error),
+    #[error(transparent)]
+    Kubeconfig(#[from] KubeconfigError),
+    #[error(transparent)]
+    Client(#[from] kube::Error),
+}
+
+pub struct Connection {
+    client: Client,
+    runtime: Runtime,
+    /// The context's namespace.
+    pub namespace: String,
+}
+
+/// An answer, with the API server's `Warning` headers.
+pub struct Reply {
+    pub object: Value,
+    pub warnings: Vec<String>,
+}
+
+impl Connection {
+    /// Finds the cluster as kubectl does.
+    pub fn open(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, OpenError> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let options = KubeConfigOptions { context: context.map(Into::into), ..KubeConfigOptions::default() };
+        let is_named = kubeconfig.is_some() || context.is_some() || std::env::var_os("KUBECONFIG").is_some();
+        let config = match kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
+            Ok(file) => runtime.block_on(Config::from_custom_kubeconfig(file, &options))?,
+            // A kubeconfig that was asked for and is unreadable must not send the command to another cluster.
+            Err(error) if is_named => return Err(error.into()),
+            Err(error) => Config::incluster().map_err(|_| error)?,
+        };
+        let namespace = config.default_namespace.clone();
+        Ok(Self { client: runtime.block_on(async { Client::try_from(config) })?, runtime, namespace })
+    }
+
+    /// `None` for an object that does not exist.
+    pub fn get(&self, path: &str) -> Result<Option<Value>, Error> {
+        match self.send("GET", path, None) {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            other => other.map(|reply| Some(reply.object)),
+        }
+    }
+
+    pub fn get_as<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Error> {
+        self.get(path)?.map(serde_json::from_value).transpose().map_err(|cause| Error::malformed(path, cause))
+    }
+
+    pub fn send(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Reply, Error> {
+        let request = hyper::Request::builder().method(method).uri(path).header("Content-Type", "application/json");
+        let body = body.map(Value::to_string).unwrap_or_default().into_bytes();
+        let request = request.body(body.into()).map_err(|cause| Error::malformed(path, cause))?;
+        let (head, bytes) = self.runtime.block_on(call(async {
+            let (head, body) = self.client.send(request).await?.into_parts();
+            Ok((head, body.collect_bytes().await?))
+        }))?;
+        if !head.status.is_success() {
+            let status = serde_json::from_slice(&bytes).unwrap_or_else(|_| {
+                kube::core::Status::failure(String::from_utf8_lossy(&bytes).trim(), "").with_code(head.status.as_u16())
+            });
+            return Err(Error::Refused(Box::new(status)));
+        }
+        let warnings =
+            head.headers.get_all("Warning").iter().map(|text| String::from_utf8_lossy(text.as_bytes()).into());
+        let object = serde_json::from_slice(&bytes).map_err(|cause| Error::malformed(path, cause))?;
+        Ok(Reply { object, warnings: warnings.collect() })
+    }
+
+    /// Lists page by page, with progress where standard error is a terminal.
+    pub fn list(&self, path: &str, params: ListParams, sink: &mut Sink<'_>) -> Result<(), Error> {
+        let style = ProgressStyle::with_template("reading {msg}: {human_pos}");
+        let progress = ProgressBar::no_length()
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
+            .with_message(path.rsplit('/').next().unwrap_or_default().to_owned())
+            .with_finish(ProgressFinish::AndClear);
+        progress.tick();
+        let on_item = |kind: &str, json: &str| {
+            progress.inc(1);
+            objects::offer(json, kind, sink).map_err(|cause| Error::malformed(path, cause))
+        };
+        self.runtime.block_on(Collection::new(path, params).list(&self.client, on_item)).map(drop)
+    }
+
+    /// A short list, whole.
+    pub fn list_as<T: serde::de::DeserializeOwned>(&self, path: &str, params: ListParams) -> Result<Vec<T>, Error> {
+        let mut all = Vec::new();
+        self.list(path, params, &mut |object: Object<'_>| object.parse().map(|item| all.push(item)))?;
+        Ok(all)
+    }
+}

@@ -1,0 +1,4 @@
+//! Where the state comes from: the API server, and files.
+
+pub mod cluster;
+pub mod files;
