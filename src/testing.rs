@@ -1,8 +1,12 @@
 //! Builders for unit tests.
 
+use bounded_static::ToBoundedStatic;
 use serde_json::{Value, json};
 
 use crate::config::{Entry, Source};
+use crate::model::labels::keys;
+use crate::model::node::Node;
+use crate::model::pod::{OwnedPod, Pod};
 
 pub fn source(kind: &str, name: &str, text: &str) -> Source {
     let entry = Entry { key: "config.yaml".into(), text: Some(text.into()), at: None, literal: false };
@@ -30,4 +34,18 @@ pub fn job_pod(changes: Value) -> Value {
     });
     json_patch::merge(&mut pod, &changes);
     pod
+}
+
+pub fn parsed(pod: &Value) -> OwnedPod {
+    serde_json::from_str::<Pod<'_>>(&pod.to_string()).unwrap().to_static()
+}
+
+/// A Ready node of 16 CPUs, with `changes` merged in.
+pub fn node(name: &str, zone: &str, changes: Value) -> Node {
+    let mut node = json!({
+        "metadata": {"name": name, "labels": {keys::ZONE: zone, keys::HOSTNAME: name}},
+        "status": {"allocatable": {"cpu": "16", "memory": "64Gi"}},
+    });
+    json_patch::merge(&mut node, &changes);
+    serde_json::from_str(&node.to_string()).unwrap()
 }

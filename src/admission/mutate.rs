@@ -56,7 +56,8 @@ pub fn mutate<'a>(
         // Nothing that the closure touches is left half changed: it only reads, and takes a turn.
         let attempt = catch_unwind(AssertUnwindSafe(|| {
             let decision = decide(config, pod, context);
-            (decision.patch(pod), decision)
+            let patch = Some(decision.patch(pod)).filter(|patch| !patch.is_empty());
+            (patch.and_then(|patch| serde_json::to_vec(&patch).ok()), decision)
         }));
         attempt.map_err(|_| Skip::Panic)
     });

@@ -7,9 +7,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use xxhash_rust::xxh64::xxh64;
 
-use crate::analysis::inventory::{Node, PoolView};
+use crate::analysis::inventory::PoolView;
 use crate::config::Snapshot;
 use crate::model::labels::{keys, syntax};
+use crate::model::node::Node;
 use crate::model::text::{Quoted, closest};
 
 #[derive(Debug, thiserror::Error)]
@@ -146,8 +147,8 @@ mod tests {
     use crate::config::Store;
 
     fn node(zone: &str, id: &str) -> Node {
-        let labels = [(keys::ZONE, zone), (keys::ZONE_ID, id)].map(|(key, value)| (key.into(), value.into()));
-        Node { labels: labels.into(), ..Node::default() }
+        let labels = [(keys::ZONE, zone.to_owned()), (keys::ZONE_ID, id.to_owned())];
+        Node { labels: labels.into_iter().collect(), ..Node::default() }
     }
 
     #[test]

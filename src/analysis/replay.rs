@@ -1,49 +1,55 @@
-//! The decision run on a pod's JSON, and a stored pod's rules held against those that it would get now.
+//! The decision run outside the server, and a stored pod's rules held against those that it would get now.
 
 use std::collections::BTreeSet;
 
+use bounded_static::ToBoundedStatic;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::config::{Config, Strategy};
 use crate::model::labels::{Operator, Requirement, keys};
-use crate::model::pod::{Pod, Preferred};
-use crate::placement::{Context, Decision, decide};
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("the pod is malformed: {}", crate::manifest::objects::without_position(.0))]
-    Pod(#[from] serde_json::Error),
-    #[error("the patch does not apply: {0}")]
-    Patch(#[from] json_patch::PatchError),
-}
+use crate::model::pod::{OwnedPod, Pod, Preferred};
+use crate::placement::{Context, Decision, Record, decide, record};
 
 /// What the server would answer, with `rotate` at its first turn.
 pub struct Replay<'a> {
     pub config: &'a Config,
     pub pod: &'a Pod<'a>,
     pub decision: Decision<'a>,
-    pub patch: json_patch::Patch,
-    pub patched: Value,
 }
 
-/// The decision borrows from the pod's text, so it is lent to `look` and not returned.
-pub fn replay<T>(
-    config: &Config,
-    pod: &Value,
-    namespace: &str,
-    now: Timestamp,
-    look: impl FnOnce(Replay<'_>) -> T,
-) -> Result<T, Error> {
-    let (text, mut patched) = (pod.to_string(), pod.clone());
-    let pod = serde_json::from_str(&text)?;
+pub fn replay<'a>(config: &'a Config, pod: &'a Pod<'a>, namespace: &'a str, now: Timestamp) -> Replay<'a> {
     let context = Context { namespace_name: namespace, namespace: config.namespace(namespace), now, turn: &|_| 0 };
-    let decision = decide(&config.snapshot, &pod, context);
-    let patch: json_patch::Patch =
-        decision.patch(&pod).map(|bytes| serde_json::from_slice(&bytes)).transpose()?.unwrap_or_default();
-    json_patch::patch(&mut patched, &patch)?;
-    Ok(look(Replay { config, pod: &pod, decision, patch, patched }))
+    Replay { config, pod, decision: decide(&config.snapshot, pod, context) }
+}
+
+/// A stored pod as its author wrote it: without its node, its status, and what zonespread added.
+///
+/// Only `managedFields` tell a `nodeName` that the author set from the scheduler's. Without them it goes too.
+pub fn as_written<'a>(stored: &Pod<'a>) -> Pod<'a> {
+    let mut pod = Pod { metadata: stored.metadata.clone(), spec: stored.spec.clone(), status: Default::default() };
+    if let Some(record) = Record::of(stored) {
+        record.take_back(&mut pod);
+    }
+    if !pod.metadata.author_set_node_name() {
+        pod.spec.node_name = Default::default();
+    }
+    pod.metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| key != keys::AUDIT));
+    pod
+}
+
+/// Does to the JSON of `stored` what [`as_written`] does to the pod.
+pub fn rewind(stored: &Pod<'_>, json: &mut Value) -> serde_json::Result<()> {
+    record::undo(json)?;
+    let added = [("", "status"), ("/metadata", "managedFields"), ("/metadata/annotations", keys::AUDIT)];
+    let binding = (!stored.metadata.author_set_node_name()).then_some(("/spec", "nodeName"));
+    for (parent, key) in added.into_iter().chain(binding) {
+        if let Some(Value::Object(map)) = json.pointer_mut(parent) {
+            map.remove(key);
+        }
+    }
+    Ok(())
 }
 
 /// Why a pod's rules are not those that it would get now.
@@ -59,12 +65,22 @@ pub enum Outdated {
 }
 
 impl Replay<'_> {
+    pub fn patch(&self) -> json_patch::Patch {
+        self.decision.patch(self.pod)
+    }
+
+    /// The pod as it would be stored.
+    pub fn patched(&self) -> OwnedPod {
+        let mut pod = self.pod.to_static();
+        self.decision.apply(&mut pod);
+        pod
+    }
+
     /// Compares with the stored pod, of which this is the replay as its author wrote it. Empty if the rules agree.
     ///
     /// Revisions would not do: they change with any pool's config, and stay when a cordon expires.
-    pub fn outdates(&self, stored: &Pod<'_>) -> Result<Vec<Outdated>, Error> {
-        let text = self.patched.to_string();
-        let fresh: Pod<'_> = serde_json::from_str(&text)?;
+    pub fn outdates(&self, stored: &Pod<'_>) -> Vec<Outdated> {
+        let fresh = self.patched();
         let (had, would) = (self.rules(stored), self.rules(&fresh));
         let (before, after) = (avoided_zones(stored), avoided_zones(&fresh));
         let is_cordoned = |zone: &str| self.config.snapshot.cordons.iter().any(|cordon| cordon.zone == zone);
@@ -77,7 +93,7 @@ impl Replay<'_> {
         if causes.is_empty() && had != would {
             causes.push(Outdated::ConfigChanged);
         }
-        Ok(causes)
+        causes
     }
 
     /// A pod's scheduling rules in words, where any zone that `rotate` might choose reads the same.
@@ -100,11 +116,11 @@ impl Replay<'_> {
         let terms = pod.spec.required_terms().unwrap_or_default().iter().enumerate();
         let required =
             terms.flat_map(|(index, term)| term.match_expressions.iter().map(move |rule| format!("{index} {rule}")));
-        let spread = pod.spec.spread().iter().map(|own| {
+        let spread = pod.spec.spread.iter().map(|own| {
             let labels = BTreeSet::from_iter(own.label_selector.match_labels.iter());
             format!("{:?}", (&own.topology_key, own.when_unsatisfiable, own.max_skew, own.min_domains, labels))
         });
-        let tolerations = pod.spec.tolerations().iter().map(|toleration| format!("tolerate {toleration}"));
+        let tolerations = pod.spec.tolerations.iter().map(|toleration| format!("tolerate {toleration}"));
         required.chain(preferred).chain(spread).chain(tolerations).collect()
     }
 }

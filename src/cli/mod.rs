@@ -114,8 +114,12 @@ pub fn run() -> ExitCode {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("write a duration like 90s, 1h30m or 7d")]
+struct InvalidDuration;
+
 /// Reads `90s`, `2h`, `1h30m` or `7d`.
-fn parse_duration(text: &str) -> Result<jiff::SignedDuration, String> {
+fn parse_duration(text: &str) -> Result<jiff::SignedDuration, InvalidDuration> {
     let span = text.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
-    span.ok().filter(|duration| !duration.is_negative()).ok_or_else(|| "write a duration like 90s, 1h30m or 7d".into())
+    span.ok().filter(|duration| !duration.is_negative()).ok_or(InvalidDuration)
 }

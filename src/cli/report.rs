@@ -48,11 +48,10 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
         let help = "save them with `kubectl get nodes,pods,namespaces -A -o json`";
         return Err(Error::Usage(format!("the files hold no nodes, which give pods their zones: {help}")));
     }
-    inventory.pods.retain(|pod| namespace.is_none_or(|only| pod.namespace == only));
+    inventory.pods.retain(|pod| namespace.is_none_or(|only| pod.namespace() == only));
     inventory::share_namespaces(&inventory, &mut config);
 
-    let report = report(&config, &inventory, &reach::unreached(connection)?, Timestamp::now())
-        .map_err(|cause| Error::Usage(cause.to_string()))?;
+    let report = report(&config, &inventory, &reach::unreached(connection)?, Timestamp::now());
     args.output.show(&report, |page, report| draw(page, report, namespace))?;
     Ok(Exit::of(report.has_findings()))
 }

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use strum::{Display, IntoStaticStr, VariantArray};
 
 use crate::model::labels::{Requirement, keys};
-use crate::model::pod::{Preferred, TaintsPolicy, Toleration, WhenUnsatisfiable};
+use crate::model::pod::{InclusionPolicy, Preferred, WhenUnsatisfiable};
+use crate::model::taint::Toleration;
 
 #[derive(Clone, Debug)]
 pub enum Document {
@@ -59,7 +60,7 @@ pub struct SpreadRule {
     pub topology_key: String,
     pub max_skew: i32,
     pub when_unsatisfiable: WhenUnsatisfiable,
-    pub node_taints_policy: TaintsPolicy,
+    pub node_taints_policy: InclusionPolicy,
     pub group_by: GroupBy,
     pub min_domains: Option<i32>,
 }
@@ -71,7 +72,7 @@ impl Default for SpreadRule {
             max_skew: 1,
             when_unsatisfiable: WhenUnsatisfiable::ScheduleAnyway,
             // Kubernetes' own default, `Ignore`, stalls hard spread when one zone's nodes are tainted.
-            node_taints_policy: TaintsPolicy::Honor,
+            node_taints_policy: InclusionPolicy::Honor,
             group_by: GroupBy::Pool,
             min_domains: None,
         }

@@ -8,7 +8,8 @@ use strum::VariantArray;
 
 use crate::config::{Mode, Strategy, Strictness};
 use crate::model::labels::Operator;
-use crate::model::pod::{Effect, TaintsPolicy, WhenUnsatisfiable};
+use crate::model::pod::{InclusionPolicy, WhenUnsatisfiable};
+use crate::model::taint::Effect;
 
 const NAME: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 const DOMAIN: &str = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*";
@@ -84,7 +85,7 @@ fn policy() -> Value {
         "topologyKey": about("The node label to spread over. Default: the zone.", label_key()),
         "maxSkew": about("How many more pods one domain may have than another. Default: 1.", count()),
         "whenUnsatisfiable": about("Soft or hard. Default: ScheduleAnyway.", choice::<WhenUnsatisfiable>()),
-        "nodeTaintsPolicy": about("Honor leaves out nodes that the pod does not tolerate. Default: Honor.", choice::<TaintsPolicy>()),
+        "nodeTaintsPolicy": about("Honor leaves out nodes that the pod does not tolerate. Default: Honor.", choice::<InclusionPolicy>()),
         "groupBy": about("Which pods count together: the pool's, the run's, or those that share these labels.", group_by),
         "minDomains": about("The fewest domains to use. Only with DoNotSchedule.", count()),
     });

@@ -1,12 +1,11 @@
 //! From a manifest to the pod that its controller would create.
 
+use bounded_static::IntoBoundedStatic;
 use serde_json::{Value, json};
 use xxhash_rust::xxh64::xxh64;
 
 use crate::manifest::objects::{self, into_text};
-use crate::model::labels::keys;
-use crate::model::pod::Pod;
-use crate::placement::record::Record;
+use crate::model::pod::{OwnedPod, Pod};
 
 const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
@@ -19,13 +18,15 @@ pub enum Error {
     #[error("{0} is not a whole number")]
     Count(&'static str),
     #[error("its pod is malformed: {0}")]
-    Malformed(String),
+    Malformed(#[from] objects::Malformed),
+    #[error("its pod is malformed: labels and annotations must be maps")]
+    NotMaps,
 }
 
 #[derive(Clone, Debug)]
 pub struct PodTemplate {
-    /// It is known to parse as a [`Pod`], from its text.
-    pub pod: Value,
+    pub json: Value,
+    pub pod: OwnedPod,
     pub namespace: String,
     /// How many run at once.
     pub count: u64,
@@ -67,27 +68,15 @@ pub fn expand(kind: &str, object: &Value, namespace: &str) -> Result<PodTemplate
         json_patch::merge(&mut pod, &json!({"metadata": {"namespace": namespace}}));
     }
     let unquoted = quote(&mut pod);
-    objects::parse::<Pod<'_>>(&pod.to_string()).map_err(Error::Malformed)?;
-    Ok(PodTemplate { pod, namespace: namespace.into(), count, has_made_up_uid: !is_pod && own_uid.is_none(), unquoted })
-}
-
-/// Takes a stored pod back to what its author wrote: without its node, its status, and what zonespread added.
-///
-/// Only `managedFields` tell a `nodeName` that the author set from the scheduler's. Without them it goes too.
-pub fn rewind(pod: &mut Value) -> serde_json::Result<()> {
-    let text = pod.to_string();
-    if let Some(record) = Record::of(&serde_json::from_str(&text)?) {
-        record.undo(pod);
-    }
-    let mut managers = pod["metadata"]["managedFields"].as_array().into_iter().flatten();
-    let is_authors = managers.any(|manager| manager["fieldsV1"]["f:spec"]["f:nodeName"].is_object());
-    let stored = [("", "status"), ("/metadata", "managedFields"), ("/metadata/annotations", keys::AUDIT)];
-    for (parent, key) in stored.into_iter().chain((!is_authors).then_some(("/spec", "nodeName"))) {
-        if let Some(Value::Object(map)) = pod.pointer_mut(parent) {
-            map.remove(key);
-        }
-    }
-    Ok(())
+    let (parsed, json) = (objects::parse::<Pod<'_>>(&pod.to_string())?.into_static(), pod);
+    Ok(PodTemplate {
+        json,
+        pod: parsed,
+        namespace: namespace.into(),
+        count,
+        has_made_up_uid: !is_pod && own_uid.is_none(),
+        unquoted,
+    })
 }
 
 fn text(value: &Value) -> Option<&str> {
@@ -125,7 +114,7 @@ fn owned_pod(spec: &Value, api_version: &str, kind: &str, name: &str, uid: &str)
 fn job_pod(spec: &Value, name: &str, uid: &str) -> Result<(Value, u64), Error> {
     let mut pod = owned_pod(spec, "batch/v1", "Job", name, uid)?;
     if !["labels", "annotations"].iter().all(|part| matches!(pod["metadata"][part], Value::Null | Value::Object(_))) {
-        return Err(Error::Malformed("labels and annotations must be maps".into()));
+        return Err(Error::NotMaps);
     }
     let mut add = |metadata| json_patch::merge(&mut pod, &json!({"metadata": metadata}));
     // The API server writes these into the template of a Job that has no selector of its own.
@@ -183,6 +172,7 @@ fn quote(pod: &mut Value) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::labels::keys;
 
     fn job(spec: Value) -> Result<PodTemplate, Error> {
         let mut job = json!({"metadata": {"name": "j"}, "spec": {"template": {"spec": {}}}});
@@ -200,7 +190,7 @@ mod tests {
     #[test]
     fn accepts_unquoted_values_and_names_them() {
         let template = job(json!({"template": {"metadata": {"annotations": {keys::ENABLED: true}}}})).unwrap();
-        assert_eq!(template.pod["metadata"]["annotations"][keys::ENABLED], "true");
+        assert_eq!(template.json["metadata"]["annotations"][keys::ENABLED], "true");
         assert_eq!(template.unquoted, [keys::ENABLED]);
     }
 

@@ -1,6 +1,7 @@
 //! YAML or JSON text as a tree that keeps each scalar as written, and each node's place.
 //!
 //! Deserializing with serde would stop at the first fault and turn the label value `1.10` into `1.1`.
+//! A fault's line and column come from here too.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -90,14 +91,7 @@ impl Node {
 ///
 /// A stray Latin-1 byte is replaced. It is harmless in a comment, and fails validation in a name or a value.
 pub fn decode(bytes: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    }
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
 /// The documents of a text, without the empty ones. It ends after a fault of syntax.

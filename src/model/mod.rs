@@ -2,6 +2,12 @@
 
 pub mod json;
 pub mod labels;
+pub mod metadata;
+pub mod node;
+pub mod node_pool;
+pub mod node_rules;
 pub mod pod;
 pub mod quantity;
+pub mod resources;
+pub mod taint;
 pub mod text;

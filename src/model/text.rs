@@ -1,26 +1,44 @@
 //! Small string tools: borrowed JSON strings, safe quoting, and guesses at what was meant.
 
-use std::borrow::Cow;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
+use std::sync::Arc;
 
-use serde::Serialize;
+use bounded_static::{IntoBoundedStatic, ToBoundedStatic};
 use serde::de::{self, Deserialize, Deserializer, Visitor};
+use serde::{Serialize, Serializer};
 
-/// A string that borrows from its JSON source unless it holds an escape.
+/// A string that borrows from its JSON source unless it holds an escape. One that is owned is cheap to clone.
 ///
 /// Serde borrows a plain `Cow` only where it is a direct field, not inside a `Vec` or an `Option`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(transparent)]
-pub struct Text<'a>(Cow<'a, str>);
+#[derive(Clone)]
+pub enum Text<'a> {
+    Borrowed(&'a str),
+    Shared(Arc<str>),
+}
 
 impl Text<'_> {
     pub fn as_str(&self) -> &str {
-        &self.0
+        match self {
+            Self::Borrowed(text) => text,
+            Self::Shared(text) => text,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.as_str().is_empty()
+    }
+
+    /// `None` for the empty string, which is how Go writes a field that is not set.
+    pub fn if_set(&self) -> Option<&str> {
+        Some(self.as_str()).filter(|text| !text.is_empty())
+    }
+}
+
+impl Default for Text<'_> {
+    fn default() -> Self {
+        Self::Borrowed("")
     }
 }
 
@@ -28,19 +46,65 @@ impl Deref for Text<'_> {
     type Target = str;
 
     fn deref(&self) -> &str {
-        &self.0
+        self.as_str()
     }
 }
 
 impl<'a> From<&'a str> for Text<'a> {
     fn from(text: &'a str) -> Self {
-        Self(Cow::Borrowed(text))
+        Self::Borrowed(text)
     }
 }
 
 impl From<String> for Text<'_> {
     fn from(text: String) -> Self {
-        Self(Cow::Owned(text))
+        Self::Shared(text.into())
+    }
+}
+
+impl PartialEq for Text<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl Eq for Text<'_> {}
+
+impl Hash for Text<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.as_str().hash(state);
+    }
+}
+
+impl ToBoundedStatic for Text<'_> {
+    type Static = Text<'static>;
+
+    fn to_static(&self) -> Text<'static> {
+        match self {
+            Self::Borrowed("") => Text::default(),
+            Self::Borrowed(text) => Text::Shared((*text).into()),
+            Self::Shared(text) => Text::Shared(text.clone()),
+        }
+    }
+}
+
+impl IntoBoundedStatic for Text<'_> {
+    type Static = Text<'static>;
+
+    fn into_static(self) -> Text<'static> {
+        self.to_static()
+    }
+}
+
+impl Serialize for Text<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self)
+    }
+}
+
+impl fmt::Debug for Text<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self.as_str(), f)
     }
 }
 
@@ -53,29 +117,63 @@ impl fmt::Display for Text<'_> {
 /// `null` reads as the empty string, as it does in Go.
 impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct TextVisitor;
+        deserializer.deserialize_any(TextVisitor { is_lenient: false })
+    }
+}
 
-        impl<'de> Visitor<'de> for TextVisitor {
-            type Value = Text<'de>;
+/// A [`Text`] that may be a number or a boolean, as a file written by hand often leaves a label's value.
+#[derive(Default)]
+pub struct Scalar<'a>(pub Text<'a>);
 
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a string")
-            }
+impl<'de: 'a, 'a> Deserialize<'de> for Scalar<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(TextVisitor { is_lenient: true }).map(Self)
+    }
+}
 
-            fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Text<'de>, E> {
-                Ok(text.into())
-            }
+struct TextVisitor {
+    is_lenient: bool,
+}
 
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Text<'de>, E> {
-                Ok(text.to_owned().into())
-            }
+impl TextVisitor {
+    fn unquoted<'de, E: de::Error>(self, value: impl fmt::Debug, kind: de::Unexpected<'_>) -> Result<Text<'de>, E> {
+        if self.is_lenient { Ok(format!("{value:?}").into()) } else { Err(E::invalid_type(kind, &self)) }
+    }
+}
 
-            fn visit_unit<E: de::Error>(self) -> Result<Text<'de>, E> {
-                Ok(Text::default())
-            }
-        }
+impl<'de> Visitor<'de> for TextVisitor {
+    type Value = Text<'de>;
 
-        deserializer.deserialize_any(TextVisitor)
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Text<'de>, E> {
+        Ok(text.into())
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Text<'de>, E> {
+        Ok(Text::Shared(text.into()))
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Text<'de>, E> {
+        Ok(Text::default())
+    }
+
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<Text<'de>, E> {
+        self.unquoted(value, de::Unexpected::Bool(value))
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> Result<Text<'de>, E> {
+        self.unquoted(value, de::Unexpected::Signed(value))
+    }
+
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Text<'de>, E> {
+        self.unquoted(value, de::Unexpected::Unsigned(value))
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> Result<Text<'de>, E> {
+        self.unquoted(value, de::Unexpected::Float(value))
     }
 }
 

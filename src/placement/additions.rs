@@ -1,12 +1,10 @@
 //! What a decision adds to a pod's spec.
 
 use std::borrow::Cow;
-use std::fmt;
-
-use serde::{Serialize, Serializer};
 
 use crate::model::labels::{Requirement, keys};
-use crate::model::pod::{Pod, Preferred, TaintsPolicy, Toleration, WhenUnsatisfiable};
+use crate::model::pod::{Pod, Preferred, Spread};
+use crate::model::taint::Toleration;
 
 /// Roughly the most that a pod may grow by. A pool's rules go into every term, and etcd refuses an object over 1.5 MiB.
 const MAX_ADDED_BYTES: usize = 512 << 10;
@@ -18,7 +16,7 @@ pub struct Additions<'a> {
     /// Rules to append, by the index of their required term. A pod that has no term gets one, as number 0.
     pub required: Vec<(usize, Rules<'a>)>,
     pub preferred: Vec<Cow<'a, Preferred<'a>>>,
-    pub spread: Vec<AddedSpread<'a>>,
+    pub spread: Vec<Spread<'a>>,
     pub tolerations: Vec<&'a Toleration<'a>>,
     /// An audit found that the pod would prefer the next zone, and took no turn to say which.
     pub would_rotate: bool,
@@ -33,7 +31,7 @@ impl<'a> Additions<'a> {
     }
 
     pub(super) fn tolerate(&mut self, pod: &Pod<'_>, toleration: &'a Toleration<'a>) {
-        let is_there = pod.spec.tolerations().iter().any(|own| own.same_as(toleration));
+        let is_there = pod.spec.tolerations.iter().any(|own| own.same_as(toleration));
         if !is_there && !self.tolerations.iter().any(|added| added.same_as(toleration)) {
             self.tolerations.push(toleration);
         }
@@ -55,7 +53,7 @@ impl<'a> Additions<'a> {
 
     /// Whether a constraint selects the group label, which the pod must then carry.
     pub fn needs_group_label(&self) -> bool {
-        self.spread.iter().flat_map(|spread| &spread.match_labels).any(|(key, _)| *key == keys::GROUP)
+        self.spread.iter().any(|spread| spread.label_selector.match_labels.get(keys::GROUP).is_some())
     }
 
     /// Each addition in words. A rule that goes into several terms comes once.
@@ -72,33 +70,5 @@ impl<'a> Additions<'a> {
             .chain(self.spread.iter().map(|spread| format!("spread {spread}")))
             .chain(self.tolerations.iter().map(|toleration| format!("tolerate {toleration}")))
             .collect()
-    }
-}
-
-/// A topology spread constraint, which serializes as a pod holds it.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct AddedSpread<'a> {
-    pub topology_key: &'a str,
-    pub max_skew: i32,
-    pub when_unsatisfiable: WhenUnsatisfiable,
-    pub node_taints_policy: TaintsPolicy,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub min_domains: Option<i32>,
-    #[serde(rename = "labelSelector", serialize_with = "label_selector")]
-    pub match_labels: Vec<(&'a str, &'a str)>,
-}
-
-fn label_selector<S: Serializer>(labels: &[(&str, &str)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map([("matchLabels", crate::model::json::Map(labels.iter().copied()))])
-}
-
-impl fmt::Display for AddedSpread<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let action: &str = self.when_unsatisfiable.into();
-        write!(f, "over {} (maxSkew {}, {action}", self.topology_key, self.max_skew)?;
-        self.min_domains.iter().try_for_each(|min| write!(f, ", minDomains {min}"))?;
-        let labels: Vec<_> = self.match_labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        write!(f, ") among {}", labels.join(","))
     }
 }

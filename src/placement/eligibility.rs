@@ -3,7 +3,7 @@
 use super::{Note, Skip, Subject, pick};
 use crate::config::Mode;
 use crate::model::labels::{Operator, Requirement, keys};
-use crate::model::pod::{Annotation, Pod};
+use crate::model::pod::Pod;
 use crate::model::text::parse_flag;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,12 +17,12 @@ pub enum FlagSource {
 pub(super) fn can_move(pod: &Pod<'_>) -> Result<(), Skip> {
     let obstacles = [
         (!pod.spec.node_name.is_empty(), Skip::NodeName),
-        (pod.annotation(Annotation::Mirror).is_some(), Skip::MirrorPod),
+        (pod.annotation(keys::MIRROR).is_some(), Skip::MirrorPod),
         (pod.metadata.owner_references.iter().any(|owner| &*owner.kind == "DaemonSet"), Skip::DaemonSet),
         (names_its_nodes(pod), Skip::NamesNodes),
         (pod.spec.follows_other_pods(), Skip::PodAffinity),
         (pod.spec.has_gate("kueue.x-k8s.io/topology"), Skip::KueueTopology),
-        (pod.annotation(Annotation::ExclusiveTopology).is_some(), Skip::ExclusiveTopology),
+        (pod.annotation(keys::EXCLUSIVE_TOPOLOGY).is_some(), Skip::ExclusiveTopology),
     ];
     obstacles.into_iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, why)| Err(why))
 }
@@ -48,7 +48,7 @@ pub(super) fn is_enabled<'a>(subject: Subject<'a>, notes: &mut Vec<Note<'a>>) ->
     };
     if pool.mode == Mode::Off {
         (FlagSource::Mode, Err(Skip::ModeOff))
-    } else if let Some(flag) = pod.annotation(Annotation::Enabled) {
+    } else if let Some(flag) = pod.annotation(keys::ENABLED) {
         (FlagSource::Pod, read(flag))
     } else if let Some(flag) = context.namespace.flag.as_deref() {
         (FlagSource::Namespace, read(flag))

@@ -2,6 +2,7 @@
 
 mod additions;
 mod eligibility;
+mod lists;
 mod patch;
 mod pick;
 mod pool;
@@ -17,14 +18,16 @@ mod zones;
 
 use jiff::Timestamp;
 
-pub use self::additions::{AddedSpread, Additions};
+pub use self::additions::Additions;
 pub use self::eligibility::FlagSource;
 pub use self::pool::{PoolChoice, PoolSource};
 pub use self::reason::{Note, Outcome, Skip};
+pub use self::record::Record;
 pub use self::strategy::StrategyChoice;
 pub use self::workload::Workload;
 use crate::config::{Mode, Namespace, Pool, Snapshot};
-use crate::model::pod::{Annotation, Pod};
+use crate::model::labels::keys;
+use crate::model::pod::Pod;
 
 /// What a decision depends on, besides the config and the pod.
 #[derive(Clone, Copy)]
@@ -51,7 +54,7 @@ pub struct Decision<'a> {
     /// What the pod gains, or would gain but for audit mode.
     pub additions: Additions<'a>,
     /// The record to write on the pod.
-    pub annotation: Option<(Annotation, String)>,
+    pub annotation: Option<(&'static str, String)>,
 }
 
 pub fn decide<'a>(config: &'a Snapshot, pod: &'a Pod<'a>, context: Context<'a>) -> Decision<'a> {
@@ -122,7 +125,7 @@ impl<'a> Decision<'a> {
         let workload = *self.workload.insert(workload_of(config, pod, context.namespace_name).ok_or(Skip::NotBatch)?);
         let PoolChoice { name: pool_name, source } =
             *self.pool.insert(pool::choose(config, pod, context.namespace, &mut self.notes));
-        let needs_namespace = source == PoolSource::Default || pod.annotation(Annotation::Enabled).is_none();
+        let needs_namespace = source == PoolSource::Default || pod.annotation(keys::ENABLED).is_none();
         if context.namespace.is_unknown && needs_namespace {
             return Err(Skip::NamespaceUnknown);
         }
@@ -161,8 +164,8 @@ impl<'a> Decision<'a> {
 
     fn add_record(&mut self, subject: Subject<'a>) -> Outcome {
         let (outcome, which, line) = match subject.pool.mode {
-            Mode::Audit => (Outcome::Audited, Annotation::Audit, record::audit_line(subject, self)),
-            _ => (Outcome::Patched, Annotation::Decision, record::decision_line(subject, self)),
+            Mode::Audit => (Outcome::Audited, keys::AUDIT, record::audit_line(subject, self)),
+            _ => (Outcome::Patched, keys::DECISION, record::decision_line(subject, self)),
         };
         if !subject.pod.metadata.has_room_for(which, &line) {
             self.notes.push(Note::NoRoomForRecord);

@@ -1,128 +1,137 @@
-//! A decision as a JSON Patch: small `add` operations, worked out from the pod as received.
+//! A decision as a JSON Patch: small operations, worked out from the pod as received.
 //!
 //! `add` creates no parents, and replaces a member that exists. So each addition goes to the deepest part
 //! of its path that the pod has, and a list that has items is only ever appended to.
 
-use std::borrow::Cow;
-use std::io::Write;
-
+use bounded_static::ToBoundedStatic;
+use json_patch::jsonptr::{PointerBuf, Token};
+use json_patch::{AddOperation, Patch, PatchOperation};
 use serde::Serialize;
+use serde_json::Value;
 
+use super::lists::{List, NODE_AFFINITY, REQUIRED};
 use super::{Additions, Decision, Outcome};
-use crate::model::json::Map;
-use crate::model::labels::{Requirement, keys};
-use crate::model::pod::{Pod, Preferred};
+use crate::model::labels::{Labels, keys};
+use crate::model::pod::{OwnedPod, Pod, Spec};
 
-const NODE_AFFINITY: &str = "/spec/affinity/nodeAffinity";
-const REQUIRED: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution";
-const PREFERRED: &str = "/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution";
-
-impl Decision<'_> {
-    /// The patch as JSON text, or `None` if the pod stays as it is.
-    pub fn patch(&self, pod: &Pod<'_>) -> Option<Vec<u8>> {
-        if self.outcome != Outcome::Patched && self.annotation.is_none() {
-            return None;
-        }
-        let mut patch = Patch(Vec::with_capacity(1024));
-        // Writing strings and numbers into memory cannot fail. If it did, the pod would go through unchanged.
-        self.write(pod, &mut patch).ok()?;
-        patch.0.push(b']');
-        Some(patch.0)
+impl<'a> Decision<'a> {
+    /// Empty if the pod stays as it is.
+    pub fn patch(&self, pod: &Pod<'_>) -> Patch {
+        let mut patch = Builder(Vec::new());
+        // Strings and numbers always serialize, and our paths are valid. Were it not so, the pod would stay as it is.
+        self.write(pod, &mut patch).map_or_else(Patch::default, |()| Patch(patch.0))
     }
 
-    fn write(&self, pod: &Pod<'_>, patch: &mut Patch) -> std::io::Result<()> {
-        if let (Outcome::Patched, Some(pool)) = (self.outcome, self.pool) {
-            let additions = &self.additions;
-            patch.affinity(pod, additions)?;
-            patch.append("/spec/topologySpreadConstraints", !pod.spec.spread().is_empty(), &additions.spread)?;
-            patch.append("/spec/tolerations", !pod.spec.tolerations().is_empty(), &additions.tolerations)?;
-            let labels = [Some(keys::POOL), additions.needs_group_label().then_some(keys::GROUP)].into_iter().flatten();
-            let new = labels.filter(|key| pod.label(key) != Some(pool.name)).map(|key| (key, pool.name));
-            patch.set("/metadata/labels", pod.metadata.labels.is_some(), new)?;
+    /// Does to a pod what the patch does to its JSON.
+    pub fn apply(&self, pod: &mut OwnedPod) {
+        if self.outcome == Outcome::Patched {
+            self.additions.apply(&mut pod.spec);
+            self.labels()
+                .for_each(|(key, value)| pod.metadata.labels.get_or_insert_default().set(key, value.to_owned()));
         }
-        let record = self.annotation.iter().map(|(which, line)| (which.key(), line.as_str()));
-        patch.set("/metadata/annotations", pod.metadata.annotations.is_some(), record)
+        if let Some((key, line)) = &self.annotation {
+            pod.metadata.annotations.get_or_insert_default().set(*key, line.clone());
+        }
+    }
+
+    fn labels(&self) -> impl Iterator<Item = (&'static str, &'a str)> + Clone {
+        let keys = [Some(keys::POOL), self.additions.needs_group_label().then_some(keys::GROUP)].into_iter().flatten();
+        keys.filter_map(|key| Some((key, self.pool?.name)))
+    }
+
+    fn write(&self, pod: &Pod<'_>, patch: &mut Builder) -> Option<()> {
+        if self.outcome == Outcome::Patched {
+            patch.affinity(&pod.spec, &self.additions)?;
+            patch.append(&pod.spec, List::Spread, &self.additions.spread)?;
+            patch.append(&pod.spec, List::Tolerations, &self.additions.tolerations)?;
+            let new = self.labels().filter(|(key, value)| pod.label(key) != Some(value));
+            patch.set("/metadata/labels", pod.metadata.labels.as_ref(), new)?;
+        }
+        let record = self.annotation.iter().map(|(key, line)| (*key, line.as_str()));
+        patch.set("/metadata/annotations", pod.metadata.annotations.as_ref(), record)
     }
 }
 
-#[derive(Serialize)]
-struct NewNodeAffinity<'p, 'a> {
-    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution", skip_serializing_if = "Option::is_none")]
-    required: Option<NewSelector<'p, 'a>>,
-    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution", skip_serializing_if = "<[_]>::is_empty")]
-    preferred: &'p [Cow<'a, Preferred<'a>>],
+impl Additions<'_> {
+    pub fn apply(&self, spec: &mut Spec<'static>) {
+        for (term, rules) in &self.required {
+            rules.iter().for_each(|rule| spec.require(*term, (**rule).to_static()));
+        }
+        self.preferred.iter().for_each(|term| spec.node_affinity_mut().preferred.push((**term).to_static()));
+        spec.spread.extend(self.spread.iter().map(ToBoundedStatic::to_static));
+        spec.tolerations.extend(self.tolerations.iter().map(|toleration| (**toleration).to_static()));
+    }
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct NewSelector<'p, 'a> {
-    node_selector_terms: [NewTerm<'p, 'a>; 1],
+/// The path of a key in a map.
+pub(super) fn member(map: &str, key: &str) -> String {
+    [map, "/", Token::new(key).encoded()].concat()
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct NewTerm<'p, 'a> {
-    match_expressions: &'p [Cow<'a, Requirement<'a>>],
+fn object<'k>(entries: impl IntoIterator<Item = (&'k str, Value)>) -> Value {
+    entries.into_iter().collect()
 }
 
-/// The text so far, without its closing bracket.
-struct Patch(Vec<u8>);
+fn value(item: impl Serialize) -> Option<Value> {
+    serde_json::to_value(item).ok()
+}
 
-impl Patch {
-    fn affinity(&mut self, pod: &Pod<'_>, additions: &Additions<'_>) -> std::io::Result<()> {
-        let selector = (additions.required.first())
-            .map(|(_, rules)| NewSelector { node_selector_terms: [NewTerm { match_expressions: rules }] });
-        if pod.spec.node_affinity().is_none() {
-            let whole = NewNodeAffinity { required: selector, preferred: &additions.preferred };
-            return match pod.spec.affinity {
-                _ if whole.required.is_none() && whole.preferred.is_empty() => Ok(()),
-                Some(_) => self.add(&[NODE_AFFINITY], &whole),
-                None => self.add(&["/spec/affinity"], &Map([("nodeAffinity", &whole)])),
+struct Builder(Vec<PatchOperation>);
+
+impl Builder {
+    fn affinity(&mut self, spec: &Spec<'_>, additions: &Additions<'_>) -> Option<()> {
+        let first_term = match additions.required.first().filter(|_| spec.required_terms().is_none()) {
+            Some((_, rules)) => {
+                let term = object([("matchExpressions", value(rules)?)]);
+                Some(object([("nodeSelectorTerms", vec![term].into())]))
+            }
+            None => None,
+        };
+        if spec.node_affinity().is_none() {
+            let preferred = if additions.preferred.is_empty() { None } else { Some(value(&additions.preferred)?) };
+            if first_term.is_none() && preferred.is_none() {
+                return Some(());
+            }
+            let parts = [
+                ("requiredDuringSchedulingIgnoredDuringExecution", first_term),
+                ("preferredDuringSchedulingIgnoredDuringExecution", preferred),
+            ];
+            let whole = object(parts.into_iter().filter_map(|(key, part)| Some((key, part?))));
+            return match spec.affinity {
+                Some(_) => self.add(NODE_AFFINITY, whole),
+                None => self.add("/spec/affinity", object([("nodeAffinity", whole)])),
             };
         }
-        if let Some(terms) = pod.spec.required_terms() {
-            for (index, rules) in &additions.required {
-                let has_rules = terms.get(*index).is_some_and(|term| !term.match_expressions.is_empty());
-                self.append(&format!("{REQUIRED}/nodeSelectorTerms/{index}/matchExpressions"), has_rules, rules)?;
-            }
-        } else if let Some(selector) = selector {
-            self.add(&[REQUIRED], &selector)?;
-        }
-        self.append(PREFERRED, !pod.spec.preferred_terms().is_empty(), &additions.preferred)
+        match first_term {
+            Some(selector) => self.add(REQUIRED, selector),
+            None => additions.required.iter().try_for_each(|(term, rules)| self.append(spec, List::Term(*term), rules)),
+        }?;
+        self.append(spec, List::Preferred, &additions.preferred)
     }
 
-    fn append<T: Serialize>(&mut self, list: &str, has_items: bool, items: &[T]) -> std::io::Result<()> {
-        if has_items || items.is_empty() {
-            items.iter().try_for_each(|item| self.add(&[list, "/-"], item))
+    fn append<T: Serialize>(&mut self, spec: &Spec<'_>, list: List, items: &[T]) -> Option<()> {
+        if list.length_in(spec) > 0 || items.is_empty() {
+            items.iter().try_for_each(|item| self.add(list.path() + "/-", value(item)?))
         } else {
-            self.add(&[list], &items)
+            self.add(list.path(), value(items)?)
         }
     }
 
-    /// Sets keys of our own, whose only character that a JSON Pointer escapes is the prefix's slash.
-    fn set<'k>(
+    fn set<'k, 'v>(
         &mut self,
-        map: &str,
-        exists: bool,
-        mut entries: impl Iterator<Item = (&'k str, &'k str)> + Clone,
-    ) -> std::io::Result<()> {
-        if exists || entries.clone().next().is_none() {
-            entries.try_for_each(|(key, value)| {
-                let (prefix, name) = key.split_once('/').unwrap_or_default();
-                self.add(&[map, "/", prefix, "~1", name], &value)
-            })
+        path: &str,
+        map: Option<&Labels<'_>>,
+        mut entries: impl Iterator<Item = (&'k str, &'v str)> + Clone,
+    ) -> Option<()> {
+        if map.is_some() || entries.clone().next().is_none() {
+            entries.try_for_each(|(key, text)| self.add(member(path, key), text.into()))
         } else {
-            self.add(&[map], &Map(entries))
+            self.add(path, entries.collect())
         }
     }
 
-    /// No part of a path comes from the pod, so none needs escaping for JSON.
-    fn add(&mut self, path: &[&str], value: &impl Serialize) -> std::io::Result<()> {
-        let out = &mut self.0;
-        out.push(if out.is_empty() { b'[' } else { b',' });
-        [r#"{"op":"add","path":""#].iter().chain(path).try_for_each(|part| out.write_all(part.as_bytes()))?;
-        out.write_all(br#"","value":"#)?;
-        serde_json::to_writer(&mut *out, value)?;
-        out.write_all(b"}")
+    fn add(&mut self, path: impl Into<String>, value: Value) -> Option<()> {
+        self.0.push(PatchOperation::Add(AddOperation { path: PointerBuf::parse(path).ok()?, value }));
+        Some(())
     }
 }

@@ -3,7 +3,7 @@
 use super::Note;
 use crate::config::{Namespace, Snapshot, UNPOOLED};
 use crate::model::labels::{ValueSet, keys, syntax};
-use crate::model::pod::{Annotation, Pod, Term};
+use crate::model::pod::{Pod, Term};
 use crate::model::text::Text;
 
 #[derive(Clone, Copy, Debug)]
@@ -32,10 +32,8 @@ pub(super) fn choose<'a>(
     notes: &mut Vec<Note<'a>>,
 ) -> PoolChoice<'a> {
     let pool_keys = || config.pool_keys.iter().map(String::as_str);
-    let own = [
-        (pod.label(keys::POOL), PoolSource::Label(keys::POOL)),
-        (pod.annotation(Annotation::Pool), PoolSource::Annotation),
-    ];
+    let own =
+        [(pod.label(keys::POOL), PoolSource::Label(keys::POOL)), (pod.annotation(keys::POOL), PoolSource::Annotation)];
     let candidates = (own.into_iter())
         .chain(pool_keys().map(|key| (pod.spec.node_selector.get(key), PoolSource::NodeSelector(key))))
         .chain(pool_keys().map(|key| (pinned_by_all(pod, key), PoolSource::NodeAffinity(key))))
@@ -50,7 +48,8 @@ pub(super) fn choose<'a>(
 
     let picks_hardware = pod.spec.node_selector.iter().any(|(key, _)| keys::canonical(key) != keys::OS)
         || pod.spec.required_terms().is_some()
-        || pod.spec.wants_devices();
+        || pod.spec.has_resource_claim()
+        || pod.spec.devices().next().is_some();
     let (name, source) = match namespace.pool.as_deref() {
         _ if picks_hardware => (UNPOOLED, PoolSource::OwnHardware),
         Some(name) => (name, PoolSource::Namespace),

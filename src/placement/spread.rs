@@ -1,21 +1,17 @@
 //! The `spread` strategy: the pool's constraints, fitted to one pod.
 
 use super::zones::Zones;
-use super::{AddedSpread, Note, Subject};
+use super::{Note, Subject};
 use crate::config::GroupBy;
-use crate::model::labels::keys;
-use crate::model::pod::WhenUnsatisfiable;
+use crate::model::labels::{LabelSelector, keys};
+use crate::model::pod::{Spread, WhenUnsatisfiable};
 
-pub(super) fn constraints<'a>(
-    subject: Subject<'a>,
-    zones: &Zones<'a>,
-    notes: &mut Vec<Note<'a>>,
-) -> Vec<AddedSpread<'a>> {
+pub(super) fn constraints<'a>(subject: Subject<'a>, zones: &Zones<'a>, notes: &mut Vec<Note<'a>>) -> Vec<Spread<'a>> {
     let Subject { config, pod, pool, .. } = subject;
-    let mut added: Vec<AddedSpread<'a>> = Vec::new();
+    let mut added: Vec<Spread<'a>> = Vec::new();
     for rule in pool.spread.iter() {
         let (key, on_zones) = (rule.topology_key.as_str(), config.is_zone_key(&rule.topology_key));
-        let mut own_keys = pod.spec.spread().iter().map(|own| &*own.topology_key);
+        let mut own_keys = pod.spec.spread.iter().map(|own| &*own.topology_key);
         if own_keys.any(|own| own == key || on_zones && config.is_zone_key(own)) {
             Note::AlreadySpread.add_to(notes);
             continue;
@@ -26,7 +22,7 @@ pub(super) fn constraints<'a>(
         }
         let when = if zones.soft { WhenUnsatisfiable::ScheduleAnyway } else { rule.when_unsatisfiable };
         // The API server refuses two with the same key and action, which softening can bring about.
-        if added.iter().any(|other| other.topology_key == key && other.when_unsatisfiable == when) {
+        if added.iter().any(|other| &*other.topology_key == key && other.when_unsatisfiable == when) {
             continue;
         }
         // With fewer zones than `minDomains`, the scheduler stops at `maxSkew` pods in each.
@@ -37,13 +33,18 @@ pub(super) fn constraints<'a>(
         if min_domains != rule.min_domains {
             Note::MinDomainsLowered.add_to(notes);
         }
-        added.push(AddedSpread {
-            topology_key: key,
+        added.push(Spread {
+            topology_key: key.into(),
             max_skew: rule.max_skew,
             when_unsatisfiable: when,
-            node_taints_policy: rule.node_taints_policy,
+            node_affinity_policy: None,
+            node_taints_policy: Some(rule.node_taints_policy),
             min_domains,
-            match_labels: selector(subject, &rule.group_by),
+            label_selector: LabelSelector {
+                match_labels: selector(subject, &rule.group_by).into_iter().collect(),
+                match_expressions: Vec::new(),
+            },
+            match_label_keys: Vec::new(),
         });
     }
     added

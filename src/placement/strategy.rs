@@ -9,7 +9,7 @@ use super::zones::{ZONE_WEIGHT, Zones};
 use super::{Additions, Note, Subject, pick, spread};
 use crate::config::{Mode, Strategy, Strictness};
 use crate::model::labels::{Operator, Requirement, keys};
-use crate::model::pod::{Annotation, Preferred};
+use crate::model::pod::Preferred;
 
 #[derive(Clone, Copy, Debug)]
 pub struct StrategyChoice<'a> {
@@ -61,7 +61,7 @@ pub(super) fn apply<'a>(
 }
 
 fn annotated<'a>(subject: Subject<'a>, notes: &mut Vec<Note<'a>>) -> Option<Strategy> {
-    let value = subject.pod.annotation(Annotation::Strategy)?;
+    let value = subject.pod.annotation(keys::STRATEGY)?;
     let found = Strategy::VARIANTS.iter().copied().find(|known| value.trim().eq_ignore_ascii_case(known.into()));
     notes.extend(found.is_none().then_some(Note::UnknownStrategy(value)));
     found
@@ -81,7 +81,7 @@ fn candidates<'a>(
     if pod.spec.preferred_terms().iter().flat_map(Preferred::rules).any(|rule| config.is_zone_key(&rule.key)) {
         return Err(Note::PrefersOwnZones);
     }
-    if pod.spec.spread().iter().any(|own| config.is_zone_key(&own.topology_key)) {
+    if pod.spec.spread.iter().any(|own| config.is_zone_key(&own.topology_key)) {
         return Err(Note::AlreadySpread);
     }
     let weighted: Vec<_> =

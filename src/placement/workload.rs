@@ -2,10 +2,14 @@
 
 use super::pick;
 use crate::config::{Snapshot, WorkloadRule};
-use crate::model::pod::{Annotation, Pod};
+use crate::model::labels::keys;
+use crate::model::pod::Pod;
 
 /// Controllers of long-running pods, which Kubernetes spreads by default.
 const SERVICE_OWNERS: [&str; 3] = ["ReplicaSet", "StatefulSet", "ReplicationController"];
+
+/// An Elastic Fabric Adapter, whose traffic cannot leave its zone.
+const EFA: &str = "vpc.amazonaws.com/efa";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Workload<'a> {
@@ -29,10 +33,10 @@ impl<'a> Workload<'a> {
 pub(super) fn classify<'a>(config: &'a Snapshot, pod: &Pod<'_>, namespace: &str) -> Option<Workload<'a>> {
     let rule = config.workloads.iter().find(|rule| matches(rule, pod));
     let serves = || pod.metadata.owner_references.iter().any(|owner| SERVICE_OWNERS.contains(&&*owner.kind));
-    if rule.is_none() && (pod.annotation(Annotation::Enabled).is_none() || serves()) {
+    if rule.is_none() && (pod.annotation(keys::ENABLED).is_none() || serves()) {
         return None;
     }
-    let gang = rule.is_some_and(|rule| rule.gang) || pod.spec.wants_efa();
+    let gang = rule.is_some_and(|rule| rule.gang) || pod.spec.devices().any(|device| device == EFA);
     Some(Workload { rule, gang, run: run(rule.map_or(&[], |rule| &rule.run_labels), pod, namespace) })
 }
 

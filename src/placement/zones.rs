@@ -6,7 +6,7 @@ use super::terms::Terms;
 use super::{Additions, Note, Subject};
 use crate::config::{Cordon, Strictness};
 use crate::model::labels::{Operator, Requirement, Requirements, keys};
-use crate::model::pod::{Preferred, WhenUnsatisfiable};
+use crate::model::pod::Preferred;
 
 /// The heaviest weight there is. Karpenter tries only a pod's heaviest preference as a requirement.
 pub const ZONE_WEIGHT: i32 = 100;
@@ -104,10 +104,10 @@ fn cordons<'a>(subject: Subject<'a>) -> impl Iterator<Item = &'a Cordon> {
 /// Why requiring zones of this pod might strand it, if it might.
 fn why_soft<'a>(Subject { config, pod, pool, .. }: Subject<'a>, known: Option<&[&str]>) -> Option<Note<'a>> {
     let left = known.map_or(1, <[_]>::len);
-    let needs_more = pod.spec.spread().iter().any(|own| {
-        own.when_unsatisfiable == WhenUnsatisfiable::DoNotSchedule
+    let needs_more = pod.spec.spread.iter().any(|own| {
+        own.is_hard()
             && config.is_zone_key(&own.topology_key)
-            && (&*own.node_affinity_policy == "Ignore"
+            && (!own.honors_affinity()
                 || own.min_domains.is_some_and(|min| usize::try_from(min).is_ok_and(|min| min > left)))
     });
     if pool.pods_with_claims == Strictness::Preferred && pod.spec.has_claim() {

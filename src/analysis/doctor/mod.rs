@@ -1,16 +1,14 @@
 //! Verdicts on an install and on its pools, from facts that the command has gathered.
 
 pub mod install;
-mod karpenter;
 pub mod pools;
 pub mod probe;
 mod spread;
+mod supply;
 
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
 use k8s_openapi::api::core::v1::Namespace;
 use serde::Serialize;
-
-pub use self::karpenter::NodePool;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]

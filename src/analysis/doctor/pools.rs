@@ -4,10 +4,13 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Check, NodePool, Subject, some_of, spread};
-use crate::analysis::inventory::{Node, PoolView};
+use super::supply::Supply;
+use super::{Check, Subject, some_of, spread};
+use crate::analysis::inventory::PoolView;
 use crate::config::Snapshot;
-use crate::model::labels::{Operator, Requirement, Requirements, keys};
+use crate::model::labels::{Operator, Requirement, keys};
+use crate::model::node::Node;
+use crate::model::node_pool::NodePool;
 use crate::model::text::closest;
 
 pub const NODES: Subject<'_> = Subject("nodes");
@@ -29,14 +32,6 @@ pub fn nodes(nodes: &[Node]) -> Check {
     );
     let verdict = if count == nodes.len() { Subject::error } else { Subject::warning };
     verdict(NODES, "no-zone-label", message, format!("label them {}=ZONE", keys::ZONE))
-}
-
-/// A pool, with the NodePools that its pods can use.
-pub(super) struct Supply<'a> {
-    pub view: PoolView<'a>,
-    pub subject: Subject<'a>,
-    /// The one of the pool's name, else all.
-    node_pools: Vec<&'a NodePool>,
 }
 
 pub fn pools(config: &Snapshot, nodes: &[Node], node_pools: &[NodePool], now: Timestamp) -> Vec<Check> {
@@ -69,13 +64,6 @@ pub fn pools(config: &Snapshot, nodes: &[Node], node_pools: &[NodePool], now: Ti
 }
 
 impl<'a> Supply<'a> {
-    /// The NodePools that may launch a node for the pool, with this label if one is given.
-    pub fn launching(&self, label: Option<(&'a str, &'a str)>) -> impl Iterator<Item = &'a NodePool> {
-        let pinned = label.map(|(key, value)| Requirement::new(key, Operator::In, [value]));
-        let required = &self.view.pool.own.required;
-        self.node_pools.iter().copied().filter(move |pool| pool.conflict(required.iter().chain(&pinned)).is_none())
-    }
-
     /// The NodePool of the pool's name is the one that its pods select, so a conflict with it strands them all.
     fn against(&self, node_pool: &NodePool) -> Option<Check> {
         let key = node_pool.conflict(&self.view.pool.own.required)?;
@@ -132,7 +120,7 @@ impl<'a> Supply<'a> {
             return None;
         }
         let is_met = |rule: &&Requirement<'_>| {
-            self.view.members.iter().any(|node| node.meets(&Requirements::from_iter([*rule])))
+            self.view.members.iter().any(|node| node.meets(rule))
                 || self.node_pools.iter().any(|pool| pool.conflict([*rule]).is_none())
         };
         let blame =

@@ -2,12 +2,14 @@
 
 use jiff::Timestamp;
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Check, Subject};
 use crate::analysis::replay::replay;
 use crate::config::Config;
 use crate::model::labels::keys;
+use crate::model::pod::Pod;
 use crate::placement::{Outcome, Skip};
 
 pub const DRY_RUN: Subject<'_> = Subject("dry run");
@@ -68,7 +70,8 @@ impl Probe {
         let mut pools: Vec<_> = config.snapshot.pools().map(|(name, _)| name).collect();
         pools.sort_unstable();
         let outcome = |pool: &str| {
-            let outcome = replay(config, &pod(pool, "true"), MARK, now, |replay| replay.decision.outcome);
+            let json = pod(pool, "true");
+            let outcome = Pod::deserialize(&json).map(|pod| replay(config, &pod, MARK, now).decision.outcome);
             outcome.unwrap_or(Outcome::Skipped(Skip::UnreadablePod))
         };
         let rank = |(_, outcome): &(&str, Outcome)| match outcome {

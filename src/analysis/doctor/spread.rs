@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::pools::Supply;
+use super::supply::Supply;
 use super::{Check, some_of};
-use crate::analysis::inventory::{Node, Taint};
+use crate::analysis::simulate::sample_size;
 use crate::config::{Strategy, Strictness};
 use crate::model::labels::keys;
-use crate::model::pod::{TaintsPolicy, WhenUnsatisfiable};
+use crate::model::node::Node;
+use crate::model::pod::{InclusionPolicy, WhenUnsatisfiable};
+use crate::model::taint::Taint;
 
 /// Hard spread over a zone in which no node takes the pool's pods.
 pub(super) fn stalls(supply: &Supply<'_>, now: Timestamp) -> Vec<Check> {
@@ -19,13 +21,14 @@ pub(super) fn stalls(supply: &Supply<'_>, now: Timestamp) -> Vec<Check> {
     };
     let nodes: Vec<_> = view.matching_nodes().collect();
     // A taint that every node has is one that the pods must tolerate by themselves.
-    let is_common = |taint: &Taint| nodes.iter().all(|node| node.taints.iter().any(|other| other.key == taint.key));
+    let is_common = |taint: &Taint<'_>| nodes.iter().all(|node| node.taints.iter().any(|other| other.key == taint.key));
     let common: Vec<_> = nodes.iter().take(1).flat_map(|node| &node.taints).filter(|taint| is_common(taint)).collect();
     let is_tainted = |node: &Node| {
         let mut own = node.taints.iter().filter(|taint| !common.iter().any(|other| other.key == taint.key));
-        own.any(|taint| taint.repels(&view.pool.own.tolerations))
+        own.any(|taint| !taint.is_unschedulable() && taint.repels(&view.pool.own.tolerations))
     };
-    let open = || nodes.iter().copied().filter(|node| !node.unschedulable && !is_tainted(node));
+    let open =
+        || nodes.iter().copied().filter(|node| !node.taints.iter().any(Taint::is_unschedulable) && !is_tainted(node));
 
     let mut zones = view.zones();
     zones.retain(|zone| !view.is_cordoned(zone, now));
@@ -46,7 +49,7 @@ pub(super) fn stalls(supply: &Supply<'_>, now: Timestamp) -> Vec<Check> {
                 supply.subject.warning("hard-spread-stalls", message, help)
             }));
         } else if usable.len() < needed.min(zones.len())
-            || there.any(|node| rule.node_taints_policy == TaintsPolicy::Ignore || !is_tainted(node))
+            || there.any(|node| rule.node_taints_policy == InclusionPolicy::Ignore || !is_tainted(node))
         {
             let message = format!("hard spread counts {zone}, where no node fits, so pods stay Pending in every zone");
             checks.push(supply.subject.error("hard-spread-stalls", message, help));
@@ -60,13 +63,7 @@ pub(super) fn stalls(supply: &Supply<'_>, now: Timestamp) -> Vec<Check> {
 
 /// The extended resources that a node has some of.
 fn devices(node: &Node) -> impl Iterator<Item = &str> {
-    let names = node.allocatable.iter().filter(|(_, amount)| *amount != "0").map(|(name, _)| name.as_str());
-    names.filter(|name| name.contains('/') && !name.contains("kubernetes.io/"))
-}
-
-/// How many fitting nodes kube-scheduler finds before it stops looking, unless `percentageOfNodesToScore` is set.
-fn sample_size(nodes: usize) -> usize {
-    (nodes * 50usize.saturating_sub(nodes / 125).max(5) / 100).max(100)
+    node.allocatable.devices()
 }
 
 /// The scheduler lists nodes by taking one from each zone in turn, so the list ends with the larger zones' surplus.
@@ -81,7 +78,7 @@ pub(super) fn sampling(supply: &Supply<'_>, cluster_size: usize) -> Option<Check
         zones.map(|zone| (nodes.iter().filter(|node| node.zone() == Some(zone)).count(), zone)).collect();
     let (fewest, zone) = counts.iter().filter(|(count, _)| *count > 0).min()?;
     let (surplus, sample) =
-        (counts.iter().map(|(count, _)| count.saturating_sub(*fewest)).sum::<usize>(), sample_size(cluster_size));
+        (counts.iter().map(|(count, _)| count.saturating_sub(*fewest)).sum::<usize>(), sample_size(cluster_size, 0));
     (surplus > sample).then(|| {
         supply.subject.warning(
             "weak-preferences",
@@ -99,6 +96,6 @@ pub(super) fn sampling(supply: &Supply<'_>, cluster_size: usize) -> Option<Check
 mod tests {
     #[test]
     fn samples_as_the_scheduler_does() {
-        assert_eq!([30, 300, 1000, 5000, 20_000].map(super::sample_size), [100, 144, 420, 500, 1000]);
+        assert_eq!([30, 300, 1000, 5000, 20_000].map(|nodes| super::sample_size(nodes, 0)), [100, 144, 420, 500, 1000]);
     }
 }

@@ -6,7 +6,7 @@ mod steps;
 use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::slips::Slip;
@@ -15,16 +15,18 @@ use crate::admission::Summary;
 use crate::analysis::replay::{self, Replay, replay};
 use crate::config::{Config, Strategy};
 use crate::manifest::workload::{self, PodTemplate};
-use crate::model::pod::{Annotation, Pod};
-use crate::placement::record::Record;
-use crate::placement::{FlagSource, Outcome};
+use crate::model::labels::keys;
+use crate::model::pod::Pod;
+use crate::placement::{FlagSource, Outcome, Record};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Workload(#[from] workload::Error),
+    #[error("the patch does not apply: {0}")]
+    Patch(#[from] json_patch::PatchError),
     #[error(transparent)]
-    Replay(#[from] replay::Error),
+    Json(#[from] serde_json::Error),
     #[error("it is no review of a pod's creation, so the webhook would answer it with no change")]
     NotPodCreate,
 }
@@ -89,47 +91,44 @@ pub fn explain(
     template: &PodTemplate,
     setting: &Setting<'_>,
 ) -> Result<Explanation, Error> {
-    let (config, given) = (setting.config, template.pod.to_string());
-    let given: Pod<'_> = serde_json::from_str(&given).map_err(replay::Error::from)?;
-    let is_stored = kind == "Pod" && template.pod["metadata"]["creationTimestamp"].is_string();
-    let mut before = template.pod.clone();
+    let is_stored = kind == "Pod" && template.json["metadata"]["creationTimestamp"].is_string();
+    let (given, mut before) = (&template.pod, template.json.clone());
     if is_stored {
-        workload::rewind(&mut before).map_err(replay::Error::from)?;
+        replay::rewind(given, &mut before)?;
     }
 
-    replay(config, &before, &template.namespace, setting.now, |replay| {
-        let decision = &replay.decision;
-        let mut notes = Vec::from_iter(history(&given, &replay, is_stored)?);
-        notes.extend(caveats(template, &replay));
-        Ok(Explanation {
-            kind: kind.into(),
-            namespace: template.namespace.clone(),
-            name: name_of(kind, object).unwrap_or_default().into(),
-            pods: template.count,
-            decision: serde_json::to_value(Summary::of(&replay.config.snapshot, decision))
-                .map_err(replay::Error::from)?,
-            verdict: match decision.outcome {
-                Outcome::Patched => "patched".into(),
-                Outcome::Audited => "only annotated, since the mode is audit".into(),
-                Outcome::Skipped(why) => format!("unchanged, since {why}"),
-            },
-            steps: steps::of(&template.namespace, &replay, setting.now),
-            notes,
-            slips: slips::find(kind, object, template, decision, setting),
-            before: before.clone(),
-            outcome: decision.outcome,
-            patch: replay.patch,
-            pod: replay.patched,
-        })
-    })?
+    // From the JSON, since the patch depends on which parents that has.
+    let written = Pod::deserialize(&before)?;
+    let replay = replay(setting.config, &written, &template.namespace, setting.now);
+    let (decision, patch, mut pod) = (&replay.decision, replay.patch(), before.clone());
+    json_patch::patch(&mut pod, &patch)?;
+    Ok(Explanation {
+        kind: kind.into(),
+        namespace: template.namespace.clone(),
+        name: name_of(kind, object).unwrap_or_default().into(),
+        pods: template.count,
+        decision: serde_json::to_value(Summary::of(&replay.config.snapshot, decision))?,
+        verdict: match decision.outcome {
+            Outcome::Patched => "patched".into(),
+            Outcome::Audited => "only annotated, since the mode is audit".into(),
+            Outcome::Skipped(why) => format!("unchanged, since {why}"),
+        },
+        steps: steps::of(&template.namespace, &replay, setting.now),
+        notes: history(given, &replay, is_stored).into_iter().chain(caveats(template, &replay)).collect(),
+        slips: slips::find(kind, object, template, decision, setting),
+        before: before.clone(),
+        outcome: decision.outcome,
+        patch,
+        pod,
+    })
 }
 
 /// What happened to a pod that has been through admission before.
-fn history(given: &Pod<'_>, replay: &Replay<'_>, is_stored: bool) -> Result<Option<String>, Error> {
+fn history(given: &Pod<'_>, replay: &Replay<'_>, is_stored: bool) -> Option<String> {
     let shown = "The steps are for the pod as its author wrote it, were it created now.";
-    Ok(Some(match (Record::of(given), is_stored) {
+    Some(match (Record::of(given), is_stored) {
         (Some(record), true) => {
-            let causes: Vec<_> = replay.outdates(given)?.iter().map(ToString::to_string).collect();
+            let causes: Vec<_> = replay.outdates(given).iter().map(ToString::to_string).collect();
             let state =
                 if causes.is_empty() { "up to date".into() } else { format!("out of date: {}", causes.join(", ")) };
             let Record { workload, strategy, revision, .. } = record;
@@ -138,11 +137,11 @@ fn history(given: &Pod<'_>, replay: &Replay<'_>, is_stored: bool) -> Result<Opti
                  Its rules are {state}. {shown}"
             )
         }
-        (None, true) if given.annotation(Annotation::Audit).is_some() => format!("This pod was audited. {shown}"),
+        (None, true) if given.annotation(keys::AUDIT).is_some() => format!("This pod was audited. {shown}"),
         (None, true) => format!("This pod exists, and was not patched. {shown}"),
         (Some(_), false) => "This pod has a record already, so this is a second pass.".into(),
-        (None, false) => return Ok(None),
-    }))
+        (None, false) => return None,
+    })
 }
 
 /// Where the real pods may come out otherwise.

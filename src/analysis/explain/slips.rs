@@ -39,7 +39,7 @@ pub(super) fn find(
     decision: &Decision<'_>,
     setting: &Setting<'_>,
 ) -> Vec<Slip> {
-    let (own, mut slips) = (&template.pod["metadata"], Vec::new());
+    let (own, mut slips) = (&template.json["metadata"], Vec::new());
     let path = match kind {
         "Pod" | "AdmissionReview" => "metadata",
         "CronJob" => "spec.jobTemplate.spec.template.metadata",

@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::analysis::replay::Replay;
 use crate::config::{Config, Mode, Pool, Snapshot, Strategy};
 use crate::model::labels::{Operator, Requirement, keys};
-use crate::model::pod::{Annotation, Pod};
+use crate::model::pod::Pod;
 use crate::model::text::Quoted;
 use crate::placement::{Decision, FlagSource, Note, Outcome, PoolSource, Skip, StrategyChoice, Workload};
 
@@ -96,7 +96,7 @@ impl Steps<'_, '_> {
             let mut step = Step::new("batch", skip.map_or("no".into(), |why| format!("no: {why}")), None);
             if skip == Some(Skip::SystemConfigBroken) {
                 step.source = Some(format!("the ConfigMap {system}"));
-            } else if self.pod.annotation(Annotation::Enabled).is_some() {
+            } else if self.pod.annotation(keys::ENABLED).is_some() {
                 step.details.push("the flag does not count on a service's pod, which Kubernetes spreads itself".into());
             } else {
                 step.details.push(format!("a bare pod counts as batch if it has the annotation {}", keys::ENABLED));

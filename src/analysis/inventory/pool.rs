@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::Node;
 use crate::config::{Pool, Snapshot, SpreadRule, Strategy};
 use crate::model::labels::{Requirements, keys};
+use crate::model::node::Node;
 
 pub struct PoolView<'a> {
     pub name: &'a str,
@@ -39,7 +39,7 @@ impl<'a> PoolView<'a> {
     }
 
     pub fn matching_nodes(&self) -> impl Iterator<Item = &'a Node> {
-        self.members.iter().copied().filter(|node| node.meets(&self.rules))
+        self.members.iter().copied().filter(|node| self.pool.own.required.iter().all(|rule| node.meets(rule)))
     }
 
     /// The zones that it lists, else those of its nodes.

@@ -6,11 +6,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{BatchPod, Report, is_zone};
-use crate::analysis::replay::{self, Outdated, replay};
+use crate::analysis::replay::{Outdated, as_written, replay};
 use crate::config::{Config, Strategy};
-use crate::model::pod::Annotation;
-use crate::placement::Outcome;
-use crate::placement::record::Record;
+use crate::model::labels::keys;
+use crate::placement::{Outcome, Record};
 
 /// Controllers that are known to replace a pod that is deleted.
 const REPLACING: [(&str, &str); 4] =
@@ -78,38 +77,28 @@ pub(super) struct Findings {
 }
 
 impl Findings {
-    pub fn look_at(
-        &mut self,
-        batch: &BatchPod<'_>,
-        config: &Config,
-        is_reached: bool,
-        now: Timestamp,
-    ) -> Result<(), replay::Error> {
-        let BatchPod { stored, pod, .. } = *batch;
+    pub fn look_at(&mut self, batch: &BatchPod<'_>, config: &Config, is_reached: bool, now: Timestamp) {
+        let pod = batch.pod;
         self.count_in_gang(batch, config);
         if batch.is_patched && batch.zone.is_none() {
-            let written = stored.as_written()?;
-            let outdated = replay(config, &written, &stored.namespace, now, |replay| replay.outdates(pod))??;
-            self.add_pending(batch, outdated);
-        } else if !batch.is_patched && is_reached && pod.annotation(Annotation::Audit).is_none() {
-            let outcome =
-                replay(config, &stored.as_written()?, &stored.namespace, now, |replay| replay.decision.outcome)?;
+            self.add_pending(batch, replay(config, &as_written(pod), pod.namespace(), now).outdates(pod));
+        } else if !batch.is_patched && is_reached && pod.annotation(keys::AUDIT).is_none() {
+            let outcome = replay(config, &as_written(pod), pod.namespace(), now).decision.outcome;
             if outcome == Outcome::Patched {
                 let new = Missed { run: run(batch), pods: Vec::new(), newest: None };
                 let missed = self.missed.entry((run(batch), batch.workload.run)).or_insert(new);
-                missed.pods.push(stored.name.clone());
-                missed.newest = missed.newest.max(stored.created);
+                missed.pods.push(pod.metadata.name.to_string());
+                missed.newest = missed.newest.max(pod.metadata.creation_timestamp.0);
             }
         }
-        Ok(())
     }
 
     /// A gang that is spread on purpose is not split.
     fn count_in_gang(&mut self, batch: &BatchPod<'_>, config: &Config) {
         let by_pool = config.snapshot.pool(batch.pool).is_none_or(|pool| pool.gang_strategy == Strategy::Colocate);
         let is_colocate = |strategy: &str| strategy.trim().eq_ignore_ascii_case(Strategy::Colocate.into());
-        let asked = batch.pod.annotation(Annotation::Strategy).map_or(batch.workload.gang && by_pool, is_colocate);
-        let belongs_together = asked || Record::of(batch.pod).is_some_and(|record| is_colocate(record.strategy));
+        let asked = batch.pod.annotation(keys::STRATEGY).map_or(batch.workload.gang && by_pool, is_colocate);
+        let belongs_together = asked || Record::of(batch.pod).is_some_and(|record| is_colocate(&record.strategy));
         if let Some(zone) = batch.zone.filter(|zone| belongs_together && is_zone(zone)) {
             let new = || SplitGang { run: run(batch), zones: BTreeMap::new(), patched: true };
             let gang = self.gangs.entry(batch.workload.run).or_insert_with(new);
@@ -130,8 +119,9 @@ impl Findings {
         let new =
             Pending { run: run(batch), pods: Vec::new(), outdated, controller, recreated, scheduler_message: None };
         let pending = self.pending.entry(key).or_insert(new);
-        pending.pods.push(batch.stored.name.clone());
-        pending.scheduler_message = pending.scheduler_message.take().or_else(|| batch.stored.unschedulable.clone());
+        pending.pods.push(batch.pod.metadata.name.to_string());
+        let refusal = batch.pod.status.scheduled().and_then(|condition| condition.message.if_set());
+        pending.scheduler_message = pending.scheduler_message.take().or_else(|| refusal.map(Into::into));
     }
 
     pub fn into_report(self, report: Report) -> Report {
@@ -143,7 +133,7 @@ impl Findings {
     }
 }
 
-fn run(BatchPod { stored, pod, workload, pool, .. }: &BatchPod<'_>) -> Run {
+fn run(BatchPod { pod, workload, pool, .. }: &BatchPod<'_>) -> Run {
     // A uid tells runs apart, but nobody knows a run by it.
     let readable = workload.run_labels().iter().filter(|key| !key.ends_with("uid"));
     let values: Vec<_> = readable.filter_map(|key| pod.label(key)).collect();
@@ -151,7 +141,7 @@ fn run(BatchPod { stored, pod, workload, pool, .. }: &BatchPod<'_>) -> Run {
         ["jobset.sigs.k8s.io/jobset-name", "batch.kubernetes.io/job-name"].into_iter().find_map(|key| pod.label(key));
     let fallback = named.unwrap_or(pod.metadata.stable_name().trim_end_matches('-'));
     Run {
-        namespace: stored.namespace.clone(),
+        namespace: pod.namespace().into(),
         run: if values.is_empty() { fallback.into() } else { values.join("/") },
         workload: workload.name().into(),
         pool: (*pool).into(),

@@ -5,26 +5,20 @@ mod findings;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use self::findings::{Missed, Pending, Recreated, Run, SplitGang};
-use crate::analysis::inventory::{Inventory, Node, PoolView, StoredPod};
-use crate::analysis::replay;
+use crate::analysis::inventory::{Inventory, PoolView};
 use crate::config::Config;
-use crate::model::pod::{Annotation, Pod};
-use crate::model::quantity::{Demand, Quantity};
+use crate::model::labels::keys;
+use crate::model::node::Node;
+use crate::model::pod::Pod;
+use crate::model::quantity::Quantity;
 use crate::placement::{Workload, pool_of, workload_of};
 
 /// Stand-ins for a zone. No label value has brackets.
 const NO_ZONE: &str = "(no zone label)";
 const NO_NODE: &str = "(unknown node)";
-
-#[derive(Debug, thiserror::Error)]
-#[error("the pod {pod}: {cause}")]
-pub struct Error {
-    pod: String,
-    cause: replay::Error,
-}
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -71,7 +65,6 @@ impl Report {
 
 /// One batch pod, with what the config makes of it.
 struct BatchPod<'a> {
-    stored: &'a StoredPod,
     pod: &'a Pod<'a>,
     workload: Workload<'a>,
     pool: &'a str,
@@ -81,35 +74,25 @@ struct BatchPod<'a> {
 }
 
 /// `unreached` names the namespaces whose pods the API server does not send to the webhook.
-pub fn report(
-    config: &Config,
-    inventory: &Inventory,
-    unreached: &BTreeSet<String>,
-    now: Timestamp,
-) -> Result<Report, Error> {
+pub fn report(config: &Config, inventory: &Inventory, unreached: &BTreeSet<String>, now: Timestamp) -> Report {
     let zones: HashMap<_, _> =
-        inventory.nodes.iter().map(|node| (&node.name, node.zone().unwrap_or(NO_ZONE))).collect();
+        inventory.nodes.iter().map(|node| (node.name.as_str(), node.zone().unwrap_or(NO_ZONE))).collect();
     let (mut pools, mut findings) = (BTreeMap::<String, PoolReport>::new(), findings::Findings::default());
-    for stored in inventory.pods.iter().filter(|pod| !pod.is_terminating) {
-        let failed = |cause: replay::Error| Error { pod: format!("{}/{}", stored.namespace, stored.name), cause };
-        let pod = &stored.pod().map_err(|cause| failed(cause.into()))?;
-        let is_daemon = pod.metadata.owner_references.iter().any(|owner| &*owner.kind == "DaemonSet");
-        let Some(workload) = workload_of(&config.snapshot, pod, &stored.namespace).filter(|_| !is_daemon) else {
-            continue;
-        };
+    for pod in inventory.pods.iter().filter(|pod| !pod.metadata.deletion_timestamp.0) {
+        let workload = workload_of(&config.snapshot, pod, pod.namespace());
+        let Some(workload) = workload.filter(|_| !pod.metadata.is_owned_by("DaemonSet")) else { continue };
         let batch = BatchPod {
-            stored,
             pod,
             workload,
-            pool: pool_of(&config.snapshot, pod, config.namespace(&stored.namespace)).name,
-            zone: stored.node.as_ref().map(|node| zones.get(node).copied().unwrap_or(NO_NODE)),
-            is_patched: pod.annotation(Annotation::Decision).is_some(),
+            pool: pool_of(&config.snapshot, pod, config.namespace(pod.namespace())).name,
+            zone: pod.node().map(|node| zones.get(node).copied().unwrap_or(NO_NODE)),
+            is_patched: pod.annotation(keys::DECISION).is_some(),
         };
-        pools.entry(batch.pool.into()).or_default().count(&batch).map_err(|cause| failed(cause.into()))?;
-        findings.look_at(&batch, config, !unreached.contains(&stored.namespace), now).map_err(failed)?;
+        pools.entry(batch.pool.into()).or_default().count(&batch);
+        findings.look_at(&batch, config, !unreached.contains(pod.namespace()), now);
     }
     let pools = pools.into_iter().map(|(name, pool)| PoolReport { name, ..pool }.finish(config, &inventory.nodes, now));
-    Ok(findings.into_report(Report { nodes: inventory.nodes.len(), pools: pools.collect(), ..Report::default() }))
+    findings.into_report(Report { nodes: inventory.nodes.len(), pools: pools.collect(), ..Report::default() })
 }
 
 impl PoolReport {
@@ -120,20 +103,14 @@ impl PoolReport {
         self.zones.iter_mut().find(|zone| zone.name == name)
     }
 
-    fn count(&mut self, batch: &BatchPod<'_>) -> serde_json::Result<()> {
-        #[derive(Deserialize)]
-        struct Whole {
-            spec: Demand,
-        }
-
+    fn count(&mut self, batch: &BatchPod<'_>) {
         self.pods += 1;
         self.patched += u64::from(batch.is_patched);
         self.pending += u64::from(batch.zone.is_none());
         if let Some(zone) = batch.zone.and_then(|name| self.zone(name)) {
             zone.pods += 1;
-            zone.cpu += serde_json::from_str::<Whole>(&batch.stored.json)?.spec.requests().cpu();
+            zone.cpu += batch.pod.requests().cpu();
         }
-        Ok(())
     }
 
     /// Adds the pool's empty zones, which count towards the skew.

@@ -3,41 +3,41 @@
 use std::collections::BTreeMap;
 
 use super::forecast::{Blame, Cause, Diagnosis, Source};
-use super::room::{Lack, Room};
+use super::ids::NodeSet;
+use super::room::Room;
 use super::rules::SpreadRule;
 use super::scheduler::Scheduler;
-use super::set::NodeSet;
 use super::world::{QueuedPod, World};
 
 /// Looks at the cluster as a run has left it.
 pub struct Inquiry<'w> {
     world: &'w World<'w>,
     scheduler: Scheduler<'w>,
-    empty: Room,
+    empty: Room<'w>,
     live: NodeSet,
 }
 
 impl<'w> Inquiry<'w> {
     pub fn new(world: &'w World<'w>, scheduler: Scheduler<'w>) -> Self {
         let nodes = &world.compiler.matcher.nodes;
-        let live = NodeSet::of(nodes.len(), |node| node < nodes.live);
-        Self { world, scheduler, empty: Room::empty(nodes, &world.resources), live }
+        let live = nodes.set_of(|node| node < nodes.live);
+        Self { world, scheduler, empty: Room::empty(nodes), live }
     }
 
     pub fn diagnose(&mut self, pod: &QueuedPod) -> Diagnosis {
         let (compiler, request) = (&self.world.compiler, &self.world.requests[pod.load.request]);
         let (nodes, plan) = (&compiler.matcher.nodes, &compiler.plans[pod.plan]);
         let allowed = &compiler.sets[plan.allowed];
-        let fitting = |room: &Room| NodeSet::of(nodes.live, |node| room.lack(node, request).is_none());
+        let fitting = |room: &Room<'_>| nodes.set_of(|node| node < nodes.live && room.lack(node, request).is_none());
         let (large_enough, with_room) = (fitting(&self.empty), fitting(&self.scheduler.room));
-        let lost_nodes = allowed.within(nodes.live..nodes.len()).count();
-        let matching_nodes = allowed.within(0..nodes.live).count();
+        let lost_nodes = allowed.count_ones(nodes.live..);
+        let matching_nodes = allowed.count_ones(..nodes.live);
 
         let (cause, lacking, blame) = if matching_nodes == 0 {
             (Cause::NoNodeMatches, None, self.first_to_exclude(pod, &self.live))
-        } else if !allowed.overlaps(&large_enough) {
+        } else if allowed.is_disjoint(&large_enough) {
             (Cause::NodesTooSmall, self.lacking(pod, &self.empty), self.first_to_exclude(pod, &large_enough))
-        } else if let Some(node) = allowed.within(0..nodes.live).find(|node| with_room.contains(*node)) {
+        } else if let Some(node) = allowed.intersection(&with_room).next() {
             let spread = self.scheduler.spread_against(plan, pod.load, node);
             (Cause::HardSpread, None, spread.map(|spread| self.spread(&spread.rule)))
         } else {
@@ -52,41 +52,41 @@ impl<'w> Inquiry<'w> {
         let rules = &compiler.plans[pod.plan].rules;
         let blame = |rule: String, source| Some(Blame { rule, source });
         let mut left = nodes.clone();
-        if !left.overlaps(&self.live) {
+        if left.is_disjoint(&self.live) {
             return None;
         }
 
         let only_term = rules.terms.iter().filter(|terms| terms.len() == 1).flatten().flatten();
         for rule in rules.selector.iter().chain(only_term).map(|rule| &matcher.rules[*rule]) {
-            if !left.narrow(&rule.nodes) {
+            if !narrow(&mut left, &rule.nodes) {
                 return blame(rule.text.clone(), Source::Pod);
             }
         }
-        if !left.narrow(&rules.affinity(matcher, |_| false)) {
+        if !narrow(&mut left, &rules.affinity(matcher, |_| false)) {
             return blame("each of its required node affinity terms".into(), Source::Pod);
         }
 
         let taint_filter = &matcher.taint_filters[rules.taint_filter];
         let tolerated_before = &matcher.taint_filters[compiler.plans[pod.relaxed].rules.taint_filter].nodes;
-        if !left.overlaps(&taint_filter.nodes) {
-            let was_tolerated = left.overlaps(tolerated_before);
+        if left.is_disjoint(&taint_filter.nodes) {
+            let was_tolerated = !left.is_disjoint(tolerated_before);
             if was_tolerated {
-                left.intersect(tolerated_before);
+                left.intersect_with(tolerated_before);
             }
-            let taints = matcher.nodes.all[left.within(0..matcher.nodes.live).next()?].taints;
-            let taint = matcher.nodes.taints[taints][taint_filter.blocked_by[taints]?];
+            let taints = matcher.nodes.taints_of[left.intersection(&self.live).next()?];
+            let taint = &matcher.nodes.taints[taints][taint_filter.blocked_by[taints]?];
             return blame(taint.to_string(), if was_tolerated { Source::DroppedToleration } else { Source::Taint });
         }
-        left.intersect(&taint_filter.nodes);
+        left.intersect_with(&taint_filter.nodes);
 
         for (index, (_, rule)) in rules.added.iter().enumerate() {
             let so_far = |id| rules.added.iter().take(index + 1).any(|(_, added)| *added == id);
-            if !left.narrow(&rules.affinity(matcher, so_far)) {
+            if !narrow(&mut left, &rules.affinity(matcher, so_far)) {
                 return blame(matcher.rules[*rule].text.clone(), Source::Config);
             }
         }
         let mut hard = rules.spread.iter().filter(|rule| rule.is_hard);
-        hard.find(|rule| !left.narrow(&matcher.columns[rule.column].labelled)).map(|rule| self.spread(rule))
+        hard.find(|rule| !narrow(&mut left, &matcher.columns[rule.column].labelled)).map(|rule| self.spread(rule))
     }
 
     fn spread(&self, rule: &SpreadRule) -> Blame {
@@ -99,17 +99,18 @@ impl<'w> Inquiry<'w> {
     }
 
     /// The resource that most of the pod's nodes have too little of.
-    fn lacking(&self, pod: &QueuedPod, room: &Room) -> Option<String> {
+    fn lacking(&self, pod: &QueuedPod, room: &Room<'_>) -> Option<String> {
         let (compiler, request) = (&self.world.compiler, &self.world.requests[pod.load.request]);
-        let mut lacks = BTreeMap::<Lack, usize>::new();
-        for node in compiler.sets[compiler.plans[pod.plan].allowed].within(0..compiler.matcher.nodes.live) {
+        let mut lacks = BTreeMap::<&str, usize>::new();
+        for node in compiler.sets[compiler.plans[pod.plan].allowed].intersection(&self.live) {
             room.lack(node, request).into_iter().for_each(|lack| *lacks.entry(lack).or_default() += 1);
         }
-        Some(match lacks.into_iter().max_by_key(|(_, nodes)| *nodes)?.0 {
-            Lack::Cpu => "cpu".into(),
-            Lack::Memory => "memory".into(),
-            Lack::Slots => "pods".into(),
-            Lack::Other(resource) => self.world.resources[resource].clone(),
-        })
+        lacks.into_iter().max_by_key(|(_, nodes)| *nodes).map(|(name, _)| name.into())
     }
+}
+
+/// Intersects, and says whether any node is left.
+fn narrow(left: &mut NodeSet, passing: &NodeSet) -> bool {
+    left.intersect_with(passing);
+    !left.is_clear()
 }

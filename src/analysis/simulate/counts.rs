@@ -1,8 +1,7 @@
 //! Pods per topology domain, for every spread constraint, kept up to date as pods are placed.
 
+use super::ids::{Id, NodeSet};
 use super::rules::{Compiler, Spread};
-use super::set::NodeSet;
-use super::table::Id;
 
 pub struct Counts<'w> {
     compiler: &'w Compiler<'w>,
@@ -25,16 +24,19 @@ impl<'w> Counts<'w> {
     /// Only the first `reach` nodes exist.
     pub fn new(compiler: &'w Compiler<'w>, reach: usize) -> Self {
         let mut counters_of = vec![Vec::new(); compiler.selectors.len()];
-        for (counter, (selector, _)) in compiler.counters.values().iter().enumerate() {
+        for (counter, (selector, _)) in compiler.counters.iter().enumerate() {
             counters_of[*selector].push(counter);
         }
-        let domains = compiler.topologies.values().iter().map(|topology| {
+        let domains = compiler.topologies.iter().map(|topology| {
             let column = &compiler.matcher.columns[topology.column];
-            let mut seen = vec![false; column.values.values().len()];
-            let domains = compiler.sets[topology.nodes].within(0..reach).filter_map(|node| column.of_node[node]);
+            let mut seen = vec![false; column.values.len()];
+            let domains = compiler.sets[topology.nodes]
+                .ones()
+                .take_while(|node| *node < reach)
+                .filter_map(|node| column.of_node[node]);
             domains.filter(|domain| !std::mem::replace(&mut seen[*domain as usize], true)).count()
         });
-        let occupied = vec![Vec::new(); compiler.counters.values().len()];
+        let occupied = vec![Vec::new(); compiler.counters.len()];
         Self { compiler, counters_of, occupied, domains: domains.collect() }
     }
 
@@ -61,7 +63,7 @@ impl<'w> Counts<'w> {
 
     pub fn lay_out(&self, spread: &Spread, tally: &mut Tally) {
         tally.written.drain(..).for_each(|domain| tally.by_domain[domain as usize] = 0);
-        let domains = self.compiler.matcher.columns[spread.rule.column].values.values().len();
+        let domains = self.compiler.matcher.columns[spread.rule.column].values.len();
         tally.by_domain.resize(domains.max(tally.by_domain.len()), 0);
         for (domain, pods) in &self.occupied[spread.counter] {
             tally.by_domain[*domain as usize] = *pods;

@@ -3,114 +3,92 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use bounded_static::ToBoundedStatic;
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
 use super::forecast::Gap;
+use super::ids::Id;
 use super::nodes::Nodes;
 use super::room::Request;
 use super::rules::Compiler;
-use super::selectors::Identity;
-use super::spec::{self, Scheduling};
-use super::table::{Id, Names, Table};
-use super::template::Template;
 use super::world::{Before, Load, QueuedPod, World};
 use crate::admission::Turns;
-use crate::analysis::inventory::StoredPod;
+use crate::analysis::replay::as_written;
 use crate::config::Config;
-use crate::manifest::objects;
 use crate::manifest::workload::PodTemplate;
-use crate::model::labels::keys;
-use crate::model::pod::Pod;
-use crate::model::quantity::Demand;
-use crate::placement::{self, Additions, Context, Outcome, Skip};
+use crate::model::labels::Labels;
+use crate::model::node_rules::NodeRules;
+use crate::model::pod::{OwnedPod, Pod};
+use crate::placement::{self, Context, Outcome, Skip};
 
 pub struct Intake<'a> {
     config: &'a Config,
     now: Timestamp,
-    turns: Turns,
+    turns: &'a Turns,
     world: World<'a>,
-    identities: Vec<Identity>,
+    /// Each pod's namespace and labels.
+    identities: Vec<(&'a str, Labels<'static>)>,
     gaps: BTreeMap<Gap, usize>,
 }
 
 /// A pod as it stands, with whatever an earlier config added.
 #[derive(Clone, Copy)]
-struct Given<'p> {
-    pod: &'p Pod<'p>,
-    namespace: &'p str,
-    name: &'p str,
+struct PodInfo<'a> {
+    pod: &'a OwnedPod,
+    namespace: &'a str,
     request: Id,
     before: Before,
-    created: Option<Timestamp>,
 }
 
 impl<'a> Intake<'a> {
-    pub fn new(config: &'a Config, now: Timestamp, nodes: Nodes<'a>) -> Self {
+    pub fn new(config: &'a Config, turns: &'a Turns, now: Timestamp, nodes: Nodes<'a>) -> Self {
         let world = World {
             compiler: Compiler::new(nodes),
-            requests: Table::default(),
-            resources: Names::default(),
-            pools: Names::default(),
+            requests: IndexSet::new(),
+            pools: IndexSet::new(),
             counted_by: Vec::new(),
             fixed: Vec::new(),
             queue: Vec::new(),
         };
-        Self { config, now, turns: Turns::default(), world, identities: Vec::new(), gaps: BTreeMap::new() }
+        Self { config, now, turns, world, identities: Vec::new(), gaps: BTreeMap::new() }
     }
 
-    /// `template` is kept from one call to the next.
-    pub fn add_stored(&mut self, stored: &StoredPod, template: &mut Template) -> Result<(), String> {
-        let before = match stored.node.as_deref().map(|name| self.world.compiler.matcher.nodes.find(name)) {
+    pub fn add_stored(&mut self, pod: &'a OwnedPod) {
+        let before = match pod.node().map(|name| self.world.compiler.matcher.nodes.find(name)) {
             None => Before::Pending,
             Some(Some(node)) => Before::On(node),
-            Some(None) => {
-                self.note(Gap::UnknownNode);
-                return Ok(());
-            }
+            Some(None) => return self.note(Gap::UnknownNode),
         };
-        let (pod, namespace, name) = (objects::parse(&stored.json)?, stored.namespace.as_str(), stored.name.as_str());
-        let given = |request| Given { pod: &pod, namespace, name, request, before, created: stored.created };
-        if stored.is_terminating || !self.is_batch(&pod, namespace) {
-            let request = self.request(&spec::read(&stored.json)?);
-            match before.node() {
-                Some(node) if stored.is_terminating => self.world.fixed.push((Load { request, identity: None }, node)),
-                _ => self.leave(given(request)),
-            }
-            return Ok(());
-        }
-
-        let (parts, mut labels) = (objects::parse(&stored.json)?, String::new());
-        template.follow(stored, &pod, &parts, |demand| self.request(demand))?;
-        let scheduling: Scheduling<'_> = spec::read(&template.written)?;
-        if scheduling.scheduling_gates.is_empty() {
-            self.decide(given(template.request), &template.admitted(&pod, &parts, &mut labels)?, &scheduling);
-        } else {
+        let info = PodInfo { pod, namespace: pod.namespace(), request: self.request(pod), before };
+        if pod.metadata.deletion_timestamp.0 {
+            self.world.fixed.extend(before.node().map(|node| (Load { request: info.request, identity: None }, node)));
+        } else if !self.is_batch(pod, info.namespace) {
+            self.leave(info);
+        } else if pod.spec.is_gated() {
             self.note(Gap::Gated);
+        } else {
+            self.decide(info, &pod.metadata.name, &as_written(pod));
         }
-        Ok(())
     }
 
-    pub fn add_new(&mut self, template: &PodTemplate) -> Result<(), String> {
-        let json = template.pod.to_string();
-        let (pod, scheduling): (Pod<'_>, Scheduling<'_>) = (objects::parse(&json)?, spec::read(&json)?);
-        let (request, namespace, own_name) =
-            (self.request(&spec::read(&json)?), template.namespace.as_str(), pod.metadata.name.as_str());
-        for index in 0..template.count {
-            let name =
-                if own_name.is_empty() { format!("{}{index}", pod.metadata.generate_name) } else { own_name.into() };
-            let given = Given { pod: &pod, namespace, name: &name, request, before: Before::New, created: None };
-            if self.is_batch(&pod, namespace) {
-                self.decide(given, &pod, &scheduling)
+    pub fn add_new(&mut self, PodTemplate { pod, namespace, count, .. }: &'a PodTemplate) {
+        let info = PodInfo { pod, namespace, request: self.request(pod), before: Before::New };
+        for index in 0..*count {
+            let generated = format!("{}{index}", pod.metadata.generate_name);
+            if self.is_batch(pod, namespace) {
+                self.decide(info, pod.metadata.name.if_set().unwrap_or(&generated), pod);
             } else {
-                self.note(Gap::NotBatch)
+                self.note(Gap::NotBatch);
             }
         }
-        Ok(())
     }
 
     pub fn finish(self) -> (World<'a>, BTreeMap<Gap, usize>) {
         let mut world = self.world;
-        world.counted_by = self.identities.iter().map(|pod| world.compiler.selectors.matching(pod)).collect();
+        let selectors = &world.compiler.selectors;
+        world.counted_by =
+            self.identities.iter().map(|(namespace, labels)| selectors.matching(namespace, labels)).collect();
         // Nothing is preempted, so a pod that has no node yet cannot go ahead of one that has.
         world.queue.sort_by_key(|pod| {
             (pod.before == Before::New, pod.before == Before::Pending, Reverse(pod.priority), pod.created)
@@ -122,83 +100,75 @@ impl<'a> Intake<'a> {
         placement::workload_of(&self.config.snapshot, pod, namespace).is_some()
     }
 
-    fn request(&mut self, demand: &Demand) -> Id {
-        let request = Request::of(demand, &mut self.world.resources);
-        self.world.requests.id(&request, || request.clone())
+    fn request(&mut self, pod: &Pod<'_>) -> Id {
+        self.world.requests.insert_full(Request::of(pod)).0
     }
 
-    /// `admitted` is the pod as its author wrote it.
-    fn decide(&mut self, given: Given<'_>, admitted: &Pod<'_>, scheduling: &Scheduling<'_>) {
-        let Given { pod, namespace, name, request, before, created } = given;
+    fn identity(&mut self, namespace: &'a str, pod: &Pod<'_>) -> Option<Id> {
+        self.identities.push((namespace, pod.metadata.labels.to_static().unwrap_or_default()));
+        Some(self.identities.len() - 1)
+    }
+
+    /// `written` is the pod as its author wrote it.
+    fn decide(&mut self, info: PodInfo<'a>, name: &str, written: &OwnedPod) {
+        let PodInfo { pod, namespace, request, before } = info;
         let (config, settings) = (&self.config.snapshot, self.config.namespace(namespace));
-        let turns = &self.turns;
+        let turns = self.turns;
         let turn = |pool: &str| turns.next(config, pool, false);
         let context = Context { namespace_name: namespace, namespace: settings, now: self.now, turn: &turn };
-        let decision = placement::decide(config, admitted, context);
+        let decision = placement::decide(config, written, context);
         if cannot_move(decision.outcome) {
             self.note(Gap::CannotMove);
-            return self.leave(given);
+            return self.leave(info);
         }
 
-        let (compiler, nothing) = (&mut self.world.compiler, Additions::default());
-        let is_patched = decision.outcome == Outcome::Patched;
-        let additions = if is_patched { &decision.additions } else { &nothing };
-        let rules = compiler.rules(admitted, namespace, &scheduling.topology_spread_constraints, additions);
-        let of_either_config = pod.spec.tolerations().iter().chain(additions.tolerations.iter().copied());
-        let relaxed = rules.relaxed(compiler.matcher.taint_filter(of_either_config));
-        let current_node = before.node().filter(|node| {
-            let present = compiler.filters(pod, &nothing);
-            let present = compiler.plan(&present);
-            compiler.sets[compiler.plans[present].allowed].contains(*node)
-        });
+        let mut patched = written.clone();
+        decision.apply(&mut patched);
+        let (identity, compiler) = (self.identity(namespace, &patched), &mut self.world.compiler);
+        let rules = compiler.rules(written, &patched, namespace);
+        let of_either_config = [&pod.spec.tolerations[..], &patched.spec.tolerations[..]].concat();
+        let relaxed = rules.relaxed(compiler.matcher.taint_filter(&of_either_config));
+        let current_node =
+            before.node().filter(|node| NodeRules::of(&pod.spec).matches(compiler.matcher.nodes.all[*node]));
 
-        let pool = decision.pool.unwrap_or_else(|| placement::pool_of(config, admitted, settings)).name;
-        let ours = [is_patched.then_some(keys::POOL), additions.needs_group_label().then_some(keys::GROUP)];
-        let own = labels(admitted).filter(|(key, _)| !ours.contains(&Some(key)));
-        let all = own.chain(ours.into_iter().flatten().map(|key| (key, pool)));
-        self.identities.push(compiler.selectors.identity(namespace, all));
+        let pool = decision.pool.unwrap_or_else(|| placement::pool_of(config, written, settings)).name;
         self.world.queue.push(QueuedPod {
             name: format!("{namespace}/{name}"),
-            pool: self.world.pools.name(pool),
+            pool: self.world.pools.insert_full(pool.into()).0,
             gang: decision.workload.filter(|workload| workload.gang).map(|workload| workload.run),
             outcome: decision.outcome,
-            load: Load { request, identity: Some(self.identities.len() - 1) },
+            load: Load { request, identity },
             plan: compiler.plan(&rules),
             relaxed: compiler.plan(&relaxed),
             before,
             current_node,
-            priority: scheduling.priority,
-            created,
+            priority: pod.spec.priority,
+            created: pod.metadata.creation_timestamp.0.filter(|_| before != Before::New),
         });
 
         let gaps = [
             (pod.spec.has_claim(), Gap::Volumes),
             (pod.spec.anti_affinity_keys().next().is_some(), Gap::AntiAffinity),
-            (scheduling.has_host_port(), Gap::HostPorts),
-            (!scheduling.resource_claims.is_empty(), Gap::DeviceClaims),
-            (!["", "default-scheduler"].contains(&&*scheduling.scheduler_name), Gap::OtherScheduler),
+            (pod.spec.has_host_port(), Gap::HostPorts),
+            (pod.spec.has_resource_claim(), Gap::DeviceClaims),
+            (pod.spec.has_another_scheduler(), Gap::OtherScheduler),
         ];
         gaps.into_iter().filter(|(holds, _)| *holds).for_each(|(_, gap)| self.note(gap));
     }
 
     /// The pod is not placed again. If it has a node, it takes up room there.
-    fn leave(&mut self, given: Given<'_>) {
-        let Some(node) = given.before.node() else { return };
-        let is_daemon = given.pod.metadata.owner_references.iter().any(|owner| &*owner.kind == "DaemonSet");
-        if node >= self.world.compiler.matcher.nodes.live && !is_daemon {
+    fn leave(&mut self, PodInfo { pod, namespace, request, before }: PodInfo<'a>) {
+        let Some(node) = before.node() else { return };
+        if node >= self.world.compiler.matcher.nodes.live && !pod.metadata.is_owned_by("DaemonSet") {
             self.note(Gap::Displaced);
         }
-        self.world.fixed.push((Load { request: given.request, identity: Some(self.identities.len()) }, node));
-        self.identities.push(self.world.compiler.selectors.identity(given.namespace, labels(given.pod)));
+        let identity = self.identity(namespace, pod);
+        self.world.fixed.push((Load { request, identity }, node));
     }
 
     fn note(&mut self, gap: Gap) {
         *self.gaps.entry(gap).or_default() += 1;
     }
-}
-
-fn labels<'p>(pod: &'p Pod<'_>) -> impl Iterator<Item = (&'p str, &'p str)> {
-    pod.metadata.labels.iter().flat_map(|labels| labels.iter())
 }
 
 fn cannot_move(outcome: Outcome) -> bool {

@@ -1,11 +1,14 @@
 //! Which nodes a rule or a list of tolerations lets a pod onto. Each distinct one is held against the nodes once.
 
+use bounded_static::ToBoundedStatic;
+use indexmap::IndexMap;
+
+use super::ids::{Id, NodeSet, id_of};
 use super::nodes::{Column, Nodes};
-use super::set::NodeSet;
-use super::table::{Id, Names, Table};
-use crate::model::labels::{Operator, Requirement, ValueSet};
-use crate::model::pod::{Term, Toleration};
-use crate::model::text::Text;
+use crate::model::labels::Requirement;
+use crate::model::node::Node;
+use crate::model::pod::Term;
+use crate::model::taint::Toleration;
 
 pub struct Rule {
     pub text: String,
@@ -24,28 +27,26 @@ pub struct TaintFilter {
 pub struct Matcher<'a> {
     pub nodes: Nodes<'a>,
     pub everywhere: NodeSet,
-    pub columns: Table<String, Column>,
-    pub rules: Table<Vec<Id>, Rule>,
-    pub taint_filters: Table<Vec<Id>, TaintFilter>,
-    words: Names,
-    key: Vec<Id>,
+    pub columns: IndexMap<String, Column<'a>>,
+    /// With each requirement, whether it is on the node's name.
+    pub rules: IndexMap<(Requirement<'static>, bool), Rule>,
+    pub taint_filters: IndexMap<Vec<Toleration<'static>>, TaintFilter>,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(nodes: Nodes<'a>) -> Self {
         Self {
-            everywhere: NodeSet::of(nodes.len(), |_| true),
+            everywhere: nodes.set_of(|_| true),
             nodes,
-            columns: Table::default(),
-            rules: Table::default(),
-            taint_filters: Table::default(),
-            words: Names::default(),
-            key: Vec::new(),
+            columns: IndexMap::new(),
+            rules: IndexMap::new(),
+            taint_filters: IndexMap::new(),
         }
     }
 
     pub fn column(&mut self, key: &str) -> Id {
-        self.columns.id(key, || self.nodes.column(key))
+        let known = self.columns.get_index_of(key);
+        known.unwrap_or_else(|| self.columns.insert_full(key.into(), self.nodes.column(key)).0)
     }
 
     pub fn rule(&mut self, rule: &Requirement<'_>) -> Id {
@@ -61,46 +62,36 @@ impl<'a> Matcher<'a> {
     /// The nodes that pass every rule.
     pub fn all_of(&self, rules: impl IntoIterator<Item = Id>) -> NodeSet {
         let mut nodes = self.everywhere.clone();
-        rules.into_iter().for_each(|rule| nodes.intersect(&self.rules[rule].nodes));
+        rules.into_iter().for_each(|rule| nodes.intersect_with(&self.rules[rule].nodes));
         nodes
     }
 
-    pub fn taint_filter<'t>(&mut self, tolerations: impl Iterator<Item = &'t Toleration<'t>> + Clone) -> Id {
-        self.key.clear();
-        self.key.extend(tolerations.clone().flat_map(Toleration::fields).map(|word| self.words.name(word)));
-        self.taint_filters.id(self.key.as_slice(), || {
+    pub fn taint_filter(&mut self, tolerations: &[Toleration<'_>]) -> Id {
+        let nodes = &self.nodes;
+        id_of(&mut self.taint_filters, tolerations.iter().map(Toleration::to_static).collect(), |_| {
             let (mut blocked_by, mut dislikes) = (Vec::new(), Vec::new());
-            for taints in self.nodes.taints.values() {
-                let mut rest = (taints.iter().enumerate())
-                    .filter(|(_, taint)| !tolerations.clone().any(|toleration| taint.is_tolerated_by(toleration)));
-                dislikes.push(rest.clone().filter(|(_, taint)| taint.is_soft()).count() as u32);
-                blocked_by.push(rest.find(|(_, taint)| !taint.is_soft()).map(|(index, _)| index));
+            for taints in &nodes.taints {
+                let disliked = taints.iter().filter(|taint| taint.is_soft() && !taint.is_tolerated_by(tolerations));
+                dislikes.push(disliked.count() as u32);
+                blocked_by.push(taints.iter().position(|taint| taint.repels(tolerations)));
             }
             if dislikes.iter().all(|count| *count == 0) {
                 dislikes.clear();
             }
-            let nodes = NodeSet::of(self.nodes.len(), |node| blocked_by[self.nodes.all[node].taints].is_none());
-            TaintFilter { nodes, blocked_by, dislikes }
+            TaintFilter {
+                nodes: nodes.set_of(|node| blocked_by[nodes.taints_of[node]].is_none()),
+                blocked_by,
+                dislikes,
+            }
         })
     }
 
     /// `on_name` is for `matchFields`, whose only field is the node's name.
     fn requirement(&mut self, rule: &Requirement<'_>, on_name: bool) -> Id {
-        let column = self.column(&rule.key);
-        self.key.clear();
-        self.key.extend([column, usize::from(on_name), rule.operator as usize]);
-        self.key.extend(rule.values.iter().map(|value| self.words.name(value)));
-        self.rules.id(self.key.as_slice(), || {
-            let mut allowed = ValueSet::default();
-            allowed.narrow(rule.operator, rule.values.iter().map(Text::as_str));
-            let column = &self.columns[column];
-            let by_value: Vec<_> = column.values.values().iter().map(|value| allowed.allows(value)).collect();
-            let passes = |node: usize| match column.of_node[node] {
-                _ if on_name => allowed.allows(self.nodes.all[node].name),
-                Some(value) => by_value[value as usize],
-                None => matches!(rule.operator, Operator::NotIn | Operator::DoesNotExist),
-            };
-            Rule { text: rule.to_string(), nodes: NodeSet::of(self.nodes.len(), passes) }
+        let nodes = &self.nodes;
+        id_of(&mut self.rules, (rule.to_static(), on_name), |_| {
+            let passes = |node: &Node| if on_name { rule.matches(Some(&node.name)) } else { node.meets(rule) };
+            Rule { text: rule.to_string(), nodes: nodes.set_of(|node| passes(nodes.all[node])) }
         })
     }
 }

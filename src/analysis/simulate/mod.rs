@@ -6,6 +6,7 @@
 mod blame;
 mod counts;
 pub mod forecast;
+mod ids;
 mod intake;
 mod matching;
 mod nodes;
@@ -15,12 +16,7 @@ mod runs;
 mod scheduler;
 mod scores;
 mod selectors;
-mod set;
-mod spec;
 mod summary;
-mod table;
-mod taints;
-mod template;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -32,7 +28,8 @@ use self::forecast::{Forecast, LeftOut, Verdict};
 use self::intake::Intake;
 use self::nodes::Nodes;
 use self::runs::Runs;
-use self::template::Template;
+pub use self::scheduler::sample_size;
+use crate::admission::Turns;
 use crate::analysis::inventory::Inventory;
 use crate::config::{Config, Mode, Snapshot};
 use crate::manifest::workload::PodTemplate;
@@ -49,8 +46,6 @@ pub enum Error {
     NothingToLose { what: &'static str, name: String, hint: String },
     #[error("the new workloads run {0} pods at once, and at most {MAX_NEW_PODS} can be simulated")]
     TooManyPods(u64),
-    #[error("{object}: {cause}")]
-    Unreadable { object: String, cause: String },
 }
 
 #[derive(Debug, Default)]
@@ -72,19 +67,10 @@ pub fn simulate(
     if new_pods > MAX_NEW_PODS {
         return Err(Error::TooManyPods(new_pods));
     }
-    let unreadable = |object, cause| Error::Unreadable { object, cause };
-    let mut intake = Intake::new(config, options.now, Nodes::new(&cluster.nodes, options)?);
-    let mut template = Template::default();
-    for pod in &cluster.pods {
-        intake
-            .add_stored(pod, &mut template)
-            .map_err(|cause| unreadable(format!("Pod {}/{}", pod.namespace, pod.name), cause))?;
-    }
-    for template in new {
-        intake
-            .add_new(template)
-            .map_err(|cause| unreadable(format!("a new workload in {}", template.namespace), cause))?;
-    }
+    let turns = Turns::default();
+    let mut intake = Intake::new(config, &turns, options.now, Nodes::new(&cluster.nodes, options)?);
+    cluster.pods.iter().for_each(|pod| intake.add_stored(pod));
+    new.iter().for_each(|template| intake.add_new(template));
     let (world, gaps) = intake.finish();
 
     let runs = Runs { world: &world, percentage: options.percentage_to_score };

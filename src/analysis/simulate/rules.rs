@@ -1,15 +1,13 @@
 //! A pod's scheduling rules as numbers, and the sets of nodes that they come to. Pods with the same rules share both.
 
+use indexmap::{IndexMap, IndexSet};
+
+use super::ids::{Id, NodeSet};
 use super::matching::Matcher;
 use super::nodes::Nodes;
 use super::selectors::Selectors;
-use super::set::NodeSet;
-use super::spec::Constraint;
-use super::table::{Id, Table};
 use crate::model::labels::{Operator, Requirement};
-use crate::model::pod::{Pod, Preferred, TaintsPolicy, WhenUnsatisfiable};
-use crate::model::text::Text;
-use crate::placement::Additions;
+use crate::model::pod::{Pod, Preferred};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Rules {
@@ -54,6 +52,7 @@ pub struct Spread {
 }
 
 /// The domains of a topology, as far as they lie in one set of nodes.
+#[derive(PartialEq, Eq, Hash)]
 pub struct Topology {
     pub column: Id,
     pub nodes: Id,
@@ -61,12 +60,12 @@ pub struct Topology {
 
 pub struct Compiler<'a> {
     pub matcher: Matcher<'a>,
-    pub selectors: Selectors,
-    pub sets: Table<NodeSet, NodeSet>,
-    pub topologies: Table<(Id, Id), Topology>,
+    pub selectors: Selectors<'a>,
+    pub sets: IndexSet<NodeSet>,
+    pub topologies: IndexSet<Topology>,
     /// A selector with a topology: the pods to count, and where.
-    pub counters: Table<(Id, Id), (Id, Id)>,
-    pub plans: Table<Rules, Plan>,
+    pub counters: IndexSet<(Id, Id)>,
+    pub plans: IndexMap<Rules, Plan>,
 }
 
 impl Rules {
@@ -76,14 +75,14 @@ impl Rules {
         let mut nodes = match &self.terms {
             None => matcher.all_of(added(0).filter(|rule| keep(*rule))),
             Some(terms) => {
-                let mut any = NodeSet::none(matcher.nodes.len());
+                let mut any = NodeSet::with_capacity(matcher.nodes.len());
                 for (index, own) in terms.iter().enumerate().filter(|(_, own)| !own.is_empty()) {
-                    any.unite(&matcher.all_of(own.iter().copied().chain(added(index).filter(|rule| keep(*rule)))));
+                    any.union_with(&matcher.all_of(own.iter().copied().chain(added(index).filter(|rule| keep(*rule)))));
                 }
                 any
             }
         };
-        self.selector.iter().for_each(|rule| nodes.intersect(&matcher.rules[*rule].nodes));
+        self.selector.iter().for_each(|rule| nodes.intersect_with(&matcher.rules[*rule].nodes));
         nodes
     }
 
@@ -99,114 +98,95 @@ impl<'a> Compiler<'a> {
         Self {
             matcher: Matcher::new(nodes),
             selectors: Selectors::default(),
-            sets: Table::default(),
-            topologies: Table::default(),
-            counters: Table::default(),
-            plans: Table::default(),
+            sets: IndexSet::new(),
+            topologies: IndexSet::new(),
+            counters: IndexSet::new(),
+            plans: IndexMap::new(),
         }
     }
 
-    /// The pod's selector, required terms and tolerations, with `additions`.
-    pub fn filters(&mut self, pod: &Pod<'_>, additions: &Additions<'_>) -> Rules {
-        let (matcher, spec) = (&mut self.matcher, &pod.spec);
+    /// The rules of `patched`. Those beyond what `written` has, which a decision appended, are the config's.
+    pub fn rules(&mut self, written: &Pod<'_>, patched: &Pod<'_>, namespace: &'a str) -> Rules {
+        let (matcher, own, spec) = (&mut self.matcher, written.spec.required_terms(), &patched.spec);
         let selector = spec.node_selector.iter().map(|(key, value)| Requirement::new(key, Operator::In, [value]));
-        let added = additions.required.iter().flat_map(|(index, rules)| rules.iter().map(move |rule| (*index, rule)));
-        Rules {
+        let added = spec.required_terms().unwrap_or_default().iter().enumerate().flat_map(|(index, term)| {
+            let authors = own.and_then(|terms| terms.get(index)).map_or(0, |term| term.match_expressions.len());
+            term.match_expressions.iter().skip(authors).map(move |rule| (index, rule))
+        });
+        let mut rules = Rules {
             selector: selector.map(|rule| matcher.rule(&rule)).collect(),
-            terms: spec.required_terms().map(|terms| terms.iter().map(|term| matcher.term(term)).collect()),
+            terms: own.map(|terms| terms.iter().map(|term| matcher.term(term)).collect()),
             added: added.map(|(index, rule)| (index, matcher.rule(rule))).collect(),
-            taint_filter: matcher.taint_filter(spec.tolerations().iter().chain(additions.tolerations.iter().copied())),
+            taint_filter: matcher.taint_filter(&spec.tolerations),
             preferred: Vec::new(),
             spread: Vec::new(),
-        }
-    }
-
-    /// All of the pod's rules, with `additions`. `constraints` are its own.
-    pub fn rules(
-        &mut self,
-        pod: &Pod<'_>,
-        namespace: &str,
-        constraints: &[Constraint<'_>],
-        additions: &Additions<'_>,
-    ) -> Rules {
-        let mut rules = self.filters(pod, additions);
-        let preferred = pod.spec.preferred_terms().iter().chain(additions.preferred.iter().map(|term| &**term));
-        for Preferred { weight, preference } in preferred.filter(|term| !term.preference.is_empty()) {
-            rules.preferred.push(((*weight).clamp(0, 100) as u32, self.matcher.term(preference)));
+        };
+        for Preferred { weight, preference } in spec.preferred_terms().iter().filter(|term| !term.preference.is_empty())
+        {
+            rules.preferred.push(((*weight).clamp(0, 100) as u32, matcher.term(preference)));
         }
 
-        let is = |(key, value)| (key, Operator::In, vec![value]);
         let count = |number: i32| number.max(1) as u32;
-        for own in constraints {
-            let by_key = own.match_label_keys.iter().filter_map(|key| Some((key.as_str(), pod.label(key)?)));
-            let expressions = (own.label_selector.match_expressions.iter())
-                .map(|rule| (rule.key.as_str(), rule.operator, rule.values.iter().map(Text::as_str).collect()));
-            let tests = own.label_selector.match_labels.iter().chain(by_key).map(is).chain(expressions);
+        for (index, spread) in spec.spread.iter().enumerate() {
+            let mut selector = spread.label_selector.clone();
+            for key in
+                spread.match_label_keys.iter().filter(|key| spread.label_selector.match_labels.get(key).is_none())
+            {
+                patched.label(key).into_iter().for_each(|value| selector.match_labels.set(key.as_str(), value));
+            }
             rules.spread.push(SpreadRule {
-                column: self.matcher.column(&own.topology_key),
-                selector: self.selectors.add(namespace, tests),
-                max_skew: count(own.max_skew),
-                min_domains: own.min_domains.map_or(1, count) as usize,
-                is_hard: own.when_unsatisfiable == WhenUnsatisfiable::DoNotSchedule,
-                is_added: false,
-                honors_affinity: &*own.node_affinity_policy != "Ignore",
-                honors_taints: &*own.node_taints_policy == "Honor",
-            });
-        }
-        for added in &additions.spread {
-            rules.spread.push(SpreadRule {
-                column: self.matcher.column(added.topology_key),
-                selector: self.selectors.add(namespace, added.match_labels.iter().copied().map(is)),
-                max_skew: count(added.max_skew),
-                min_domains: added.min_domains.map_or(1, count) as usize,
-                is_hard: added.when_unsatisfiable == WhenUnsatisfiable::DoNotSchedule,
-                is_added: true,
-                honors_affinity: true,
-                honors_taints: added.node_taints_policy == TaintsPolicy::Honor,
+                column: matcher.column(&spread.topology_key),
+                selector: self.selectors.add(namespace, &selector),
+                max_skew: count(spread.max_skew),
+                min_domains: spread.min_domains.map_or(1, count) as usize,
+                is_hard: spread.is_hard(),
+                is_added: index >= written.spec.spread.len(),
+                honors_affinity: spread.honors_affinity(),
+                honors_taints: spread.honors_taints(),
             });
         }
         rules
     }
 
     pub fn plan(&mut self, rules: &Rules) -> Id {
-        if let Some(id) = self.plans.find(rules) {
+        if let Some(id) = self.plans.get_index_of(rules) {
             return id;
         }
         let affinity = rules.affinity(&self.matcher, |_| true);
         let tolerated = self.matcher.taint_filters[rules.taint_filter].nodes.clone();
         let mut allowed = self.labelled(rules, true);
-        allowed.intersect(&affinity);
-        allowed.intersect(&tolerated);
+        allowed.intersect_with(&affinity);
+        allowed.intersect_with(&tolerated);
 
         let [hard, soft] = [true, false].map(|is_hard| {
             let spread = |rule: &SpreadRule| {
                 // Only a node that has the key of every constraint of the same strictness is in any of their domains.
                 let mut nodes = self.labelled(rules, is_hard);
                 let policies = [(rule.honors_affinity, &affinity), (rule.honors_taints, &tolerated)];
-                policies.iter().filter(|(honors, _)| *honors).for_each(|(_, passing)| nodes.intersect(passing));
-                let (column, nodes) = (rule.column, self.set(&nodes));
-                let counted = (rule.selector, self.topologies.id(&(column, nodes), || Topology { column, nodes }));
-                Spread { rule: *rule, counter: self.counters.id(&counted, || counted) }
+                policies.iter().filter(|(honors, _)| *honors).for_each(|(_, passing)| nodes.intersect_with(passing));
+                let (column, nodes) = (rule.column, self.set(nodes));
+                let counted = (rule.selector, self.topologies.insert_full(Topology { column, nodes }).0);
+                Spread { rule: *rule, counter: self.counters.insert_full(counted).0 }
             };
             rules.spread.iter().filter(|rule| rule.is_hard == is_hard).map(spread).collect()
         });
         let preferences = (rules.preferred.iter())
-            .map(|(weight, term)| (*weight, self.set(&self.matcher.all_of(term.iter().copied()))))
+            .map(|(weight, term)| (*weight, self.set(self.matcher.all_of(term.iter().copied()))))
             .collect();
-        let plan = Plan { rules: rules.clone(), allowed: self.set(&allowed), preferences, hard, soft };
-        self.plans.id(rules, || plan)
+        let plan = Plan { rules: rules.clone(), allowed: self.set(allowed), preferences, hard, soft };
+        self.plans.insert_full(rules.clone(), plan).0
     }
 
     /// The nodes that have the key of each hard, or each soft, constraint.
     fn labelled(&self, rules: &Rules, is_hard: bool) -> NodeSet {
         let mut nodes = self.matcher.everywhere.clone();
         for rule in rules.spread.iter().filter(|rule| rule.is_hard == is_hard) {
-            nodes.intersect(&self.matcher.columns[rule.column].labelled);
+            nodes.intersect_with(&self.matcher.columns[rule.column].labelled);
         }
         nodes
     }
 
-    fn set(&mut self, nodes: &NodeSet) -> Id {
-        self.sets.id(nodes, || nodes.clone())
+    fn set(&mut self, nodes: NodeSet) -> Id {
+        self.sets.insert_full(nodes).0
     }
 }

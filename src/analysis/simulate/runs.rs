@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use super::ids::Id;
 use super::scheduler::Scheduler;
-use super::table::Id;
 use super::world::{QueuedPod, World};
 
 /// For each queued pod, its node.

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::counts::{Counts, Tally};
+use super::ids::Id;
 use super::room::Room;
 use super::rules::{Plan, Spread};
 use super::scores::{Candidate, Scorer};
-use super::table::Id;
 use super::world::{Load, World};
 
 /// The scheduler never settles for fewer nodes that fit than this.
@@ -18,7 +18,7 @@ pub struct Scheduler<'w> {
     /// Only the first so many nodes exist.
     reach: usize,
     sample: usize,
-    pub room: Room,
+    pub room: Room<'w>,
     counts: Counts<'w>,
     /// Where the last search stopped, and the next starts.
     cursor: usize,
@@ -40,7 +40,7 @@ impl<'w> Scheduler<'w> {
             world,
             reach,
             sample: sample_size(reach, percentage),
-            room: Room::empty(&world.compiler.matcher.nodes, &world.resources),
+            room: Room::empty(&world.compiler.matcher.nodes),
             counts: Counts::new(&world.compiler, reach),
             cursor: 0,
             placed: 0,
@@ -88,7 +88,7 @@ impl<'w> Scheduler<'w> {
         self.prepare(plan, load);
         self.candidates.clear();
         'search: for range in [start..self.reach, 0..start] {
-            for node in allowed.within(range) {
+            for node in range.filter(|node| allowed.contains(*node)) {
                 let Some(score) = self.fit(node, load.request) else { continue };
                 has_room = true;
                 if self.violated(plan, node).is_none() {
@@ -150,8 +150,10 @@ impl<'w> Scheduler<'w> {
     }
 }
 
+/// How many fitting nodes the scheduler finds before it stops looking. `percentage` is `percentageOfNodesToScore`.
+///
 /// By default half of a small cluster, less a point for each 125 nodes, down to a twentieth.
-fn sample_size(nodes: usize, percentage: u8) -> usize {
+pub fn sample_size(nodes: usize, percentage: u8) -> usize {
     let percentage = if percentage == 0 { 50_usize.saturating_sub(nodes / 125).max(5) } else { percentage.into() };
     (nodes * percentage / 100).max(MIN_SAMPLE)
 }

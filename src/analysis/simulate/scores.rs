@@ -51,7 +51,7 @@ impl Scorer {
             (&compiler.matcher.nodes, &compiler.matcher.taint_filters[plan.rules.taint_filter].dislikes);
         if !dislikes.is_empty() {
             self.raw.clear();
-            self.raw.extend(candidates.iter().map(|candidate| dislikes[nodes.all[candidate.node].taints]));
+            self.raw.extend(candidates.iter().map(|candidate| dislikes[nodes.taints_of[candidate.node]]));
             self.add_normalized(candidates, |share| TAINTS_WEIGHT * (BEST - share));
         }
         if !plan.soft.is_empty() {
@@ -84,7 +84,7 @@ impl Scorer {
 
         for (spread, column) in plan.soft.iter().zip(columns()) {
             self.round += 1;
-            self.seen.resize(self.seen.len().max(column.values.values().len()), 0);
+            self.seen.resize(self.seen.len().max(column.values.len()), 0);
             let domains = (candidates.iter().zip(&self.crowding))
                 .filter_map(|(candidate, sum)| sum.and(column.of_node[candidate.node]))
                 .filter(|domain| std::mem::replace(&mut self.seen[*domain as usize], self.round) != self.round);

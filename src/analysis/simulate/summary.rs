@@ -22,10 +22,10 @@ struct Sums<'w> {
 
 pub fn pools(world: &World<'_>, placement: &Placement) -> Vec<PoolForecast> {
     let mut pools = BTreeMap::<&str, Sums<'_>>::new();
-    let place = |node: Option<usize>| node.map(|node| world.compiler.matcher.nodes.all[node].zone);
+    let place = |node: Option<usize>| node.map(|node| world.compiler.matcher.nodes.all[node].zone());
     for (pod, node) in world.queue.iter().zip(placement) {
         let before = (pod.before != Before::New).then(|| place(pod.before.node()));
-        let cpu = world.requests[pod.load.request].cpu();
+        let cpu = world.requests[pod.load.request].stated.cpu();
         pools.entry(&world.pools[pod.pool]).or_default().add(pod, cpu, before, place(*node));
     }
     pools.into_iter().map(|(name, sums)| sums.finish(name)).collect()

@@ -25,7 +25,11 @@ fn inventory(nodes: &[Packed]) -> Inventory {
     for (index, (zone, cores, pods)) in nodes.iter().enumerate() {
         let (name, mut free) = (format!("n{index}"), *cores);
         let labels = json!({keys::ZONE: ZONES[*zone]});
-        add("Node", &name, json!({"metadata": {"labels": labels}, "status": {"allocatable": {"cpu": cores}}}));
+        add(
+            "Node",
+            &name,
+            json!({"metadata": {"name": name, "labels": labels}, "status": {"allocatable": {"cpu": cores}}}),
+        );
         for cpu in pods.iter().filter(|cpu| free.checked_sub(**cpu).map(|rest| free = rest).is_some()) {
             let containers = json!([{"resources": {"requests": {"cpu": cpu}}}]);
             add("Pod", "", job_pod(json!({"spec": {"nodeName": name, "containers": containers}})));

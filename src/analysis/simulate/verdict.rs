@@ -42,5 +42,5 @@ pub fn unplaced<'w>(runs: &Runs<'w>, scheduler: Scheduler<'w>, placement: &Place
 
 fn matches_by_itself(world: &World<'_>, pod: &QueuedPod) -> bool {
     let compiler = &world.compiler;
-    compiler.sets[compiler.plans[pod.relaxed].allowed].overlaps(&compiler.matcher.everywhere)
+    !compiler.sets[compiler.plans[pod.relaxed].allowed].is_clear()
 }

@@ -1,18 +1,17 @@
 //! The snapshot in the form that the scheduling loop uses. It is built once, and every run reads it.
 
+use indexmap::IndexSet;
 use jiff::Timestamp;
 
+use super::ids::Id;
 use super::room::Request;
 use super::rules::Compiler;
-use super::table::{Id, Names, Table};
 use crate::placement::Outcome;
 
 pub struct World<'a> {
     pub compiler: Compiler<'a>,
-    pub requests: Table<Request, Request>,
-    /// The names of resources other than CPU and memory.
-    pub resources: Names,
-    pub pools: Names,
+    pub requests: IndexSet<Request>,
+    pub pools: IndexSet<String>,
     /// For each pod, the selectors that count it.
     pub counted_by: Vec<Vec<Id>>,
     /// Pods that stay where they are.

@@ -6,6 +6,18 @@ use super::{Amounts, MIB, Percent, Shape, Source};
 use crate::manifest::objects::into_text;
 use crate::model::quantity::Quantity;
 
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("InstanceTypes is not a list")]
+    NotAList,
+    #[error("an entry of InstanceTypes has no InstanceType")]
+    Unnamed,
+    #[error("{name}: {field} is {given}, which is not a whole number")]
+    NotANumber { name: String, field: &'static str, given: Value },
+    #[error("{name} has no {parent}.{field}")]
+    Missing { name: String, parent: &'static str, field: &'static str },
+}
+
 /// An instance type as EC2 sells it.
 #[derive(Debug, PartialEq, Eq)]
 pub struct InstanceType {
@@ -34,27 +46,27 @@ pub struct Kubelet {
 }
 
 /// The entries of a whole answer, or the one entry that `--query` has picked out. `None` for any other object.
-pub fn instance_types(object: &Value) -> Option<Result<Vec<InstanceType>, String>> {
+pub fn instance_types(object: &Value) -> Option<Result<Vec<InstanceType>, Error>> {
     match object.get("InstanceTypes") {
         Some(Value::Array(entries)) => Some(entries.iter().map(InstanceType::read).collect()),
-        Some(_) => Some(Err("InstanceTypes is not a list".into())),
+        Some(_) => Some(Err(Error::NotAList)),
         None => object.get("InstanceType").map(|_| InstanceType::read(object).map(|entry| vec![entry])),
     }
 }
 
 impl InstanceType {
-    fn read(entry: &Value) -> Result<Self, String> {
+    fn read(entry: &Value) -> Result<Self, Error> {
         let name = entry["InstanceType"].as_str().map(str::trim).filter(|name| !name.is_empty());
-        let name = name.ok_or("an entry of InstanceTypes has no InstanceType")?;
-        let number = |parent: &Value, field: &str| match &parent[field] {
+        let name = name.ok_or(Error::Unnamed)?;
+        let number = |parent: &Value, field: &'static str| match &parent[field] {
             Value::Null => Ok(None),
             given => match into_text(given.clone()).trim().trim_end_matches(".0").parse::<u32>() {
                 Ok(number) => Ok(Some(number)),
-                Err(_) => Err(format!("{name}: {field} is {given}, which is not a whole number")),
+                Err(_) => Err(Error::NotANumber { name: name.into(), field, given: given.clone() }),
             },
         };
-        let required = |parent: &str, field: &str| {
-            number(&entry[parent], field)?.ok_or_else(|| format!("{name} has no {parent}.{field}"))
+        let required = |parent: &'static str, field: &'static str| {
+            number(&entry[parent], field)?.ok_or_else(|| Error::Missing { name: name.into(), parent, field })
         };
 
         // Pods get addresses from the default card alone, which matters on the types that have several.

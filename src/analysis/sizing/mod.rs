@@ -11,9 +11,10 @@ use serde::{Serialize, Serializer};
 
 pub use self::ec2::{Kubelet, instance_types};
 pub use self::percent::Percent;
-use crate::analysis::inventory::Node;
 use crate::model::labels::keys;
-use crate::model::quantity::{self, Quantity, Resources};
+use crate::model::node::Node;
+use crate::model::quantity::Quantity;
+use crate::model::resources::PODS;
 use crate::model::text::{Quoted, closest};
 
 const MIB: i64 = 1 << 20;
@@ -70,19 +71,18 @@ impl Shapes {
     }
 
     /// Of several nodes of one type, the smallest amounts count. One whose kubelet has not reported yet does not.
-    pub fn add_node(&mut self, node: &Node) -> Result<(), quantity::Error> {
-        let offered = Resources::parse(&node.allocatable)?;
+    pub fn add_node(&mut self, node: &Node) {
+        let offered = &node.allocatable;
         let (mut cpu, mut memory) = (offered.cpu(), offered.memory());
         let Some(name) = node.label(keys::INSTANCE_TYPE).filter(|_| cpu.min(memory) > Quantity::ZERO) else {
-            return Ok(());
+            return;
         };
-        let mut max_pods = offered.get("pods").map(|pods| pods.units().max(0).unsigned_abs());
+        let mut max_pods = offered.get(PODS).map(i64::unsigned_abs);
         if let Some(other) = self.0.get(name).filter(|shape| shape.source == Source::Nodes) {
             (cpu, memory) = (cpu.min(other.allocatable.cpu), memory.min(other.allocatable.memory));
             max_pods = max_pods.into_iter().chain(other.max_pods).min();
         }
         self.0.insert(name.into(), Shape { allocatable: Amounts { cpu, memory }, max_pods, source: Source::Nodes });
-        Ok(())
     }
 }
 

@@ -11,10 +11,11 @@ use serde_json::Value;
 use crate::analysis::doctor::install::{self, CERTIFICATE, CONFIG, ENDPOINTS, REGISTRATION};
 use crate::analysis::doctor::pools::{self, NODES};
 use crate::analysis::doctor::probe::{Answer, DRY_RUN, MARK, Probe};
-use crate::analysis::doctor::{Check, NodePool, Subject, selects};
+use crate::analysis::doctor::{Check, Subject, selects};
 use crate::cli::Error;
 use crate::cli::input::{Connection, WEBHOOK, inventory};
 use crate::config::Config;
+use crate::model::node_pool::NodePool;
 use crate::sources::cluster;
 
 /// How many namespaces the dry run tries, where quotas or policies refuse its pod.

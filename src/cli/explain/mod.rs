@@ -14,7 +14,7 @@ use super::output::{self, Page};
 use super::{Error, Exit};
 use crate::analysis::explain::{self, Explanation, Setting};
 use crate::config::Namespace;
-use crate::manifest::objects::{Object, into_text};
+use crate::manifest::objects::{NoKind, Object, Refusal, into_text};
 use crate::manifest::workload::{self, PodTemplate};
 
 const HOW_TO_PASS_A_POD: &str = "Pass one of its pods: `zonespread explain pod/NAME`, or a Pod manifest with -f.";
@@ -62,6 +62,13 @@ enum Format {
     Yaml,
     /// The JSON Patch
     Patch,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("it is in the namespace {own}, but -n says {asked}")]
+struct OtherNamespace {
+    own: String,
+    asked: String,
 }
 
 /// The objects that were given, sorted by what can be done with them.
@@ -114,10 +121,10 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
 }
 
 impl Manifests {
-    fn add(&mut self, object: Object<'_>, fallback: &str, only: Option<&str>) -> Result<(), String> {
+    fn add(&mut self, object: Object<'_>, fallback: &str, only: Option<&str>) -> Result<(), Refusal> {
         let mut value: Value = object.parse()?;
         match (object.kind, explain::pod_of(object.kind, &value, fallback)) {
-            ("", _) => return Err("an object has no `kind`".into()),
+            ("", _) => return Err(NoKind.into()),
             ("Namespace", _) => {
                 let maps = ["/metadata/labels", "/metadata/annotations"];
                 for path in maps {
@@ -127,7 +134,7 @@ impl Manifests {
                 self.namespaces.insert(object.name.into(), value);
             }
             (kind, Ok(template)) => match only.filter(|only| *only != template.namespace) {
-                Some(only) => return Err(format!("it is in the namespace {}, but -n says {only}", template.namespace)),
+                Some(only) => return Err(OtherNamespace { own: template.namespace, asked: only.into() }.into()),
                 None => self.workloads.push((kind.into(), value, template)),
             },
             (kind, Err(explain::Error::Workload(workload::Error::UnknownKind))) => {
@@ -143,7 +150,7 @@ impl Manifests {
                     self.other_kinds.insert(kind.into());
                 }
             }
-            (_, Err(error)) => return Err(error.to_string()),
+            (_, Err(error)) => return Err(error.into()),
         }
         Ok(())
     }

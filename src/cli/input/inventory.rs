@@ -5,18 +5,19 @@ use std::path::PathBuf;
 use kube::api::ListParams;
 
 use super::{Connection, files};
-use crate::analysis::inventory::{Inventory, Node};
+use crate::analysis::inventory::Inventory;
 use crate::cli::{Error, output};
 use crate::config::Config;
-use crate::manifest::objects::Object;
+use crate::manifest::objects::{NoKind, Object};
+use crate::model::node::Node;
 use crate::sources::cluster;
 
 /// Reads what `kubectl get nodes,pods,namespaces -A -o json` saved. Other kinds are passed over.
 pub fn from_files(paths: &[PathBuf]) -> Result<Inventory, Error> {
     let mut inventory = Inventory::default();
     files::objects(paths, &mut |object: Object<'_>| match object.kind {
-        "" => Err("an object has no `kind`".into()),
-        _ => inventory.add(object).map(drop),
+        "" => Err(NoKind.into()),
+        _ => Ok(inventory.add(object).map(drop)?),
     })?;
     inventory.settle();
     Ok(inventory)
@@ -25,7 +26,7 @@ pub fn from_files(paths: &[PathBuf]) -> Result<Inventory, Error> {
 /// Every node and namespace, and the pods of one namespace or of all.
 pub fn from_cluster(connection: &Connection, namespace: Option<&str>) -> Result<Inventory, Error> {
     let mut inventory = Inventory::default();
-    let mut sink = |object: Object<'_>| inventory.add(object).map(drop);
+    let mut sink = |object: Object<'_>| Ok(inventory.add(object).map(drop)?);
     let unfinished = ListParams::default().fields("status.phase!=Succeeded,status.phase!=Failed");
     // Pods before nodes, so that a node that is new by then is known.
     connection.list(&cluster::path("/api/v1", namespace, "pods"), unfinished, &mut sink)?;
@@ -42,8 +43,9 @@ pub fn from_cluster(connection: &Connection, namespace: Option<&str>) -> Result<
 
 pub fn nodes(connection: &Connection) -> Result<Vec<Node>, Error> {
     let mut inventory = Inventory::default();
-    connection
-        .list("/api/v1/nodes", ListParams::default(), &mut |object: Object<'_>| inventory.add(object).map(drop))?;
+    connection.list("/api/v1/nodes", ListParams::default(), &mut |object: Object<'_>| {
+        Ok(inventory.add(object).map(drop)?)
+    })?;
     Ok(inventory.nodes)
 }
 

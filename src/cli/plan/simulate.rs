@@ -11,7 +11,7 @@ use crate::cli::input::{ClusterArgs, ConfigArgs, inventory, namespace_name};
 use crate::cli::output::{self, OutputArgs};
 use crate::cli::{Error, Exit};
 use crate::config::Config;
-use crate::manifest::objects::Object;
+use crate::manifest::objects::{Object, Refusal};
 use crate::manifest::workload::{self, PodTemplate};
 
 /// Place a cluster's batch pods again under a config, and show which would no longer fit
@@ -89,7 +89,7 @@ impl Args {
         let mut cluster = Inventory::default();
         saved::read(&self.files, |object| match object.kind {
             "Job" | "CronJob" if object.parse::<Value>()?["metadata"]["uid"].is_null() => self.expand(object, new),
-            _ => cluster.add(object),
+            _ => Ok(cluster.add(object)?),
         })?;
         cluster.settle();
         Ok(cluster)
@@ -99,7 +99,7 @@ impl Args {
     fn new_workloads(&self, config: &mut Config) -> Result<Vec<PodTemplate>, Error> {
         let (mut new, mut beside) = (Vec::new(), Inventory::default());
         saved::read(&self.add, |object| match object.kind {
-            "Namespace" => beside.add(object),
+            "Namespace" => Ok(beside.add(object)?),
             _ => self.expand(object, &mut new),
         })?;
         if new.is_empty() && !self.add.is_empty() {
@@ -109,11 +109,11 @@ impl Args {
         Ok(new)
     }
 
-    fn expand(&self, object: Object<'_>, new: &mut Vec<PodTemplate>) -> Result<bool, String> {
+    fn expand(&self, object: Object<'_>, new: &mut Vec<PodTemplate>) -> Result<bool, Refusal> {
         match workload::expand(object.kind, &object.parse()?, &self.namespace) {
             Ok(template) => new.push(template),
             Err(workload::Error::UnknownKind) => return Ok(false),
-            Err(error) => return Err(error.to_string()),
+            Err(error) => return Err(error.into()),
         }
         Ok(true)
     }

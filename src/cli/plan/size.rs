@@ -12,7 +12,7 @@ use crate::cli::input::{ClusterArgs, ConfigArgs, inventory};
 use crate::cli::output::OutputArgs;
 use crate::cli::{Error, Exit};
 use crate::config::{Pool, Snapshot};
-use crate::model::quantity::Quantity;
+use crate::model::quantity::{self, Quantity};
 use crate::model::text::{Quoted, closest};
 
 const EC2: &str = "Estimates for EC2 shapes";
@@ -99,9 +99,24 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     Ok(Exit::Fine)
 }
 
-fn amount(text: &str) -> Result<Quantity, String> {
-    let amount = text.parse::<Quantity>().map_err(|error| error.to_string())?;
-    if amount < Quantity::ZERO { Err("it must not be negative".into()) } else { Ok(amount) }
+#[derive(Debug, thiserror::Error)]
+enum InvalidAmount {
+    #[error(transparent)]
+    Syntax(#[from] quantity::Error),
+    #[error("it must not be negative")]
+    Negative,
+}
+
+fn amount(text: &str) -> Result<Quantity, InvalidAmount> {
+    Some(text.parse()?).filter(|amount| *amount >= Quantity::ZERO).ok_or(InvalidAmount::Negative)
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Unusable {
+    #[error("an object has no `kind`: expected Nodes, or the output of `aws ec2 describe-instance-types`")]
+    NoKind,
+    #[error("{0} has no addresses in NetworkInfo: give --max-pods")]
+    NoAddresses(String),
 }
 
 fn pool<'c>(config: &'c Snapshot, wanted: &str) -> Result<&'c Pool, Error> {
@@ -131,17 +146,15 @@ impl Args {
         };
         let (mut shapes, mut cluster) = (Shapes::default(), Inventory::default());
         saved::read(&self.files, |object| match object.kind {
-            "Node" => cluster.add(object),
+            "Node" => Ok(cluster.add(object)?),
             "Pod" | "Namespace" => Ok(true),
             "" => {
-                let entries = sizing::instance_types(&object.parse::<Value>()?).ok_or(
-                    "an object has no `kind`: expected Nodes, or the output of `aws ec2 describe-instance-types`",
-                )??;
+                let entries = sizing::instance_types(&object.parse::<Value>()?).ok_or(Unusable::NoKind)??;
                 for entry in entries {
                     match entry.shape(&kubelet) {
                         Some(shape) => shapes.add_estimate(&entry.name, shape),
                         None if wanted.iter().all(|(name, _)| *name != entry.name) => {}
-                        None => return Err(format!("{} has no addresses in NetworkInfo: give --max-pods", entry.name)),
+                        None => return Err(Unusable::NoAddresses(entry.name).into()),
                     }
                 }
                 Ok(true)
@@ -149,10 +162,7 @@ impl Args {
             _ => Ok(false),
         })?;
         let nodes = if self.files.is_empty() { inventory::nodes(self.cluster.connect()?)? } else { cluster.nodes };
-        for node in &nodes {
-            let origin = || format!("Node {}", node.name);
-            shapes.add_node(node).map_err(|cause| Error::Input { origin: origin(), cause: cause.to_string() })?;
-        }
+        nodes.iter().for_each(|node| shapes.add_node(node));
         Ok(shapes)
     }
 }

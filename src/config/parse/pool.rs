@@ -6,7 +6,8 @@ use crate::config::model::PoolConfig;
 use crate::config::{Strategy, Strictness};
 use crate::manifest::yaml::{Node, Value};
 use crate::model::labels::{Operator, Requirement, Requirements, keys};
-use crate::model::pod::{Effect, Preferred, Toleration};
+use crate::model::pod::Preferred;
+use crate::model::taint::{Effect, Toleration};
 
 pub const FIELDS: &[&str] = &["nodeAffinity", "preferredNodeAffinity", "instanceTypes", "tolerations"];
 pub const EXPRESSION_FIELDS: &[&str] = &["operator", "values", "value"];

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::{self, BufReader, Read};
+use std::io::{BufReader, Read};
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{Error, Object, Sink, offer};
 
-/// Up to this much, without indentation, is parsed in memory, which is faster than from a stream.
-const HOLD_BYTES: u64 = 96 << 20;
+/// Up to this much is parsed in memory, which is faster than from a stream.
+const HOLD_BYTES: u64 = 256 << 20;
 
-pub(super) fn read(source: impl Read, sink: &mut Sink<'_>) -> Result<(), Error> {
-    let (mut source, mut head) = (Unindented { source, is_in_indent: false }, Vec::new());
+pub(super) fn read(mut source: impl Read, sink: &mut Sink<'_>) -> Result<(), Error> {
+    let mut head = Vec::new();
     if (source.by_ref().take(HOLD_BYTES).read_to_end(&mut head)? as u64) < HOLD_BYTES {
         return documents(serde_json::Deserializer::from_slice(&head), sink);
     }
@@ -107,51 +107,5 @@ impl<'de> Visitor<'de> for &mut Document<'_, '_> {
             fields.insert(key, value);
         }
         if is_list { Ok(()) } else { self.item(&serde_json::to_string(&fields).map_err(de::Error::custom)?) }
-    }
-}
-
-/// JSON without its indentation, which is over half of what kubectl prints and slow to parse byte by byte.
-///
-/// No string can hold a raw newline, so this changes no value. An error's line stays right; its column counts from
-/// the line's first word.
-struct Unindented<R> {
-    source: R,
-    is_in_indent: bool,
-}
-
-impl<R: Read> Read for Unindented<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let (length, mut from, mut kept) = (self.source.read(buffer)?, 0, 0);
-            while from < length {
-                if self.is_in_indent {
-                    from += buffer[from..length].iter().take_while(|byte| **byte == b' ').count();
-                }
-                if from < length {
-                    let newline = memchr::memchr(b'\n', &buffer[from..length]);
-                    let end = newline.map_or(length, |at| from + at + 1);
-                    buffer.copy_within(from..end, kept);
-                    (kept, from, self.is_in_indent) = (kept + end - from, end, newline.is_some());
-                }
-            }
-            if kept > 0 || length == 0 {
-                return Ok(kept);
-            }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn drops_only_indentation_wherever_the_reads_end() {
-        let text = "{\n    \"a\": \"x  y\",\r\n\n      \"b\": 1\n  }  ";
-        for split in 0..text.len() {
-            let (head, tail) = text.as_bytes().split_at(split);
-            let found = io::read_to_string(Unindented { source: head.chain(tail), is_in_indent: false }).unwrap();
-            assert_eq!(found, "{\n\"a\": \"x  y\",\r\n\n\"b\": 1\n}  ");
-        }
     }
 }

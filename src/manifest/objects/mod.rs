@@ -41,8 +41,35 @@ pub enum Error {
     Json(serde_json::Error),
     #[error("YAML is read up to {} MiB: save it with `-o json`", MAX_YAML_BYTES >> 20)]
     TooLarge,
-    #[error("{0}")]
-    Object(String),
+    #[error("expected a Kubernetes object, found {}", Quoted(.0))]
+    NotAnObject(String),
+    #[error("an object is malformed: {0}")]
+    Malformed(#[from] Malformed),
+    #[error("a List holds another List")]
+    NestedList,
+    #[error("there is no kind {}: did you mean {meant}?", Quoted(.kind))]
+    MistypedKind { kind: String, meant: &'static str },
+    #[error("there is no kind {}: write it in ASCII letters", Quoted(.0))]
+    InvalidKind(String),
+    /// `object` is a kind and a name, with a colon after them, or empty.
+    #[error("{object}{cause}")]
+    Refused { object: String, cause: Refusal },
+}
+
+/// Why a [`Sink`] cannot take an object.
+pub type Refusal = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("an object has no `kind`")]
+pub struct NoKind;
+
+/// JSON that holds something else than it should. It names the field, since serde's line and column count within the
+/// object and not within the file.
+#[derive(Debug, thiserror::Error)]
+#[error("{}{}", path.as_ref().map(|path| format!("{path}: ")).unwrap_or_default(), without_position(.cause))]
+pub struct Malformed {
+    path: Option<String>,
+    cause: serde_json::Error,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,25 +81,24 @@ pub struct Object<'a> {
 }
 
 /// Takes each object. An error ends the reading, and is reported under the object's name.
-pub type Sink<'s> = dyn FnMut(Object<'_>) -> Result<(), String> + 's;
+pub type Sink<'s> = dyn FnMut(Object<'_>) -> Result<(), Refusal> + 's;
 
 impl<'a> Object<'a> {
-    pub fn parse<T: Deserialize<'a>>(&self) -> Result<T, String> {
+    pub fn parse<T: Deserialize<'a>>(&self) -> Result<T, Malformed> {
         parse(self.json)
     }
 }
 
-/// An error names the field, since serde's line and column count within the object and not within the file.
-pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, String> {
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Malformed> {
     serde_json::from_str(json).map_err(|error| {
         // Tracking the path is slow, so it is done only once there is a fault to place.
         let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
         let path = tracked.err().map(|error| error.path().to_string()).filter(|path| path != ".");
-        path.map(|path| format!("{path}: ")).unwrap_or_default() + &without_position(&error)
+        Malformed { path, cause: error }
     })
 }
 
-pub fn without_position(error: &serde_json::Error) -> String {
+fn without_position(error: &serde_json::Error) -> String {
     let text = error.to_string();
     text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause).to_owned()
 }
@@ -114,32 +140,34 @@ pub fn offer(json: &str, implied_kind: &str, sink: &mut Sink<'_>) -> Result<(), 
     struct Names {
         name: Option<Value>,
         generate_name: Option<Value>,
+        namespace: Option<Value>,
     }
 
     if !json.trim_start().starts_with('{') {
-        return Err(Error::Object(format!("expected a Kubernetes object, found {}", Quoted(json.trim_matches('"')))));
+        return Err(Error::NotAnObject(json.trim_matches('"').into()));
     }
-    let head: Head<'_> = parse(json).map_err(|cause| Error::Object(format!("an object is malformed: {cause}")))?;
+    let head: Head<'_> = parse(json)?;
     if head.kind.ends_with("List") && head.items.is_some() {
-        return Err(Error::Object("a List holds another List".into()));
+        return Err(Error::NestedList);
     }
     let name = head.metadata.name.or(head.metadata.generate_name).map(into_text).unwrap_or_default();
     let kind = if head.kind.is_empty() { implied_kind } else { &head.kind };
     check_kind(kind)?;
     sink(Object { kind, name: &name, json }).map_err(|cause| {
-        Error::Object(if kind.is_empty() { cause } else { format!("{}: {cause}", [kind, &name].join(" ").trim_end()) })
+        let namespace = head.metadata.namespace.map(|name| into_text(name) + "/").unwrap_or_default();
+        let object = format!("{}: ", format!("{kind} {namespace}{name}").trim_end());
+        Error::Refused { object: if kind.is_empty() { String::new() } else { object }, cause }
     })
 }
 
 /// Kinds that are of no interest are passed over in silence, which must not happen to one that is only mistyped.
 fn check_kind(kind: &str) -> Result<(), Error> {
     let letters: String = kind.chars().filter(char::is_ascii_alphanumeric).collect();
-    let help = match KINDS.into_iter().find(|known| known.eq_ignore_ascii_case(&letters)) {
-        Some(meant) if meant != kind => format!("did you mean {meant}?"),
-        _ if kind.contains(|c: char| !c.is_ascii_alphanumeric() && c != '-') => "write it in ASCII letters".into(),
-        _ => return Ok(()),
-    };
-    Err(Error::Object(format!("there is no kind {}: {help}", Quoted(kind))))
+    match KINDS.into_iter().find(|known| known.eq_ignore_ascii_case(&letters)) {
+        Some(meant) if meant != kind => Err(Error::MistypedKind { kind: kind.into(), meant }),
+        _ if kind.contains(|c: char| !c.is_ascii_alphanumeric() && c != '-') => Err(Error::InvalidKind(kind.into())),
+        _ => Ok(()),
+    }
 }
 
 /// A scalar as the string that was meant: `true` and `5` are often left unquoted in labels.
@@ -155,13 +183,13 @@ pub fn into_text(value: Value) -> String {
 mod tests {
     use super::*;
 
-    fn names(bytes: impl AsRef<[u8]>) -> Result<Vec<String>, String> {
+    fn names(bytes: impl AsRef<[u8]>) -> Result<Vec<String>, Error> {
         let mut found = Vec::new();
         let mut sink = |object: Object<'_>| {
             found.push(format!("{}/{}", object.kind, object.name));
             Ok(())
         };
-        read(bytes.as_ref(), &mut sink).map_err(|error| error.to_string())?;
+        read(bytes.as_ref(), &mut sink)?;
         Ok(found)
     }
 
@@ -188,15 +216,15 @@ mod tests {
         let text = format!("\u{FEFF}{{\"items\": [{}]}}", [&*item; 5].join(","));
         assert_eq!(names(&text).unwrap(), ["Pod/é"; 5]);
         assert_eq!(names(Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))).unwrap(), ["Pod/é"; 5]);
-        assert!(names(&text[..text.len() - 9]).unwrap_err().contains("EOF"));
+        assert!(names(&text[..text.len() - 9]).unwrap_err().to_string().contains("EOF"));
     }
 
     #[test]
     fn rejects_what_holds_no_objects() {
-        assert!(names("NAME READY\na 1/1").unwrap_err().contains("expected a Kubernetes object"));
-        assert!(names("kind: Cronjob").unwrap_err().contains("did you mean CronJob?"));
-        assert!(names("kind: Ｎode").unwrap_err().contains("ASCII"));
-        assert!(names("kind: Pod\nkind: Job").unwrap_err().contains("given twice"));
-        assert!(names(r#"{"items": [1]}"#).unwrap_err().contains("expected a Kubernetes object"));
+        assert!(names("NAME READY\na 1/1").unwrap_err().to_string().contains("expected a Kubernetes object"));
+        assert!(names("kind: Cronjob").unwrap_err().to_string().contains("did you mean CronJob?"));
+        assert!(names("kind: Ｎode").unwrap_err().to_string().contains("ASCII"));
+        assert!(names("kind: Pod\nkind: Job").unwrap_err().to_string().contains("given twice"));
+        assert!(names(r#"{"items": [1]}"#).unwrap_err().to_string().contains("expected a Kubernetes object"));
     }
 }

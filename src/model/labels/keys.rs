@@ -11,6 +11,10 @@ pub const STRATEGY: &str = "zonespread.dev/strategy";
 pub const DECISION: &str = "zonespread.dev/decision";
 pub const AUDIT: &str = "zonespread.dev/audit";
 
+/// Annotations of others.
+pub const MIRROR: &str = "kubernetes.io/config.mirror";
+pub const EXCLUSIVE_TOPOLOGY: &str = "alpha.jobset.sigs.k8s.io/exclusive-topology";
+
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";

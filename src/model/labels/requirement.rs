@@ -1,13 +1,17 @@
 //! One rule on one node label, in the form that a pod holds it.
 
+use std::cmp::Ordering;
 use std::fmt;
 
+use bounded_static::ToStatic;
 use serde::{Deserialize, Serialize};
 
 use crate::model::json::or_default;
 use crate::model::text::Text;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, ToStatic, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantArray,
+)]
 pub enum Operator {
     In,
     NotIn,
@@ -18,7 +22,7 @@ pub enum Operator {
 }
 
 /// Kubernetes' `NodeSelectorRequirement`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, ToStatic, Serialize, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub struct Requirement<'a> {
     pub key: Text<'a>,
@@ -34,6 +38,23 @@ impl<'a> Requirement<'a> {
         values: impl IntoIterator<Item = V>,
     ) -> Self {
         Self { key: key.into(), operator, values: values.into_iter().map(Into::into).collect() }
+    }
+
+    /// Whether an object passes whose label under this key is `value`.
+    pub fn matches(&self, value: Option<&str>) -> bool {
+        let is_listed = || value.is_some_and(|value| self.values.iter().any(|listed| listed.as_str() == value));
+        let order = || match self.values.as_slice() {
+            [bound] => Some(value?.parse::<i64>().ok()?.cmp(&bound.parse().ok()?)),
+            _ => None,
+        };
+        match self.operator {
+            Operator::In => is_listed(),
+            Operator::NotIn => !is_listed(),
+            Operator::Exists => value.is_some(),
+            Operator::DoesNotExist => value.is_none(),
+            Operator::Gt => order().is_some_and(Ordering::is_gt),
+            Operator::Lt => order().is_some_and(Ordering::is_lt),
+        }
     }
 
     /// Equal but for the order of the values.

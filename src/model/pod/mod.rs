@@ -1,30 +1,61 @@
-//! The few fields of a pod that a decision reads, borrowed from its JSON.
-//!
-//! Everything else is skipped unparsed. Where a patch must know whether a parent exists, the field is an `Option`.
+//! The fields of a pod that bear on where it runs. Everything else is skipped unparsed.
 
-mod metadata;
+mod requests;
 mod scheduling;
 mod spec;
+mod status;
 
+use bounded_static::{ToBoundedStatic, ToStatic};
 use serde::Deserialize;
 
-pub use metadata::{Annotation, Labels, Metadata};
-pub use scheduling::{Effect, NodeAffinity, Preferred, Spread, TaintsPolicy, Term, Toleration, WhenUnsatisfiable};
-pub use spec::Spec;
+pub use self::scheduling::{InclusionPolicy, NodeAffinity, Preferred, Spread, Term, WhenUnsatisfiable};
+pub use self::spec::Spec;
+use self::status::Status;
+use super::json::or_default;
+use super::labels::keys;
+use super::metadata::Metadata;
 
-#[derive(Debug, Deserialize)]
+/// It borrows from its JSON, which is all that a review needs.
+#[derive(Clone, Debug, Deserialize, ToStatic)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub struct Pod<'a> {
     pub metadata: Metadata<'a>,
     pub spec: Spec<'a>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub status: Status<'a>,
 }
+
+/// A pod that outlives its JSON.
+pub type OwnedPod = Pod<'static>;
+
+/// An annotation that is longer holds a manifest or the like, which no rule matches on.
+const MAX_KEPT_ANNOTATION: usize = 1024;
 
 impl Pod<'_> {
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.metadata.labels.as_ref()?.get(key)
+        self.metadata.label(key)
     }
 
-    pub fn annotation(&self, which: Annotation) -> Option<&str> {
-        self.metadata.annotations.as_ref()?.get(which)
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotation(key)
+    }
+
+    /// As kubectl reads a manifest that names none.
+    pub fn namespace(&self) -> &str {
+        self.metadata.namespace.if_set().unwrap_or("default")
+    }
+
+    /// `None` for a pod that waits for the scheduler.
+    pub fn node(&self) -> Option<&str> {
+        self.spec.node_name.if_set()
+    }
+
+    /// Without the bulky annotations of others.
+    pub fn into_owned(mut self) -> OwnedPod {
+        if let Some(all) = &mut self.metadata.annotations {
+            all.retain(|key, value| value.len() <= MAX_KEPT_ANNOTATION || key.starts_with(keys::PREFIX));
+        }
+        // Not `into_static`, whose lists would keep the spare room that parsing left them.
+        self.to_static()
     }
 }

@@ -2,31 +2,31 @@
 
 use std::fmt;
 
+use bounded_static::ToStatic;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use super::Labels;
 use crate::model::json::or_default;
-use crate::model::labels::Requirement;
+use crate::model::labels::{LabelSelector, Requirement};
 use crate::model::text::Text;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct NodeAffinity<'a> {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
     pub required: Option<NodeSelector<'a>>,
-    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
-    pub preferred: Option<Vec<Preferred<'a>>>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution", deserialize_with = "or_default")]
+    pub preferred: Vec<Preferred<'a>>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct NodeSelector<'a> {
     #[serde(rename = "nodeSelectorTerms", deserialize_with = "or_default")]
     pub terms: Vec<Term<'a>>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Term<'a> {
     #[serde(deserialize_with = "or_default")]
@@ -42,7 +42,7 @@ impl Term<'_> {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToStatic)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Preferred<'a> {
     pub weight: i32,
@@ -76,86 +76,59 @@ impl fmt::Display for Preferred<'_> {
     }
 }
 
-#[derive(Clone, Copy, Debug, IntoStaticStr, VariantArray)]
-pub enum Effect {
-    NoSchedule,
-    PreferNoSchedule,
-    NoExecute,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Toleration<'a> {
-    #[serde(skip_serializing_if = "Text::is_empty")]
-    pub key: Text<'a>,
-    #[serde(skip_serializing_if = "Text::is_empty")]
-    pub operator: Text<'a>,
-    #[serde(skip_serializing_if = "Text::is_empty")]
-    pub value: Text<'a>,
-    #[serde(skip_serializing_if = "Text::is_empty")]
-    pub effect: Text<'a>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub toleration_seconds: Option<i64>,
-}
-
-impl Toleration<'_> {
-    /// Key, operator, value and effect, with the operator's default filled in.
-    pub fn fields(&self) -> [&str; 4] {
-        [&self.key, if self.operator.is_empty() { "Equal" } else { &self.operator }, &self.value, &self.effect]
-    }
-
-    pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
-        ["", key].contains(&&*self.key)
-            && ["", effect].contains(&&*self.effect)
-            && (&*self.operator == "Exists" || &*self.value == value)
-    }
-
-    pub fn same_as(&self, other: &Toleration<'_>) -> bool {
-        self.fields() == other.fields() && self.toleration_seconds == other.toleration_seconds
-    }
-}
-
-/// Written like a taint in `kubectl taint`.
-impl fmt::Display for Toleration<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.key.is_empty() { "*" } else { &self.key })?;
-        [("=", &self.value), (":", &self.effect)]
-            .iter()
-            .filter(|(_, text)| !text.is_empty())
-            .try_for_each(|(separator, text)| write!(f, "{separator}{text}"))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToStatic, IntoStaticStr, VariantArray)]
 pub enum WhenUnsatisfiable {
     ScheduleAnyway,
     DoNotSchedule,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, IntoStaticStr, VariantArray)]
-pub enum TaintsPolicy {
+/// Whether spread leaves out the nodes that a pod's affinity, or its tolerations, keep it off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToStatic, IntoStaticStr, VariantArray)]
+pub enum InclusionPolicy {
     Honor,
     Ignore,
 }
 
-/// A topology spread constraint that the pod came with.
-#[derive(Debug, Deserialize)]
+/// A topology spread constraint.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToStatic)]
 #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Spread<'a> {
     pub topology_key: Text<'a>,
     pub when_unsatisfiable: WhenUnsatisfiable,
     #[serde(default)]
     pub max_skew: i32,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub min_domains: Option<i32>,
-    #[serde(default)]
-    pub node_affinity_policy: Text<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_affinity_policy: Option<InclusionPolicy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_taints_policy: Option<InclusionPolicy>,
     #[serde(default, deserialize_with = "or_default")]
     pub label_selector: LabelSelector<'a>,
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
+    pub match_label_keys: Vec<Text<'a>>,
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct LabelSelector<'a> {
-    #[serde(deserialize_with = "or_default")]
-    pub match_labels: Labels<'a>,
+impl Spread<'_> {
+    pub fn is_hard(&self) -> bool {
+        self.when_unsatisfiable == WhenUnsatisfiable::DoNotSchedule
+    }
+
+    pub fn honors_affinity(&self) -> bool {
+        self.node_affinity_policy != Some(InclusionPolicy::Ignore)
+    }
+
+    pub fn honors_taints(&self) -> bool {
+        self.node_taints_policy == Some(InclusionPolicy::Honor)
+    }
+}
+
+impl fmt::Display for Spread<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let action: &str = self.when_unsatisfiable.into();
+        write!(f, "over {} (maxSkew {}, {action}", self.topology_key, self.max_skew)?;
+        self.min_domains.iter().try_for_each(|min| write!(f, ", minDomains {min}"))?;
+        let labels = self.label_selector.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
+        write!(f, ") among {}", Vec::from_iter(labels).join(","))
+    }
 }

@@ -1,34 +1,45 @@
 //! A pod's spec, as far as it bears on where the pod can run.
 
-use std::fmt;
-
+use bounded_static::ToStatic;
 use serde::Deserialize;
-use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
 
-use super::{Labels, NodeAffinity, Preferred, Spread, Term, Toleration};
-use crate::model::json::or_default;
+use super::scheduling::NodeSelector;
+use super::{NodeAffinity, Preferred, Spread, Term};
+use crate::model::json::{Listed, Present, kept, or_default};
+use crate::model::labels::{Labels, Requirement};
+use crate::model::resources::Resources;
+use crate::model::taint::Toleration;
 use crate::model::text::Text;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Spec<'a> {
     pub node_name: Text<'a>,
     #[serde(deserialize_with = "or_default")]
     pub node_selector: Labels<'a>,
     pub affinity: Option<Affinity<'a>>,
-    pub tolerations: Option<Vec<Toleration<'a>>>,
-    pub topology_spread_constraints: Option<Vec<Spread<'a>>>,
     #[serde(deserialize_with = "or_default")]
-    scheduling_gates: Vec<Gate<'a>>,
+    pub tolerations: Vec<Toleration<'a>>,
+    #[serde(rename = "topologySpreadConstraints", deserialize_with = "or_default")]
+    pub spread: Vec<Spread<'a>>,
     #[serde(deserialize_with = "or_default")]
-    containers: Vec<Container>,
+    pub priority: i32,
+    pub scheduler_name: Text<'a>,
     #[serde(deserialize_with = "or_default")]
-    init_containers: Vec<Container>,
+    scheduling_gates: Vec<Named<'a>>,
+    #[serde(deserialize_with = "kept")]
+    pub(super) containers: Vec<Container<'a>>,
+    #[serde(deserialize_with = "kept")]
+    pub(super) init_containers: Vec<Container<'a>>,
     #[serde(deserialize_with = "or_default")]
-    volumes: Vec<Volume>,
+    pub(super) overhead: Resources,
     #[serde(deserialize_with = "or_default")]
-    resource_claims: Vec<IgnoredAny>,
+    pub(super) resources: Bounds,
+    /// Only those with a claim.
+    #[serde(deserialize_with = "kept")]
+    volumes: Vec<Volume<'a>>,
+    #[serde(deserialize_with = "kept")]
+    resource_claims: Vec<Present>,
 }
 
 impl<'a> Spec<'a> {
@@ -36,21 +47,31 @@ impl<'a> Spec<'a> {
         self.affinity.as_ref()?.node_affinity.as_ref()
     }
 
+    pub fn node_affinity_mut(&mut self) -> &mut NodeAffinity<'a> {
+        self.affinity.get_or_insert_default().node_affinity.get_or_insert_default()
+    }
+
     /// `None` without required node affinity, which allows every node, where an empty list allows none.
     pub fn required_terms(&self) -> Option<&[Term<'a>]> {
         Some(&self.node_affinity()?.required.as_ref()?.terms)
     }
 
+    /// The `matchExpressions` of the required term of this number.
+    pub fn required_rules(&self, term: usize) -> &[Requirement<'a>] {
+        self.required_terms().and_then(|terms| terms.get(term)).map_or(&[], |term| &term.match_expressions)
+    }
+
+    /// Adds a rule to the required term of this number. A pod that has no term gets one, as number 0.
+    pub fn require(&mut self, term: usize, rule: Requirement<'a>) {
+        let required =
+            self.node_affinity_mut().required.get_or_insert_with(|| NodeSelector { terms: vec![Term::default()] });
+        if let Some(term) = required.terms.get_mut(term) {
+            term.match_expressions.push(rule);
+        }
+    }
+
     pub fn preferred_terms(&self) -> &[Preferred<'a>] {
-        self.node_affinity().and_then(|affinity| affinity.preferred.as_deref()).unwrap_or_default()
-    }
-
-    pub fn tolerations(&self) -> &[Toleration<'a>] {
-        self.tolerations.as_deref().unwrap_or_default()
-    }
-
-    pub fn spread(&self) -> &[Spread<'a>] {
-        self.topology_spread_constraints.as_deref().unwrap_or_default()
+        self.node_affinity().map_or(&[], |affinity| &affinity.preferred)
     }
 
     pub fn follows_other_pods(&self) -> bool {
@@ -62,31 +83,43 @@ impl<'a> Spec<'a> {
         self.affinity.iter().flat_map(|affinity| &affinity.pod_anti_affinity.required).map(|term| &*term.topology_key)
     }
 
+    pub fn is_gated(&self) -> bool {
+        !self.scheduling_gates.is_empty()
+    }
+
     pub fn has_gate(&self, name: &str) -> bool {
         self.scheduling_gates.iter().any(|gate| &*gate.name == name)
     }
 
+    pub fn has_another_scheduler(&self) -> bool {
+        !["", "default-scheduler"].contains(&&*self.scheduler_name)
+    }
+
     /// A generic ephemeral volume does not count: it is made afresh for the pod.
     pub fn has_claim(&self) -> bool {
-        self.volumes.iter().any(|volume| volume.persistent_volume_claim.is_some())
+        !self.volumes.is_empty()
     }
 
-    /// Whether it asks for an extended resource, such as a GPU, or for a device by a resource claim.
-    pub fn wants_devices(&self) -> bool {
-        !self.resource_claims.is_empty() || self.devices().any(|devices| devices.any)
+    pub fn has_resource_claim(&self) -> bool {
+        !self.resource_claims.is_empty()
     }
 
-    pub fn wants_efa(&self) -> bool {
-        self.devices().any(|devices| devices.efa)
+    pub fn has_host_port(&self) -> bool {
+        self.all_containers().any(|container| !container.ports.is_empty())
     }
 
-    fn devices(&self) -> impl Iterator<Item = &Devices> {
-        let all = self.containers.iter().chain(&self.init_containers);
-        all.flat_map(|container| [&container.resources.requests, &container.resources.limits])
+    /// The extended resources that it asks for. Charts often write `nvidia.com/gpu: 0`, which asks for nothing.
+    pub fn devices(&self) -> impl Iterator<Item = &str> {
+        let bounds = self.all_containers().map(|container| &container.resources);
+        bounds.flat_map(|bounds| bounds.requests.devices().chain(bounds.limits.devices()))
+    }
+
+    pub(super) fn all_containers(&self) -> impl Iterator<Item = &Container<'a>> {
+        self.containers.iter().chain(&self.init_containers)
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Affinity<'a> {
     node_affinity: Option<NodeAffinity<'a>>,
@@ -96,77 +129,76 @@ pub struct Affinity<'a> {
     pod_anti_affinity: PodAffinity<'a>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct PodAffinity<'a> {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution", deserialize_with = "or_default")]
     required: Vec<PodTerm<'a>>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct PodTerm<'a> {
     topology_key: Text<'a>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Gate<'a> {
+struct Named<'a> {
     name: Text<'a>,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Volume {
-    persistent_volume_claim: Option<IgnoredAny>,
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Volume<'a> {
+    persistent_volume_claim: Option<ClaimSource<'a>>,
 }
 
-#[derive(Debug, Deserialize)]
-struct Container {
-    #[serde(default, deserialize_with = "or_default")]
-    resources: Resources,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-struct Resources {
-    #[serde(deserialize_with = "or_default")]
-    requests: Devices,
-    #[serde(deserialize_with = "or_default")]
-    limits: Devices,
-}
-
-/// The extended resources in a list of requests or limits.
-#[derive(Debug, Default)]
-struct Devices {
-    any: bool,
-    efa: bool,
-}
-
-impl<'de> Deserialize<'de> for Devices {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct DevicesVisitor;
-
-        impl<'de> Visitor<'de> for DevicesVisitor {
-            type Value = Devices;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a map of resources")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Devices, A::Error> {
-                let mut devices = Devices::default();
-                while let Some((name, amount)) = map.next_entry::<Text<'de>, &RawValue>()? {
-                    // Charts often write `nvidia.com/gpu: 0`, which asks for nothing.
-                    if name.contains('/') && !name.contains("kubernetes.io/") && amount.get().trim_matches('"') != "0" {
-                        devices.any = true;
-                        devices.efa |= &*name == "vpc.amazonaws.com/efa";
-                    }
-                }
-                Ok(devices)
-            }
-        }
-
-        deserializer.deserialize_map(DevicesVisitor)
+impl Listed for Volume<'_> {
+    fn is_kept(&self) -> bool {
+        self.persistent_volume_claim.is_some()
     }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct ClaimSource<'a> {
+    claim_name: Text<'a>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct Container<'a> {
+    #[serde(deserialize_with = "crate::model::json::scalar")]
+    pub name: Text<'a>,
+    #[serde(deserialize_with = "or_default")]
+    pub resources: Bounds,
+    pub restart_policy: Text<'a>,
+    /// Only those on the host.
+    #[serde(deserialize_with = "kept")]
+    ports: Vec<Port>,
+}
+
+impl Listed for Container<'_> {}
+
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[serde(default, rename_all = "camelCase")]
+struct Port {
+    #[serde(deserialize_with = "or_default")]
+    host_port: i64,
+}
+
+impl Listed for Port {
+    fn is_kept(&self) -> bool {
+        self.host_port != 0
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[serde(default)]
+pub(super) struct Bounds {
+    #[serde(deserialize_with = "or_default")]
+    pub requests: Resources,
+    #[serde(deserialize_with = "or_default")]
+    pub limits: Resources,
 }

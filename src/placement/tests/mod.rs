@@ -37,9 +37,8 @@ fn with_decision<T>(
 
 fn admit(config: &Snapshot, pod: &Value) -> Value {
     let mut after = pod.clone();
-    if let Some(patch) = with_decision(config, pod, &Namespace::PLAIN, |decision, pod| decision.patch(pod)) {
-        json_patch::patch(&mut after, &serde_json::from_slice::<json_patch::Patch>(&patch).unwrap()).unwrap();
-    }
+    let patch = with_decision(config, pod, &Namespace::PLAIN, |decision, pod| decision.patch(pod));
+    json_patch::patch(&mut after, &patch).unwrap();
     after
 }
 

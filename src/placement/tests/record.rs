@@ -2,14 +2,14 @@
 
 use super::*;
 use crate::model::labels::keys::{AUDIT, DECISION};
-use crate::placement::record::Record;
+use crate::placement::record::undo;
 
 const POOL: &str = "{nodeAffinity: {topology.kubernetes.io/zone: [a, b], disk: ssd}, tolerations: [{key: k}], \
     preferredNodeAffinity: [{weight: 5, match: {x: y}}]}";
 
 fn authored(pod: &Value) -> Value {
-    let (text, mut pod) = (pod.to_string(), pod.clone());
-    Record::of(&serde_json::from_str(&text).unwrap()).unwrap().undo(&mut pod);
+    let mut pod = pod.clone();
+    undo(&mut pod).unwrap();
     pod
 }
 

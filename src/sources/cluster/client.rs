@@ -102,7 +102,7 @@ impl Connection {
     /// A short list, whole.
     pub fn list_as<T: serde::de::DeserializeOwned>(&self, path: &str, params: ListParams) -> Result<Vec<T>, Error> {
         let mut all = Vec::new();
-        self.list(path, params, &mut |object: Object<'_>| object.parse().map(|item| all.push(item)))?;
+        self.list(path, params, &mut |object: Object<'_>| Ok(object.parse().map(|item| all.push(item))?))?;
         Ok(all)
     }
 }

@@ -1,6 +1,4 @@
-//! Exact Kubernetes quantities, and what a pod requests in all.
-
-mod requests;
+//! Exact Kubernetes quantities.
 
 use std::fmt;
 use std::iter::Sum;
@@ -10,7 +8,6 @@ use std::str::FromStr;
 use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 
-pub use self::requests::{Demand, Resources};
 use crate::model::text::Quoted;
 
 const NANO: i128 = 1_000_000_000;

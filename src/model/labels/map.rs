@@ -1,0 +1,77 @@
+//! Labels, annotations or a `nodeSelector`.
+
+use std::fmt;
+
+use bounded_static::ToStatic;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::model::json::{MAX_ENTRIES, too_many};
+use crate::model::text::{Scalar, Text};
+
+/// An object has few, so a list is faster to build and search than a map.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, ToStatic)]
+pub struct Labels<'a>(Vec<(Text<'a>, Text<'a>)>);
+
+impl<'a> Labels<'a> {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|(name, _)| name.as_str() == key).map(|(_, value)| value.as_str())
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &str)> + Clone {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn set(&mut self, key: impl Into<Text<'a>>, value: impl Into<Text<'a>>) {
+        let key = key.into();
+        self.retain(|name, _| name != &*key);
+        self.0.push((key, value.into()));
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&str, &str) -> bool) {
+        self.0.retain(|(key, value)| keep(key, value));
+    }
+}
+
+impl<'a, K: Into<Text<'a>>, V: Into<Text<'a>>> FromIterator<(K, V)> for Labels<'a> {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        Self(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+    }
+}
+
+impl Serialize for Labels<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Labels<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct LabelsVisitor;
+
+        impl<'de> Visitor<'de> for LabelsVisitor {
+            type Value = Labels<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a map of labels")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels<'de>, A::Error> {
+                let mut entries = Vec::with_capacity(12);
+                while let Some((key, Scalar(value))) = map.next_entry()? {
+                    if entries.len() == MAX_ENTRIES {
+                        return Err(too_many());
+                    }
+                    entries.push((key, value));
+                }
+                Ok(Labels(entries))
+            }
+        }
+
+        deserializer.deserialize_map(LabelsVisitor)
+    }
+}

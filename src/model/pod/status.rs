@@ -1,0 +1,82 @@
+//! A stored pod's status, as far as it says whether the pod waits, has started, or has been resized.
+
+use bounded_static::ToStatic;
+use serde::Deserialize;
+
+use super::spec::Bounds;
+use crate::model::json::{Listed, kept, or_default};
+use crate::model::metadata::Condition;
+use crate::model::resources::Resources;
+use crate::model::text::Text;
+
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Status<'a> {
+    phase: Text<'a>,
+    #[serde(deserialize_with = "kept")]
+    conditions: Vec<PodCondition<'a>>,
+    #[serde(deserialize_with = "kept")]
+    container_statuses: Vec<ContainerStatus<'a>>,
+    #[serde(deserialize_with = "kept")]
+    init_container_statuses: Vec<ContainerStatus<'a>>,
+    /// Before 1.33, in place of the condition `PodResizePending`.
+    resize: Text<'a>,
+}
+
+const SCHEDULED: &str = "PodScheduled";
+const SANDBOX: &str = "PodReadyToStartContainers";
+const RESIZE: &str = "PodResizePending";
+
+#[derive(Clone, Debug, Deserialize, ToStatic)]
+#[serde(transparent, bound(deserialize = "'de: 'a"))]
+struct PodCondition<'a>(Condition<'a>);
+
+impl Listed for PodCondition<'_> {
+    fn is_kept(&self) -> bool {
+        [SCHEDULED, RESIZE].contains(&&*self.0.r#type) || &*self.0.r#type == SANDBOX && self.0.holds() == Some(false)
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct ContainerStatus<'a> {
+    name: Text<'a>,
+    resources: Option<Bounds>,
+    #[serde(deserialize_with = "or_default")]
+    allocated_resources: Resources,
+}
+
+impl Listed for ContainerStatus<'_> {
+    fn is_kept(&self) -> bool {
+        self.resources.is_some()
+    }
+}
+
+impl<'a> Status<'a> {
+    /// It then holds no place on a node.
+    pub fn has_finished(&self) -> bool {
+        matches!(&*self.phase, "Succeeded" | "Failed")
+    }
+
+    /// Its message is what the scheduler said when it last turned the pod down.
+    pub fn scheduled(&self) -> Option<&Condition<'a>> {
+        self.condition(SCHEDULED)
+    }
+
+    /// What the kubelet has given a running container, which during a resize is not what its spec asks for.
+    pub(super) fn held_by(&self, container: &str) -> Option<Resources> {
+        let mut all = self.container_statuses.iter().chain(&self.init_container_statuses);
+        let status = all.find(|status| &*status.name == container)?;
+        let mut held = status.resources.as_ref()?.requests.clone();
+        held.merge(&status.allocated_resources, i64::max);
+        Some(held)
+    }
+
+    pub(super) fn is_resize_infeasible(&self) -> bool {
+        self.condition(RESIZE).map_or(&*self.resize, |condition| &condition.reason) == "Infeasible"
+    }
+
+    fn condition(&self, kind: &str) -> Option<&Condition<'a>> {
+        self.conditions.iter().map(|own| &own.0).find(|condition| &*condition.r#type == kind)
+    }
+}

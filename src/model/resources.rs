@@ -1,0 +1,183 @@
+//! Amounts of resources as kube-scheduler counts them, and whether a pod's fit on a node.
+
+use std::fmt;
+use std::ops::{AddAssign, SubAssign};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::{self, Deserializer, MapAccess, Visitor};
+
+use super::json::borrows_nothing;
+use super::quantity::Quantity;
+use super::text::Text;
+
+pub const CPU: &str = "cpu";
+pub const MEMORY: &str = "memory";
+pub const PODS: &str = "pods";
+const COMMON: [&str; 3] = [CPU, MEMORY, PODS];
+/// Past any machine, and small enough that a sum over all of a cluster's pods stays exact.
+const MAX_AMOUNT: i64 = 1 << 45;
+const MAX_NAMES: usize = 256;
+
+/// Requests, limits, or a node's `allocatable`: CPU in thousandths, and the rest in whole units.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Resources {
+    /// Those that nearly everything has take no allocation.
+    common: [i64; 3],
+    is_stated: [bool; 3],
+    others: Vec<(Arc<str>, i64)>,
+}
+
+borrows_nothing!(Resources);
+
+impl Resources {
+    pub fn new(cpu: Quantity, memory: Quantity) -> Self {
+        [(CPU, cpu), (MEMORY, memory)].into_iter().collect()
+    }
+
+    pub fn cpu(&self) -> Quantity {
+        Quantity::from_millis(self.common[0])
+    }
+
+    pub fn memory(&self) -> Quantity {
+        Quantity::from_units(self.common[1])
+    }
+
+    /// Thousandths of a core, and bytes.
+    pub fn cpu_and_memory(&self) -> [i64; 2] {
+        [self.common[0], self.common[1]]
+    }
+
+    pub fn get(&self, name: &str) -> Option<i64> {
+        self.iter().find(|(known, _)| *known == name).map(|(_, amount)| amount)
+    }
+
+    pub fn set(&mut self, name: &str, amount: i64) {
+        if let Some(index) = COMMON.iter().position(|common| *common == name) {
+            (self.common[index], self.is_stated[index]) = (amount, true);
+        } else if let Some((_, own)) = self.others.iter_mut().find(|(known, _)| **known == *name) {
+            *own = amount;
+        } else {
+            self.others.push((name.into(), amount));
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, i64)> {
+        let common = (0..COMMON.len()).filter(|index| self.is_stated[*index]);
+        let others = self.others.iter().map(|(name, amount)| (&**name, *amount));
+        common.map(|index| (COMMON[index], self.common[index])).chain(others)
+    }
+
+    /// The extended resources that there is some of.
+    pub fn devices(&self) -> impl Iterator<Item = &str> {
+        let names = self.others.iter().filter(|(_, amount)| *amount > 0).map(|(name, _)| &**name);
+        names.filter(|name| is_extended(name))
+    }
+
+    /// Takes in `other`, with `combine` settling each resource that both have.
+    pub fn merge(&mut self, other: &Self, combine: impl Fn(i64, i64) -> i64) {
+        for index in (0..COMMON.len()).filter(|index| other.is_stated[*index]) {
+            let (own, amount) = (self.common[index], other.common[index]);
+            self.common[index] = if self.is_stated[index] { combine(own, amount) } else { amount };
+            self.is_stated[index] = true;
+        }
+        for (name, amount) in &other.others {
+            match self.others.iter_mut().find(|(known, _)| known == name) {
+                Some((_, own)) => *own = combine(*own, *amount),
+                None => self.others.push((name.clone(), *amount)),
+            }
+        }
+    }
+
+    pub fn or(mut self, fallback: &Self) -> Self {
+        self.merge(fallback, |own, _| own);
+        self
+    }
+
+    /// As the requests of one whole pod.
+    pub(super) fn on_one_slot(mut self) -> Self {
+        self.set(PODS, 1);
+        self.common = self.common.map(|amount| amount.min(MAX_AMOUNT));
+        self.others.retain(|(_, amount)| *amount > 0);
+        self
+    }
+
+    /// The first resource of which a node has too little left for these requests. `None` if they fit.
+    pub fn lacking(&self, allocatable: &Self, requested: &Self) -> Option<&str> {
+        self.against(allocatable, requested).find(|(_, wanted, free)| wanted > free).map(|(name, ..)| name)
+    }
+
+    /// Each resource with how much is wanted and how much is free.
+    /// One that is not wanted is never lacking, even on a node that is overcommitted.
+    fn against(&self, allocatable: &Self, requested: &Self) -> impl Iterator<Item = (&str, i64, i64)> {
+        let common =
+            |index: usize| (COMMON[index], self.common[index], allocatable.common[index] - requested.common[index]);
+        let others = self
+            .others
+            .iter()
+            .map(|(name, wanted)| (&**name, *wanted, allocatable.other(name) - requested.other(name)));
+        [common(0), common(1)].into_iter().chain(others).chain([common(2)]).filter(|(_, wanted, _)| *wanted > 0)
+    }
+
+    fn other(&self, name: &str) -> i64 {
+        self.others.iter().find(|(known, _)| **known == *name).map_or(0, |(_, amount)| *amount)
+    }
+}
+
+/// Whether a device plugin or the like offers the resource, and not Kubernetes itself.
+pub fn is_extended(name: &str) -> bool {
+    name.contains('/') && !name.contains("kubernetes.io/")
+}
+
+fn amount(name: &str, quantity: Quantity) -> i64 {
+    if name == CPU { quantity.millis() } else { quantity.units() }.clamp(0, MAX_AMOUNT)
+}
+
+impl<'n> FromIterator<(&'n str, Quantity)> for Resources {
+    fn from_iter<I: IntoIterator<Item = (&'n str, Quantity)>>(entries: I) -> Self {
+        let mut all = Self::default();
+        entries.into_iter().for_each(|(name, quantity)| all.set(name, amount(name, quantity)));
+        all
+    }
+}
+
+impl AddAssign<&Self> for Resources {
+    fn add_assign(&mut self, other: &Self) {
+        self.merge(other, i64::saturating_add);
+    }
+}
+
+/// Takes away what was added before.
+impl SubAssign<&Self> for Resources {
+    fn sub_assign(&mut self, other: &Self) {
+        self.merge(other, |own, other| (own - other).max(0));
+        self.others.retain(|(_, amount)| *amount > 0);
+    }
+}
+
+impl<'de> Deserialize<'de> for Resources {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct ResourcesVisitor;
+
+        impl<'de> Visitor<'de> for ResourcesVisitor {
+            type Value = Resources;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a map of resources")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Resources, A::Error> {
+                let mut all = Resources::default();
+                while let Some((name, quantity)) = map.next_entry::<Text<'de>, Quantity>()? {
+                    all.set(&name, amount(&name, quantity));
+                    if all.others.len() > MAX_NAMES {
+                        return Err(de::Error::custom(format_args!("it names more than {MAX_NAMES} resources")));
+                    }
+                }
+                Ok(all)
+            }
+        }
+
+        deserializer.deserialize_map(ResourcesVisitor)
+    }
+}

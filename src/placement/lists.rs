@@ -1,0 +1,60 @@
+//! The lists of a pod's spec that zonespread appends to, and where each is in the pod's JSON.
+
+use std::fmt;
+
+use crate::model::pod::Spec;
+
+pub const NODE_AFFINITY: &str = "/spec/affinity/nodeAffinity";
+pub const REQUIRED: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum List {
+    /// The `matchExpressions` of the required term of this number.
+    Term(usize),
+    Preferred,
+    Spread,
+    Tolerations,
+}
+
+/// A place in one of the lists.
+pub type Item = (List, usize);
+
+impl List {
+    pub fn parse(name: &str) -> Option<Self> {
+        Some(match name {
+            "preferred" => Self::Preferred,
+            "spread" => Self::Spread,
+            "tolerations" => Self::Tolerations,
+            term => Self::Term(term.strip_prefix("term")?.parse().ok()?),
+        })
+    }
+
+    pub fn path(self) -> String {
+        match self {
+            Self::Term(index) => format!("{REQUIRED}/nodeSelectorTerms/{index}/matchExpressions"),
+            Self::Preferred => format!("{NODE_AFFINITY}/preferredDuringSchedulingIgnoredDuringExecution"),
+            Self::Spread => "/spec/topologySpreadConstraints".into(),
+            Self::Tolerations => "/spec/tolerations".into(),
+        }
+    }
+
+    pub fn length_in(self, spec: &Spec<'_>) -> usize {
+        match self {
+            Self::Term(index) => spec.required_rules(index).len(),
+            Self::Preferred => spec.preferred_terms().len(),
+            Self::Spread => spec.spread.len(),
+            Self::Tolerations => spec.tolerations.len(),
+        }
+    }
+}
+
+impl fmt::Display for List {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Term(index) => write!(f, "term{index}"),
+            Self::Preferred => f.write_str("preferred"),
+            Self::Spread => f.write_str("spread"),
+            Self::Tolerations => f.write_str("tolerations"),
+        }
+    }
+}
