@@ -64,7 +64,7 @@ pub fn kept<'de, D: Deserializer<'de>, T: Deserialize<'de> + Listed>(deserialize
 }
 
 /// A point in time. One that is missing or unreadable has no value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Time(pub Option<Timestamp>);
 
 impl<'de> Deserialize<'de> for Time {
@@ -99,7 +99,7 @@ pub(super) use borrows_nothing;
 borrows_nothing!(Time);
 
 /// Whether a field is there at all.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Present(pub bool);
 
 borrows_nothing!(Present);

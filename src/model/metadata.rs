@@ -11,7 +11,7 @@ use super::text::Text;
 const MAX_ANNOTATION_BYTES: usize = 262_144;
 
 /// Where a patch must know whether a parent exists, the field is an `Option`.
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Metadata<'a> {
     /// Empty at admission for a pod that has a `generateName`.
@@ -65,7 +65,7 @@ impl Metadata<'_> {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Owner<'a> {
     pub api_version: Text<'a>,
@@ -82,20 +82,20 @@ impl Owner<'_> {
 }
 
 /// An entry of `managedFields`, and the two levels below it on the way to `f:nodeName`.
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase")]
 struct Manager {
     #[serde(deserialize_with = "or_default")]
     fields_v1: ManagedPod,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 struct ManagedPod {
     #[serde(default, rename = "f:spec")]
     spec: ManagedSpec,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 struct ManagedSpec {
     #[serde(default, rename = "f:nodeName")]
     node_name: Present,
@@ -108,7 +108,7 @@ impl Listed for Manager {
 }
 
 /// An entry of a pod's or a node's `status.conditions`.
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Condition<'a> {
     pub r#type: Text<'a>,

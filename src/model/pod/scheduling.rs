@@ -10,7 +10,7 @@ use crate::model::json::or_default;
 use crate::model::labels::{LabelSelector, Requirement};
 use crate::model::text::Text;
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct NodeAffinity<'a> {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
@@ -19,7 +19,7 @@ pub struct NodeAffinity<'a> {
     pub preferred: Vec<Preferred<'a>>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct NodeSelector<'a> {
     #[serde(rename = "nodeSelectorTerms", deserialize_with = "or_default")]

@@ -11,7 +11,7 @@ use crate::model::resources::Resources;
 use crate::model::taint::Toleration;
 use crate::model::text::Text;
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Spec<'a> {
     pub node_name: Text<'a>,
@@ -119,7 +119,7 @@ impl<'a> Spec<'a> {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Affinity<'a> {
     node_affinity: Option<NodeAffinity<'a>>,
@@ -129,26 +129,26 @@ pub struct Affinity<'a> {
     pod_anti_affinity: PodAffinity<'a>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct PodAffinity<'a> {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution", deserialize_with = "or_default")]
     required: Vec<PodTerm<'a>>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct PodTerm<'a> {
     topology_key: Text<'a>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Named<'a> {
     name: Text<'a>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Volume<'a> {
     persistent_volume_claim: Option<ClaimSource<'a>>,
@@ -160,13 +160,13 @@ impl Listed for Volume<'_> {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct ClaimSource<'a> {
     claim_name: Text<'a>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub(super) struct Container<'a> {
     #[serde(deserialize_with = "crate::model::json::scalar")]
@@ -181,7 +181,7 @@ pub(super) struct Container<'a> {
 
 impl Listed for Container<'_> {}
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase")]
 struct Port {
     #[serde(deserialize_with = "or_default")]
@@ -194,7 +194,7 @@ impl Listed for Port {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default)]
 pub(super) struct Bounds {
     #[serde(deserialize_with = "or_default")]
