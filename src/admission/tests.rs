@@ -91,6 +91,8 @@ fn validation_refuses_only_a_change_to_broken_config() {
     assert_eq!(refusal["allowed"], false);
     assert!(refusal["status"]["message"].as_str().unwrap().contains("k, line 2, column 7: mode cannot be"));
     assert_eq!(answer(map("mode: off"), Value::Null)["allowed"], true);
+    let warned = answer(map("strategy: rotate"), Value::Null);
+    assert!(warned["allowed"] == true && warned["warnings"][0].as_str().unwrap().contains("needs zones"), "{warned}");
     assert_eq!(answer(map("mode: x"), map("mode: x"))["allowed"], true);
     assert_eq!(answer(json!({"data": {"k": "mode: x"}}), map("mode: x"))["allowed"], true);
 }

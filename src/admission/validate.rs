@@ -6,7 +6,8 @@ use serde::Deserialize;
 use super::Error;
 use super::request::{Review, readable_uid};
 use super::response::{Response, Status};
-use crate::config::Source;
+use crate::config::{Document, Source};
+use crate::manifest::diagnostic::Diagnostic;
 
 /// Two ConfigMaps of 1 MiB, old and new, with room for escapes. Anything larger is not a ConfigMap.
 const MAX_REVIEW_BYTES: usize = 4 << 20;
@@ -21,18 +22,30 @@ struct Change {
 pub fn validate(body: &[u8]) -> Result<Vec<u8>, Error> {
     let text = simdutf8::compat::from_utf8(body)?;
     let uid = readable_uid(text)?;
-    let status = refusal(text).map(|message| Status { code: 422, reason: "BadRequest", message });
-    Ok(Response { uid: &uid, allowed: status.is_none(), status, ..Response::default() }.to_json())
+    let mut response = Response { uid: &uid, allowed: true, ..Response::default() };
+    if let Some(source) = changed_source(text) {
+        match source.parse() {
+            Ok(Document::Pool(pool)) => {
+                let warnings = pool.choices_without_zones().into_iter();
+                response.warnings.extend(warnings.map(|(_, warning)| format!("zonespread: {warning}")));
+            }
+            Ok(_) => {}
+            Err(faults) => (response.allowed, response.status) = (false, Some(refusal(&source, &faults))),
+        }
+    }
+    Ok(response.to_json())
 }
 
-fn refusal(text: &str) -> Option<String> {
+fn changed_source(text: &str) -> Option<Source> {
     let text = Some(text).filter(|text| text.len() <= MAX_REVIEW_BYTES)?;
     let Change { object, old_object } = serde_json::from_str::<Review<Change>>(text).ok()?.request;
     let source = Source::from_config_map(&object?)?;
     // An edit that leaves the config alone, such as the removal of a finalizer, must not be held up.
-    if old_object.and_then(|old| Source::from_config_map(&old)).is_some_and(|old| old == source) {
-        return None;
-    }
-    let faults: Vec<_> = source.parse().err()?.iter().map(|fault| source.describe(fault)).collect();
-    Some(format!("the ConfigMap {} is not valid zonespread config:\n  {}", source.name, faults.join("\n  ")))
+    old_object.and_then(|old| Source::from_config_map(&old)).is_none_or(|old| old != source).then_some(source)
+}
+
+fn refusal(source: &Source, faults: &[Diagnostic]) -> Status {
+    let faults: Vec<_> = faults.iter().map(|fault| source.describe(fault)).collect();
+    let message = format!("the ConfigMap {} is not valid zonespread config:\n  {}", source.name, faults.join("\n  "));
+    Status { code: 422, reason: "BadRequest", message }
 }

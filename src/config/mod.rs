@@ -1,22 +1,26 @@
 //! From ConfigMaps' text to one validated, compiled [`Snapshot`].
 
+mod fields;
+mod format;
 pub mod manifests;
 mod model;
 mod namespace;
 mod parse;
+mod problem;
 pub mod schema;
 mod snapshot;
 mod source;
 mod store;
 
-pub use model::{Cordon, Document, GroupBy, Mode, SpreadRule, Strategy, Strictness, WorkloadRule};
+pub use fields::{AutoCordon, Cordon, GroupBy, SpreadRule, WorkloadRule};
+pub use format::same_word;
+pub use model::*;
 pub use namespace::Namespace;
-pub use parse::same_word;
-#[cfg(test)]
-pub use parse::{CORDON_FIELDS, policy, pool, system};
-pub use snapshot::{BUILT_IN_WORKLOADS, Pool, Snapshot, UNPOOLED};
-pub use source::{Entry, Role, Source};
-pub use store::{Problem, ProblemKind, Store};
+pub use parse::{Document, is_pool_field};
+pub use problem::{Problem, ProblemKind};
+pub use snapshot::{BUILT_IN_WORKLOADS, Pool, Snapshot};
+pub use source::{Entry, Source};
+pub use store::Store;
 
 /// A config that was read once, with the Namespaces that came with it.
 #[derive(Debug)]

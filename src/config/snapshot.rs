@@ -1,15 +1,16 @@
 //! The immutable form of the config that a decision reads. What does not depend on the pod is worked out here.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
+use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, LazyLock};
 
-use super::model::{PoolConfig, SystemConfig};
-use super::source::Role;
-use super::{Cordon, Document, Mode, Problem, SpreadRule, Strategy, Strictness, WorkloadRule, parse};
+use super::fields::{PoolConfig, Settings, SystemConfig};
+use super::format::unique;
+use super::{AutoCordon, Cordon, Document, Mode, Problem, Role, TakeBack, UNPOOLED, WorkloadRule, parse};
 use crate::model::labels::{Requirement, keys};
 
-/// The pool of a pod that names none and picks its own hardware.
-pub const UNPOOLED: &str = "unpooled";
+/// A pod's own network interface, which EKS adds to every pod that has a security group.
+const POD_ENI: &str = "vpc.amazonaws.com/pod-eni";
 
 pub static BUILT_IN_WORKLOADS: LazyLock<Vec<WorkloadRule>> =
     LazyLock::new(|| match parse::document(&Role::System, "built-in", include_str!("workloads.yaml")) {
@@ -28,29 +29,27 @@ pub struct Snapshot {
     pub pool_keys: Vec<String>,
     pub zone_keys: Vec<String>,
     pub workloads: Vec<WorkloadRule>,
+    pub neutral_resources: Vec<String>,
+    pub take_back: TakeBack,
+    pub auto_cordon: AutoCordon,
     /// Forced ones first, then the oldest. Expired ones stay: the time is an argument of the decision.
     pub cordons: Vec<Arc<Cordon>>,
     pub problems: Vec<Problem>,
     /// `None` for a pool whose ConfigMap has no good version.
     pub pools: HashMap<String, Option<Pool>>,
     pub defaults: Pool,
+    /// From each alias to its pool. None of them is the name of a pool that has a ConfigMap.
+    aliases: HashMap<String, String>,
 }
 
-/// A pool's rules, with the system's defaults filled in.
+/// A pool's rules. It dereferences to its settings, with the system's defaults filled in.
 #[derive(Debug)]
 pub struct Pool {
     /// The name of its ConfigMap.
     pub source: Option<String>,
     /// Its ConfigMap as written.
     pub own: Arc<PoolConfig>,
-    pub mode: Mode,
-    pub rollout_percent: u8,
-    pub strategy: Strategy,
-    pub gang_strategy: Strategy,
-    pub colocation: Strictness,
-    pub pods_with_claims: Strictness,
-    pub zone_weights: Arc<BTreeMap<String, u8>>,
-    pub spread: Arc<[SpreadRule]>,
+    settings: Settings,
     /// Its requirements on zone keys.
     pub zone_rules: Vec<Requirement<'static>>,
     /// Its other requirements.
@@ -65,6 +64,7 @@ pub(super) struct Chosen<'a> {
 }
 
 impl Snapshot {
+    /// `chosen` has the oldest first.
     pub(super) fn compile(chosen: &[Chosen<'_>], revision: String, problems: Vec<Problem>) -> Self {
         let system_entry = chosen.iter().find(|entry| entry.role == Role::System);
         let system = match system_entry.and_then(|entry| entry.document) {
@@ -76,16 +76,24 @@ impl Snapshot {
         };
         let zone_keys = then(&system.zone_keys, &[&keys::ZONE_NAME_KEYS[..], &[keys::ZONE_ID]].concat());
 
-        let (mut pools, mut cordons) = (HashMap::new(), Vec::new());
+        let (mut pools, mut aliases, mut cordons) = (HashMap::new(), HashMap::new(), Vec::new());
         for entry in chosen {
             match (&entry.role, entry.document) {
                 (Role::Pool(name), Some(Document::Pool(own))) => {
                     pools.insert(name.clone(), Some(Pool::compile(Some(entry.name), own.clone(), &system, &zone_keys)));
+                    for alias in &own.aliases {
+                        aliases.entry(alias.clone()).or_insert_with(|| name.clone());
+                    }
                 }
                 (Role::Pool(name), _) => drop(pools.insert(name.clone(), None)),
                 (_, Some(Document::Cordon(cordon))) => cordons.push(cordon.clone()),
                 _ => {}
             }
+        }
+        aliases.retain(|alias, _| !pools.contains_key(alias));
+        let resolve = |name: &str| aliases.get(name).map_or(name, String::as_str).to_owned();
+        for names in cordons.iter_mut().filter_map(|cordon| Arc::make_mut(cordon).pools.as_mut()) {
+            *names = unique(names.iter().map(|name| resolve(name)).collect());
         }
         cordons.sort_by_key(|cordon| !cordon.force);
 
@@ -93,15 +101,24 @@ impl Snapshot {
             revision,
             system_source: system_entry.map(|entry| entry.name.into()),
             system_is_broken: system_entry.is_some_and(|entry| entry.document.is_none()),
-            default_pool: system.default_pool.clone().unwrap_or_else(|| "default".into()),
+            default_pool: resolve(system.default_pool.as_deref().unwrap_or("default")),
             pool_keys: then(&system.pool_keys, &keys::POOL_KEYS),
             workloads: system.workloads.iter().chain(&*BUILT_IN_WORKLOADS).cloned().collect(),
+            neutral_resources: then(&system.neutral_resources, &[POD_ENI]),
+            take_back: system.take_back,
+            auto_cordon: system.auto_cordon.clone(),
             defaults: Pool::compile(None, Arc::default(), &system, &zone_keys),
             zone_keys,
             cordons,
             problems,
             pools,
+            aliases,
         }
+    }
+
+    /// The pool that a name means: the one that has it as an alias, else its own.
+    pub fn resolve<'a>(&'a self, name: &'a str) -> &'a str {
+        self.aliases.get(name).map_or(name, String::as_str)
     }
 
     /// The system's defaults for a pool with no ConfigMap, and `None` for one whose ConfigMap has no good version.
@@ -129,17 +146,10 @@ impl Pool {
         let (pool, system) = (&own.policy, &system.policy);
         let (zone_rules, node_rules) =
             own.required.iter().cloned().partition(|rule| zone_keys.iter().any(|key| **key == *rule.key));
+        let mode = pool.mode.into_iter().chain(system.mode).min().unwrap_or(Mode::Enforce);
         Self {
             source: source.map(Into::into),
-            mode: pool.mode.into_iter().chain(system.mode).min().unwrap_or(Mode::Enforce),
-            rollout_percent: pool.rollout_percent.or(system.rollout_percent).unwrap_or(0),
-            strategy: pool.strategy.or(system.strategy).unwrap_or(Strategy::Spread),
-            gang_strategy: pool.gang_strategy.or(system.gang_strategy).unwrap_or(Strategy::Colocate),
-            colocation: pool.colocation.or(system.colocation).unwrap_or(Strictness::Preferred),
-            pods_with_claims: pool.pods_with_claims.or(system.pods_with_claims).unwrap_or(Strictness::Preferred),
-            zone_weights: pool.zone_weights.as_ref().or(system.zone_weights.as_ref()).cloned().unwrap_or_default(),
-            spread: (pool.spread.as_ref().or(system.spread.as_ref()).cloned())
-                .unwrap_or_else(|| Arc::new([SpreadRule::default()])),
+            settings: Settings { mode, ..Settings::inherit(pool, system) },
             zone_rules,
             node_rules,
             own,
@@ -148,5 +158,26 @@ impl Pool {
 
     pub fn zone_weight(&self, zone: &str) -> u8 {
         self.zone_weights.get(zone).copied().unwrap_or(1)
+    }
+
+    /// Whether the namespace's pods may use the pool.
+    pub fn admits(&self, namespace: &str) -> bool {
+        let matches =
+            |name: &String| name.strip_suffix('*').map_or(name == namespace, |start| namespace.starts_with(start));
+        self.own.namespaces.as_ref().is_none_or(|names| names.iter().any(matches))
+    }
+}
+
+impl Deref for Pool {
+    type Target = Settings;
+
+    fn deref(&self) -> &Settings {
+        &self.settings
+    }
+}
+
+impl DerefMut for Pool {
+    fn deref_mut(&mut self) -> &mut Settings {
+        &mut self.settings
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use super::{Document, parse};
+use super::model::Role;
+use super::parse::{self, Document};
 use crate::manifest::diagnostic::{Diagnostic, Position};
 use crate::manifest::yaml;
 use crate::model::labels::{keys, syntax};
@@ -38,14 +39,6 @@ pub struct Entry {
     pub at: Option<Position>,
     /// Whether the text is a `|` block, so that its lines are lines of the file.
     pub literal: bool,
-}
-
-/// What a ConfigMap configures. Only one ConfigMap can hold each role, except that of a cordon.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
-    System,
-    Pool(String),
-    Cordon,
 }
 
 impl Source {

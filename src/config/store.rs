@@ -1,14 +1,12 @@
 //! The ConfigMaps as they stand, each with its last good version.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fmt;
 use std::sync::Arc;
 
 use xxhash_rust::xxh64::xxh64;
 
 use super::snapshot::Chosen;
-use super::source::Role;
-use super::{Document, Snapshot, Source};
+use super::{Document, Problem, ProblemKind, Role, Snapshot, Source};
 use crate::manifest::diagnostic::Diagnostic;
 
 #[derive(Debug, Default)]
@@ -28,39 +26,6 @@ struct Good {
     role: Role,
     document: Document,
     digest: u64,
-}
-
-/// A ConfigMap that is not in force as written.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
-    pub source: Arc<Source>,
-    pub kind: ProblemKind,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ProblemKind {
-    Rejected { faults: Vec<Diagnostic>, has_last_good: bool },
-    Shadowed { by: String },
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.kind {
-            ProblemKind::Shadowed { by } => {
-                write!(f, "ignored: the ConfigMap {by} configures the same, and came first")
-            }
-            ProblemKind::Rejected { faults, has_last_good } => {
-                let effect = match (has_last_good, self.source.role()) {
-                    (true, _) => "its last good version stays in force",
-                    (false, Ok(Role::System)) => "all pods go through unchanged",
-                    (false, Ok(Role::Pool(_))) => "its pool's pods go through unchanged",
-                    (false, _) => "it is ignored",
-                };
-                let faults: Vec<_> = faults.iter().map(|fault| self.source.describe(fault)).collect();
-                write!(f, "rejected, so {effect}: {}", faults.join("; "))
-            }
-        }
-    }
 }
 
 impl Store {
@@ -173,6 +138,46 @@ mod tests {
         store.remove("z");
         assert_eq!(mode(&store, "p"), Some(Mode::Audit));
         assert_eq!(store.compile().problems[0].kind, ProblemKind::Shadowed { by: "a".into() });
+    }
+
+    #[test]
+    fn resolves_an_alias_to_the_older_pool_unless_a_pool_has_that_name() {
+        let aged = |name, second, text| Source {
+            created: jiff::Timestamp::from_second(second).ok(),
+            ..source("pool", name, text)
+        };
+        let config = Store::from_iter([
+            aged("old", 1, "aliases: [shared, new, broken]"),
+            aged("new", 2, "aliases: [shared, own]"),
+            aged("broken", 3, "nonsense: 1"),
+            source("system", "system", "defaultPool: own"),
+            source("cordon", "cordon", "{zone: a, pools: [shared, old, other]}"),
+        ])
+        .compile();
+        let resolved = ["shared", "own", "new", "broken", "other"].map(|name| config.resolve(name));
+        assert_eq!(resolved, ["old", "new", "new", "broken", "other"]);
+        assert_eq!(config.default_pool, "new");
+        assert_eq!(config.cordons[0].pools, Some(vec!["old".into(), "other".into()]));
+    }
+
+    #[test]
+    fn admits_namespaces_by_name_or_prefix() {
+        let config = Store::from_iter([source("pool", "p", "namespaces: [etl, team-*]")]).compile();
+        let admitted =
+            ["etl", "etl-2", "team-a", "team", "my-team-a"].map(|name| config.pool("p").unwrap().admits(name));
+        assert_eq!(admitted, [true, false, true, false, false]);
+        assert!(config.defaults.admits("any"));
+    }
+
+    #[test]
+    fn fills_settings_in_from_the_system_and_then_the_defaults() {
+        let system = "{autoscaled: true, balanceBy: nvidia.com/gpu, autoCordon: {for: 90s}, neutralResources: a.io/b}";
+        let config = Store::from_iter([source("system", "s", system), source("pool", "p", "autoscaled: no")]).compile();
+        let pool = config.pool("p").unwrap();
+        assert_eq!((pool.autoscaled, config.defaults.autoscaled), (Some(false), Some(true)));
+        assert_eq!((pool.balance_by.to_string(), pool.assumed_gang_size), ("nvidia.com/gpu".into(), 16));
+        assert_eq!((config.auto_cordon.length.as_secs(), config.auto_cordon.after.as_secs()), (90, 300));
+        assert_eq!(config.neutral_resources, ["a.io/b", "vpc.amazonaws.com/pod-eni"]);
     }
 
     #[test]

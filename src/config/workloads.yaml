@@ -2,6 +2,8 @@
 # Frameworks come before `job`, since several of them create their pods through Jobs.
 workloads:
   - {name: spark, gang: true, labels: {spark-app-selector: "*"}, runLabels: [spark-app-selector]}
+  # A RayService's pods serve traffic, so they are spread. Its head starts with the value "false", its workers with "true".
+  - {name: ray-serve, labels: {ray.io/cluster: "*", ray.io/serve: "*"}, runLabels: [ray.io/cluster]}
   - {name: ray, gang: true, labels: {ray.io/cluster: "*"}, runLabels: [ray.io/cluster]}
   - name: kubeflow
     gang: true
@@ -20,6 +22,12 @@ workloads:
     gang: true
     labels: {kueue.x-k8s.io/pod-group-name: "*"}
     runLabels: [kueue.x-k8s.io/pod-group-name]
+  - {name: dask, gang: true, labels: {dask.org/cluster-name: "*"}, runLabels: [dask.org/cluster-name]}
+  - {name: dask, gang: true, labels: {gateway.dask.org/cluster: "*"}, runLabels: [gateway.dask.org/cluster]}
+  - name: spark-cluster
+    gang: true
+    labels: {spark.operator/spark-cluster-name: "*"}
+    runLabels: [spark.operator/spark-cluster-name]
   - {name: argo, labels: {workflows.argoproj.io/workflow: "*"}, runLabels: [workflows.argoproj.io/workflow]}
   - {name: tekton, labels: {tekton.dev/pipelineRun: "*"}, runLabels: [tekton.dev/pipelineRun]}
   - {name: tekton, labels: {tekton.dev/taskRun: "*"}, runLabels: [tekton.dev/taskRun]}
@@ -31,4 +39,10 @@ workloads:
   - name: tron
     labels: {app.kubernetes.io/managed-by: tron}
     runLabels: [paasta.yelp.com/service, paasta.yelp.com/instance, tron.yelp.com/run_num]
+  - {name: flyte, labels: {execution-id: "*", node-id: "*"}, runLabels: [execution-id]}
+  - {name: nextflow, labels: {nextflow.io/sessionId: "*"}, runLabels: [nextflow.io/sessionId]}
+  - {name: dagster, labels: {dagster/run-id: "*"}, runLabels: [dagster/run-id]}
+  # In these two, no label names a build, so the pod's name does.
+  - {name: gitlab, labels: {job.runner.gitlab.com/pod: "*"}}
+  - {name: jenkins, labels: {kubernetes.jenkins.io/controller: "*"}}
   - {name: job, owner: Job.batch, runLabels: [batch.kubernetes.io/controller-uid]}

@@ -7,7 +7,7 @@ use strum::VariantArray;
 use super::terms::Terms;
 use super::zones::{ZONE_WEIGHT, Zones};
 use super::{Additions, Note, Subject, pick, spread};
-use crate::config::{Mode, Strategy, Strictness};
+use crate::config::{Firmness, Mode, Strategy};
 use crate::model::labels::{Operator, Requirement, keys};
 use crate::model::pod::Preferred;
 
@@ -34,20 +34,20 @@ pub(super) fn apply<'a>(
     let asked = annotated.unwrap_or(if workload.gang { pool.gang_strategy } else { pool.strategy });
     let mut choice = StrategyChoice { asked, by_annotation: annotated.is_some(), applied: asked, zone: None };
 
-    if matches!(asked, Strategy::Rotate | Strategy::Colocate) {
+    if matches!(asked, Strategy::Rotate | Strategy::Balance | Strategy::Colocate) {
         match candidates(subject, zones) {
             Ok(zones) if asked == Strategy::Colocate => choice.zone = pick::home(workload.run, &zones),
             Ok(_) if pool.mode == Mode::Audit => additions.would_rotate = true,
             Ok(zones) => choice.zone = pick::in_turn(pool_name, (context.turn)(pool_name), &zones),
             Err(why) => {
                 why.add_to(notes);
-                let spreads = asked == Strategy::Rotate && why == Note::ZonesUnknown;
+                let spreads = asked != Strategy::Colocate && why == Note::ZonesUnknown;
                 choice.applied = if spreads { Strategy::Spread } else { Strategy::None };
             }
         }
     }
     match choice.zone {
-        Some(zone) if asked == Strategy::Colocate && pool.colocation == Strictness::Required && !zones.soft => {
+        Some(zone) if asked == Strategy::Colocate && pool.colocation == Firmness::Required && !zones.soft => {
             terms.pin(zone);
         }
         Some(zone) => {

@@ -48,3 +48,29 @@ fn rejects_paths_that_hold_no_config() {
     offline("check job.yaml").exits(1).says("no ConfigMap here");
     offline("check missing.yaml").exits(2).says("cannot read missing.yaml");
 }
+
+#[test]
+fn warns_of_settings_that_would_do_nothing() {
+    const ZONES: &str = "nodeAffinity: {topology.kubernetes.io/zone: [a, b]}";
+    let codes = |entries: &[(&str, &str, &str)]| {
+        let found = piped("check --allow spread-without-zones -o json -", manifests(entries)).exits(0).json();
+        Vec::from_iter(found["findings"].as_array().unwrap().iter().map(|it| it["code"].as_str().unwrap().to_owned()))
+    };
+    for text in ["strategy: rotate", "strategy: balance", "colocation: required", "balancing: required"] {
+        assert_eq!(codes(&[("pool", "p", text)]), ["choice-without-zones"], "{text}");
+        assert!(codes(&[("pool", "p", &format!("{text}\n{ZONES}"))]).is_empty(), "{text}");
+    }
+    let zeros = "zoneWeights: {a: 0, b: 0}";
+    assert_eq!(codes(&[("pool", "p", &format!("{zeros}\n{ZONES}"))]), ["zero-weights"]);
+    assert_eq!(codes(&[("system", "s", zeros), ("pool", "default", ZONES)]), ["zero-weights"]);
+    assert_eq!(codes(&[("system", "s", zeros)]), ["zero-weights"]);
+    assert!(codes(&[("pool", "p", &format!("zoneWeights: {{a: 0}}\n{ZONES}"))]).is_empty());
+
+    assert_eq!(codes(&[("pool", "p", "aliases: [x]"), ("pool", "q", "aliases: [x, p]")]), ["shadowed-alias"; 2]);
+    assert!(codes(&[("pool", "batch", "aliases: [batch2]"), ("cordon", "c", "{zone: a, pools: [batch2]}")]).is_empty());
+    assert_eq!(
+        codes(&[("system", "s", "workloads: [{name: w, owner: Workflow.v1alpha1.argoproj.io}]")]),
+        ["version-in-owner"]
+    );
+    assert_eq!(codes(&[("pool", "p", "nodeAffinity: {autoscaled: true}")]), ["misspelt-label"]);
+}

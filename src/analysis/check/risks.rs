@@ -1,10 +1,12 @@
 //! Config that is legal, and likely to disappoint.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::analysis::inventory::PoolView;
-use crate::config::{Cordon, Document, Role, Snapshot, Source, SpreadRule, same_word};
+use crate::config::{Cordon, Document, Role, Snapshot, Source, SpreadRule, WorkloadRule, is_pool_field, same_word};
 use crate::manifest::diagnostic::{Diagnostic, Position};
 use crate::manifest::yaml::{self, Node};
 use crate::model::labels::keys;
@@ -22,6 +24,10 @@ pub enum Risk {
     HostnameSpread,
     PreferenceBeatsSpread,
     SpreadWithoutZones,
+    ChoiceWithoutZones,
+    ZeroWeights,
+    ShadowedAlias,
+    VersionInOwner,
     MisspeltLabel,
     UnknownName,
     ExpiredCordon,
@@ -30,6 +36,7 @@ pub enum Risk {
 }
 
 const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
+const ZERO_WEIGHTS_HELP: &str = "give at least one zone a weight; to keep pods out of a zone, cordon it";
 
 /// The risks of one ConfigMap that is in force in `config`.
 pub(super) fn find(source: &Source, config: &Snapshot, now: Timestamp) -> Vec<(Risk, Diagnostic)> {
@@ -39,10 +46,16 @@ pub(super) fn find(source: &Source, config: &Snapshot, now: Timestamp) -> Vec<(R
         (Ok(Document::System(system)), _) => {
             risks.spread(system.policy.spread.as_deref().unwrap_or_default());
             system.default_pool.iter().for_each(|pool| risks.pool_name("defaultPool", pool));
+            risks.workloads(&system.workloads);
+            risks.system_weights();
         }
         (Ok(Document::Pool(own)), Ok(Role::Pool(name))) => {
             risks.spread(own.policy.spread.as_deref().unwrap_or_default());
             PoolView::new(config, &name, &[]).iter().for_each(|view| risks.pool(view));
+            for (field, warning) in own.choices_without_zones() {
+                risks.found.push((Risk::ChoiceWithoutZones, Diagnostic { at: risks.place(&[field]), ..warning }));
+            }
+            risks.aliases(&name, &own.aliases);
         }
         (Ok(Document::Cordon(cordon)), _) => risks.cordon(&cordon, now),
         _ => {}
@@ -105,6 +118,62 @@ impl Risks<'_> {
         if let Some(meant) = closest(key, known.iter().copied()).filter(is_near).filter(|_| !known.contains(&key)) {
             let message = format!("nodes are unlikely to have the label {key}");
             self.warn(Risk::MisspeltLabel, path, message, format!("did you mean `{meant}`?"));
+        } else if is_pool_field(key) {
+            let message = format!("{key} is read as a node label here, and is also the name of a field");
+            self.warn(Risk::MisspeltLabel, path, message, "if you meant the field, indent it less");
+        }
+    }
+
+    fn workloads(&mut self, rules: &[WorkloadRule]) {
+        for (index, rule) in rules.iter().enumerate() {
+            if let (Some((kind, _)), Some(group)) = (&rule.owner, rule.group_without_version()) {
+                self.warn(
+                    Risk::VersionInOwner,
+                    &["workloads", &index.to_string(), "owner"],
+                    "the owner's group seems to start with an API version, and would then match nothing",
+                    format!("unless that is part of the group's name, write {kind}.{group}"),
+                );
+            }
+        }
+    }
+
+    fn aliases(&mut self, pool: &str, aliases: &[String]) {
+        for (index, alias) in aliases.iter().enumerate() {
+            let message = match self.config.resolve(alias) {
+                winner if winner == pool => continue,
+                winner if winner == alias => format!("the alias {alias} is ignored: a pool has that name"),
+                winner => format!("the alias {alias} is ignored: the pool {winner} has it too, and comes first"),
+            };
+            self.warn(Risk::ShadowedAlias, &["aliases", &index.to_string()], message, "keep it in one place");
+        }
+    }
+
+    /// A pool that lists zones has its own warning. For the others, the zones that are named may be all there are.
+    fn system_weights(&mut self) {
+        let weights = &self.config.defaults.zone_weights;
+        let inherits_blindly =
+            |view: &PoolView<'_>| view.pool.own.policy.zone_weights.is_none() && view.listed(keys::ZONE).is_none();
+        if PoolView::all(self.config, &[]).iter().any(inherits_blindly) {
+            self.named_weights(weights);
+        }
+    }
+
+    fn named_weights(&mut self, weights: &BTreeMap<String, u8>) {
+        if weights.len() > 1 && weights.values().all(|weight| *weight == 0) {
+            let message = "every zone that is named weighs 0, so unless there are others, none is ever chosen";
+            self.warn(Risk::ZeroWeights, &["zoneWeights"], message, ZERO_WEIGHTS_HELP);
+        }
+    }
+
+    fn pool_weights(&mut self, view: &PoolView<'_>) {
+        match view.listed(keys::ZONE) {
+            Some(zones) if zones.iter().all(|zone| view.pool.zone_weight(zone) == 0) => {
+                let field = if view.pool.own.policy.zone_weights.is_some() { "zoneWeights" } else { "nodeAffinity" };
+                let message = "all of the pool's zones weigh 0, so none is ever chosen, and gangs get no home";
+                self.warn(Risk::ZeroWeights, &[field], message, ZERO_WEIGHTS_HELP);
+            }
+            Some(_) => {}
+            None => view.pool.own.policy.zone_weights.iter().for_each(|weights| self.named_weights(weights)),
         }
     }
 
@@ -136,8 +205,9 @@ impl Risks<'_> {
                 format!("list them under nodeAffinity: `{}: [...]`", keys::ZONE),
             );
         }
+        self.pool_weights(view);
 
-        let required = own.required.iter().map(|rule| &*rule.key).collect::<std::collections::BTreeSet<_>>();
+        let required = own.required.iter().map(|rule| &*rule.key).collect::<BTreeSet<_>>();
         required.into_iter().for_each(|key| self.label(&["nodeAffinity", key], key));
         for (index, term) in own.preferred.iter().enumerate() {
             for rule in term.rules() {
@@ -156,7 +226,7 @@ impl Risks<'_> {
     fn pool_name(&mut self, field: &str, name: &str) {
         let mut names: Vec<_> = self.config.pools().map(|(name, _)| name).collect();
         names.sort_unstable();
-        let is_configured = self.config.pool(name).is_none_or(|pool| pool.source.is_some());
+        let is_configured = self.config.pool(self.config.resolve(name)).is_none_or(|pool| pool.source.is_some());
         if let Some(meant) = closest(name, names).filter(|_| !is_configured) {
             let message = format!("the pool {name} has no ConfigMap");
             self.warn(Risk::UnknownName, &[field], message, format!("did you mean `{meant}`?"));

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::supply::Supply;
 use super::{Check, some_of};
 use crate::analysis::simulate::sample_size;
-use crate::config::{Strategy, Strictness};
+use crate::config::{Firmness, Strategy};
 use crate::model::labels::keys;
 use crate::model::node::Node;
 use crate::model::pod::{InclusionPolicy, WhenUnsatisfiable};
@@ -71,7 +71,7 @@ fn devices(node: &Node) -> impl Iterator<Item = &str> {
 pub(super) fn sampling(supply: &Supply<'_>, cluster_size: usize) -> Option<Check> {
     let view = &supply.view;
     let prefers =
-        view.uses(Strategy::Rotate) || view.uses(Strategy::Colocate) && view.pool.colocation == Strictness::Preferred;
+        view.uses(Strategy::Rotate) || view.uses(Strategy::Colocate) && view.pool.colocation != Firmness::Required;
     let nodes: Vec<_> = view.matching_nodes().collect();
     let zones = view.listed(keys::ZONE).filter(|_| prefers)?.into_iter();
     let counts: Vec<_> =

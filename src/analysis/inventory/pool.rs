@@ -58,7 +58,8 @@ impl<'a> PoolView<'a> {
 
     /// The constraints on zones that its pods get.
     pub fn zone_spread(&self) -> impl Iterator<Item = &'a SpreadRule> {
-        let spreads = self.uses(Strategy::Spread) || self.uses(Strategy::Rotate) && self.listed(keys::ZONE).is_none();
+        let takes_turns = self.uses(Strategy::Rotate) || self.uses(Strategy::Balance);
+        let spreads = self.uses(Strategy::Spread) || takes_turns && self.listed(keys::ZONE).is_none();
         self.pool.spread.iter().filter(move |rule| spreads && self.config.is_zone_key(&rule.topology_key))
     }
 }

@@ -37,6 +37,19 @@ fn accepts_anchors_single_values_and_nothing() {
 }
 
 #[test]
+fn accepts_what_only_looks_like_a_slip() {
+    assert_eq!(parsed("cordon", "{zone: c, until: 9999-12-31T23:59:59Z}"), parsed("cordon", "zone: c"));
+    assert_eq!(
+        parsed("system", "auto_cordon: {mode: false, for: 1h 30m, signals: nodes-down}"),
+        parsed("system", "autoCordon: {mode: 'off', for: 90m, signals: [nodesDown]}"),
+    );
+    for group in ["v3io.iguazio.com", "v2.edp.epam.com"] {
+        assert!(parsed("system", &format!("workloads: [{{name: w, owner: Run.{group}}}]")).contains(group));
+    }
+    assert!(parsed("pool", "nodeAffinity: {autoscaled: fast}").contains("fast"));
+}
+
+#[test]
 fn rejects_each_fault_once_with_its_cause() {
     let table = [
         ("pool", "nodeAfinity: {}", "line 1, column 1: unknown field \"nodeAfinity\" (did you mean `nodeAffinity`?)"),
@@ -65,12 +78,6 @@ fn rejects_each_fault_once_with_its_cause() {
         ("pool", "instanceTypes: {a: 0}", "pods per node cannot be"),
         ("pool", "preferredNodeAffinity: [{weight: 100, match: {a: b}}]", "from 1 to 99"),
         ("pool", "preferredNodeAffinity: [{weight: 1, match: {}}]", "`match` is empty"),
-        ("pool", "strategy: rotate", "needs zones"),
-        (
-            "pool",
-            "{colocation: required, nodeAffinity: {topology.kubernetes.io/zone: {operator: Exists}}}",
-            "needs zones",
-        ),
         ("pool", "{strategy: rotate, nodeAffinity: {topology.kubernetes.io/zone: []}}", "the list is empty"),
         ("pool", "tolerations: [{value: x}]", "has no key"),
         ("pool", "tolerations: [{key: k, operator: Exists, value: x}]", "takes no value"),
@@ -98,6 +105,32 @@ fn rejects_each_fault_once_with_its_cause() {
         ("pool", "nodeAffinity: {topology.kubernetes.io/zone: a, topology.gke.io/zone: b}", "different zone keys"),
         ("system", "workloads: [{name: w, owner: Job}]", "not a Kind.group"),
         ("system", "workloads: [{name: w, owner: Job.v1.batch}]", "not a Kind.group"),
+        ("system", "workloads: [{name: w, owner: Pod.v1}]", "not a Kind.group"),
+        ("system", "workloads: [{name: w, owner: SparkApplication.v1beta2.sparkoperator.k8s.io}]", "not a Kind.group"),
+        ("system", "workloads: [{name: w, annotations: {zonespread.dev/decision: '*'}}]", "writes the annotation"),
+        ("system", "spread: [{whenUnsatisfiable: Never, minDomains: 2}]", "whenUnsatisfiable cannot be"),
+        ("system", "takeBack: preference", "did you mean `preferences`?"),
+        ("system", "neutralResources: [cpu]", "not an extended resource"),
+        ("system", "autoCordon: enforce", "expected a map"),
+        ("system", "autoCordon:\n  after: 300", "line 2, column 10: after cannot be \"300\" (give a duration"),
+        ("system", "autoCordon: {for: 500ms}", "from 1s to 24h"),
+        ("system", "autoCordon: {for: -5m}", "from 1s to 24h"),
+        ("system", "autoCordon: {signals: []}", "the list is empty"),
+        ("system", "autoCordon: {signals: [nodeDown]}", "did you mean `nodesDown`?"),
+        ("system", "autoCordon:\nminNamespaces: 2", "it belongs in the system's `autoCordon`"),
+        ("system", "aliases: [a]", "it belongs in the top level of a pool"),
+        ("system", "pool_node_affinities: {default: {}}", "give each pool a ConfigMap"),
+        ("system", "topology_spread_constraints: []", "here it is `spread`"),
+        ("pool", "balanceBy: gpu", "such as nvidia.com/gpu"),
+        ("pool", "assumedGangSize: 0", "from 1 to 10000"),
+        ("pool", "podsWithGates: auto", "podsWithGates cannot be"),
+        ("pool", "aliases: [unpooled]", "cannot be an alias"),
+        ("pool", "namespaces: ['*-prod']", "cannot match a namespace"),
+        ("pool", "namespaces: etl, ml", "cannot match a namespace"),
+        ("pool", "namespaces: []", "the list is empty"),
+        ("pool", "namespaces:\n# - etl\nmode: audit", "`namespaces` is empty"),
+        ("pool", "nodeAffinity:\n  a: b\n  balanceBy: cpu", "indent it less"),
+        ("pool", "tolerations: [{key: k, operator: Gt, value: 5}]", "operator cannot be"),
         ("pools", "", "did you mean `pool`?"),
     ];
     for (kind, text, expected) in table {

@@ -14,25 +14,52 @@ use crate::model::text::{closest, parse_flag};
 const MAX_FAULTS: usize = 100;
 const MAX_RULES: usize = 100;
 
-#[derive(Default)]
 pub struct Reader {
     faults: Vec<Diagnostic>,
+    vocabulary: Vocabulary,
+}
+
+/// What the whole config says of a key that turns up where it is not expected.
+pub struct Vocabulary {
+    /// Where it belongs, or what stands for it here.
+    pub hint: fn(&str) -> Option<String>,
+    /// Whether, inside a free-form map, it can only be a field that was indented too far.
+    pub is_reserved: fn(&str) -> bool,
 }
 
 /// The fields of one map, by their proper names.
 pub struct Fields<'n> {
-    at: Position,
+    pub at: Position,
     found: Vec<(&'static str, &'n Node)>,
+    faulty: Vec<&'static str>,
 }
 
 impl<'n> Fields<'n> {
     pub fn empty(at: Position) -> Self {
-        Self { at, found: Vec::new() }
+        Self { at, found: Vec::new(), faulty: Vec::new() }
     }
 
     /// A field with nothing after its colon counts as absent.
     pub fn get(&self, name: &str) -> Option<&'n Node> {
         self.found.iter().find(|(known, node)| *known == name && !node.is_null()).map(|(_, node)| *node)
+    }
+
+    /// The field, if nothing at all was written after its colon, not even `null`.
+    pub fn blank(&self, name: &str) -> Option<&'n Node> {
+        self.found.iter().find(|(known, node)| *known == name && node.is_blank).map(|(_, node)| *node)
+    }
+
+    pub fn mark_faulty(&mut self, name: &'static str) {
+        self.faulty.push(name);
+    }
+
+    /// Whether it was read without a fault. A rule that spans fields asks, so that one slip is reported once.
+    pub fn is_sound(&self, name: &str) -> bool {
+        !self.faulty.contains(&name)
+    }
+
+    pub fn are_sound(&self) -> bool {
+        self.faulty.is_empty()
     }
 }
 
@@ -50,6 +77,14 @@ fn suggest(typed: &str, names: &[&str]) -> String {
 }
 
 impl Reader {
+    pub fn new(vocabulary: Vocabulary) -> Self {
+        Self { faults: Vec::new(), vocabulary }
+    }
+
+    pub fn fault_count(&self) -> usize {
+        self.faults.len()
+    }
+
     pub fn finish<T>(mut self, value: Option<T>) -> Result<T, Vec<Diagnostic>> {
         self.faults.sort_by_key(|fault| fault.at);
         self.faults.dedup();
@@ -88,8 +123,7 @@ impl Reader {
                 }
                 Some(name) => fields.found.push((name, value)),
                 None => {
-                    let home = super::home_of(|names| names.iter().any(|name| same_word(name, typed)));
-                    let help = home.map_or_else(|| suggest(typed, known), |home| format!("it belongs in {home}"));
+                    let help = (self.vocabulary.hint)(typed).unwrap_or_else(|| suggest(typed, known));
                     self.fail::<()>(key, format!("unknown field {}", key.describe()), help);
                 }
             }
@@ -97,30 +131,12 @@ impl Reader {
         Some(fields)
     }
 
-    pub fn require<'n>(&mut self, fields: &Fields<'n>, name: &str, example: &str) -> Option<&'n Node> {
-        let found = fields.get(name);
-        if found.is_none() {
-            self.note(Diagnostic::new(fields.at, format!("`{name}` is missing")).help(format!("add it: `{example}`")));
-        }
-        found
-    }
-
-    /// Like [`Fields::get`], for a field whose absence widens what it governs. Left blank, it is more likely a list
-    /// whose items were commented out, or a template that came out empty. An explicit `null` is taken at its word.
-    pub fn filled<'n>(&mut self, fields: &Fields<'n>, name: &str) -> Option<&'n Node> {
-        if let Some((_, node)) = fields.found.iter().find(|(known, node)| *known == name && node.is_blank) {
-            return self.fail(node, format!("`{name}` is empty"), "give a value, or remove the field");
-        }
-        fields.get(name)
-    }
-
     /// Notes a key of a free-form map that is really one of our fields, indented too far.
     pub fn is_stray_field(&mut self, key: &Node) -> bool {
         let typed = key.text().unwrap_or_default();
-        let is_among = |names: &[&str]| names.iter().any(|name| same_word(name, typed));
-        let help = if is_among(super::policy::FIELDS) || is_among(super::pool::FIELDS) {
+        let help = if (self.vocabulary.is_reserved)(typed) {
             "indent it less; for a node label of that name, write [{operator: In, values: [...]}]"
-        } else if is_among(&["operator", "values"]) {
+        } else if same_word(typed, "operator") || same_word(typed, "values") {
             "put the node label first: `LABEL: [{operator: In, values: [...]}]`"
         } else {
             return false;
