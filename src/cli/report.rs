@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
         let help = "save them with `kubectl get nodes,pods,namespaces -A -o json`";
         return Err(Error::Usage(format!("the files hold no nodes, which give pods their zones: {help}")));
     }
-    inventory.pods.retain(|pod| namespace.is_none_or(|only| pod.namespace() == only));
+    namespace.into_iter().for_each(|only| inventory.pods.keep_namespace(only));
     inventory::share_namespaces(&inventory, &mut config);
 
     let report = report(&config, &inventory, &reach::unreached(connection)?, Timestamp::now());

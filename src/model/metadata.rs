@@ -40,6 +40,11 @@ impl Metadata<'_> {
         self.annotations.as_ref()?.get(key)
     }
 
+    /// As kubectl reads a manifest that names none.
+    pub fn namespace_or_default(&self) -> &str {
+        self.namespace.if_set().unwrap_or("default")
+    }
+
     pub fn controller(&self) -> Option<&Owner<'_>> {
         self.owner_references.iter().find(|owner| owner.controller == Some(true))
     }

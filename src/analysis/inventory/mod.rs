@@ -1,24 +1,26 @@
 //! A cluster's nodes, pods and namespaces, cut down to what bears on placement.
 
+mod pods;
 mod pool;
 
 use std::collections::HashMap;
 
 use serde::Deserialize;
 
+pub use self::pods::Pods;
 pub use self::pool::PoolView;
 use crate::config::Namespace;
 use crate::manifest::objects::{Malformed, Object};
 use crate::model::json::or_default;
 use crate::model::metadata::Metadata;
 use crate::model::node::Node;
-use crate::model::pod::{OwnedPod, Pod};
+use crate::model::pod::Pod;
 
 #[derive(Debug, Default)]
 pub struct Inventory {
     pub nodes: Vec<Node>,
     /// Without those that have finished, which hold no place on a node.
-    pub pods: Vec<OwnedPod>,
+    pub pods: Pods,
     pub namespaces: HashMap<String, Namespace>,
 }
 
@@ -29,7 +31,9 @@ impl Inventory {
             "Node" => self.nodes.push(object.parse()?),
             "Pod" => {
                 let pod: Pod<'_> = object.parse()?;
-                self.pods.extend((!pod.status.has_finished()).then(|| pod.into_owned()));
+                if !pod.status.has_finished() {
+                    self.pods.push(pod);
+                }
             }
             "Namespace" => drop(self.namespaces.insert(object.name.into(), namespace(object)?)),
             _ => return Ok(false),
@@ -41,13 +45,8 @@ impl Inventory {
     pub fn settle(&mut self) {
         self.nodes.sort_by(|a, b| a.name.cmp(&b.name));
         self.nodes.dedup_by(|a, b| a.name == b.name);
-        self.pods.sort_by(|a, b| full_name(a).cmp(&full_name(b)));
-        self.pods.dedup_by(|a, b| !a.metadata.name.is_empty() && full_name(a) == full_name(b));
+        self.pods.settle();
     }
-}
-
-fn full_name(pod: &OwnedPod) -> (&str, &str) {
-    (pod.namespace(), &pod.metadata.name)
 }
 
 fn namespace(object: Object<'_>) -> Result<Namespace, Malformed> {

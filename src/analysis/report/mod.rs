@@ -79,6 +79,7 @@ pub fn report(config: &Config, inventory: &Inventory, unreached: &BTreeSet<Strin
         inventory.nodes.iter().map(|node| (node.name.as_str(), node.zone().unwrap_or(NO_ZONE))).collect();
     let (mut pools, mut findings) = (BTreeMap::<String, PoolReport>::new(), findings::Findings::default());
     for pod in inventory.pods.iter().filter(|pod| !pod.metadata.deletion_timestamp.0) {
+        let pod = &pod;
         let workload = workload_of(&config.snapshot, pod, pod.namespace());
         let Some(workload) = workload.filter(|_| !pod.metadata.is_owned_by("DaemonSet")) else { continue };
         let batch = BatchPod {

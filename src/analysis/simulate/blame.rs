@@ -1,10 +1,10 @@
 //! Why a pod is left without a node, and the rule to blame.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::forecast::{Blame, Cause, Diagnosis, Source};
-use super::ids::NodeSet;
-use super::room::Room;
+use super::ids::{Id, NodeSet};
+use super::room::{Request, Room};
 use super::rules::SpreadRule;
 use super::scheduler::Scheduler;
 use super::world::{QueuedPod, World};
@@ -15,13 +15,17 @@ pub struct Inquiry<'w> {
     scheduler: Scheduler<'w>,
     empty: Room<'w>,
     live: NodeSet,
+    /// By request: the nodes that would hold it if empty, and those that do now.
+    fitting: HashMap<Id, [NodeSet; 2]>,
+    /// By request and set of allowed nodes.
+    lacking: HashMap<(Id, Id), Option<String>>,
 }
 
 impl<'w> Inquiry<'w> {
     pub fn new(world: &'w World<'w>, scheduler: Scheduler<'w>) -> Self {
         let nodes = &world.compiler.matcher.nodes;
         let live = nodes.set_of(|node| node < nodes.live);
-        Self { world, scheduler, empty: Room::empty(nodes), live }
+        Self { world, scheduler, empty: Room::empty(nodes), live, fitting: HashMap::new(), lacking: HashMap::new() }
     }
 
     pub fn diagnose(&mut self, pod: &QueuedPod) -> Diagnosis {
@@ -29,20 +33,26 @@ impl<'w> Inquiry<'w> {
         let (nodes, plan) = (&compiler.matcher.nodes, &compiler.plans[pod.plan]);
         let allowed = &compiler.sets[plan.allowed];
         let fitting = |room: &Room<'_>| nodes.set_of(|node| node < nodes.live && room.lack(node, request).is_none());
-        let (large_enough, with_room) = (fitting(&self.empty), fitting(&self.scheduler.room));
+        let known = self.fitting.entry(pod.load.request);
+        let [large_enough, with_room] =
+            known.or_insert_with(|| [&self.empty, &self.scheduler.room].map(fitting)).clone();
         let lost_nodes = allowed.count_ones(nodes.live..);
         let matching_nodes = allowed.count_ones(..nodes.live);
 
-        let (cause, lacking, blame) = if matching_nodes == 0 {
+        let (cause, room, blame) = if matching_nodes == 0 {
             (Cause::NoNodeMatches, None, self.first_to_exclude(pod, &self.live))
         } else if allowed.is_disjoint(&large_enough) {
-            (Cause::NodesTooSmall, self.lacking(pod, &self.empty), self.first_to_exclude(pod, &large_enough))
-        } else if let Some(node) = allowed.intersection(&with_room).next() {
-            let spread = self.scheduler.spread_against(plan, pod.load, node);
+            (Cause::NodesTooSmall, Some(&self.empty), self.first_to_exclude(pod, &large_enough))
+        } else if let Some(node) = (allowed & &with_room).minimum() {
+            let spread = self.scheduler.spread_against(self.world, plan, pod.load, node);
             (Cause::HardSpread, None, spread.map(|spread| self.spread(&spread.rule)))
         } else {
-            (Cause::NodesFull, self.lacking(pod, &self.scheduler.room), self.first_to_exclude(pod, &with_room))
+            (Cause::NodesFull, Some(&self.scheduler.room), self.first_to_exclude(pod, &with_room))
         };
+        let lacking = room.and_then(|room| {
+            let known = self.lacking.entry((pod.load.request, plan.allowed));
+            known.or_insert_with(|| most_lacking(room, request, allowed.intersection(&self.live))).clone()
+        });
         Diagnosis { cause, lacking, matching_nodes, lost_nodes, blame }
     }
 
@@ -97,16 +107,13 @@ impl<'w> Inquiry<'w> {
             source: if rule.is_added { Source::Config } else { Source::Pod },
         }
     }
+}
 
-    /// The resource that most of the pod's nodes have too little of.
-    fn lacking(&self, pod: &QueuedPod, room: &Room<'_>) -> Option<String> {
-        let (compiler, request) = (&self.world.compiler, &self.world.requests[pod.load.request]);
-        let mut lacks = BTreeMap::<&str, usize>::new();
-        for node in compiler.sets[compiler.plans[pod.plan].allowed].intersection(&self.live) {
-            room.lack(node, request).into_iter().for_each(|lack| *lacks.entry(lack).or_default() += 1);
-        }
-        lacks.into_iter().max_by_key(|(_, nodes)| *nodes).map(|(name, _)| name.into())
-    }
+/// The resource that most of these nodes have too little of.
+fn most_lacking(room: &Room<'_>, request: &Request, nodes: impl Iterator<Item = usize>) -> Option<String> {
+    let mut lacks = BTreeMap::<&str, usize>::new();
+    nodes.filter_map(|node| room.lack(node, request)).for_each(|name| *lacks.entry(name).or_default() += 1);
+    lacks.into_iter().max_by_key(|(_, nodes)| *nodes).map(|(name, _)| name.into())
 }
 
 /// Intersects, and says whether any node is left.

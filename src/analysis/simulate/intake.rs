@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use bounded_static::ToBoundedStatic;
 use indexmap::IndexSet;
 use jiff::Timestamp;
 
@@ -17,9 +16,9 @@ use crate::admission::Turns;
 use crate::analysis::replay::as_written;
 use crate::config::Config;
 use crate::manifest::workload::PodTemplate;
-use crate::model::labels::Labels;
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::{OwnedPod, Pod};
+use crate::model::text::Text;
 use crate::placement::{self, Context, Outcome, Skip};
 
 pub struct Intake<'a> {
@@ -27,8 +26,6 @@ pub struct Intake<'a> {
     now: Timestamp,
     turns: &'a Turns,
     world: World<'a>,
-    /// Each pod's namespace and labels.
-    identities: Vec<(&'a str, Labels<'static>)>,
     gaps: BTreeMap<Gap, usize>,
 }
 
@@ -36,7 +33,7 @@ pub struct Intake<'a> {
 #[derive(Clone, Copy)]
 struct PodInfo<'a> {
     pod: &'a OwnedPod,
-    namespace: &'a str,
+    namespace: &'a Text<'static>,
     request: Id,
     before: Before,
 }
@@ -47,20 +44,20 @@ impl<'a> Intake<'a> {
             compiler: Compiler::new(nodes),
             requests: IndexSet::new(),
             pools: IndexSet::new(),
-            counted_by: Vec::new(),
             fixed: Vec::new(),
             queue: Vec::new(),
         };
-        Self { config, now, turns, world, identities: Vec::new(), gaps: BTreeMap::new() }
+        Self { config, now, turns, world, gaps: BTreeMap::new() }
     }
 
-    pub fn add_stored(&mut self, pod: &'a OwnedPod) {
+    pub fn add_stored(&mut self, pod: &OwnedPod) {
         let before = match pod.node().map(|name| self.world.compiler.matcher.nodes.find(name)) {
             None => Before::Pending,
             Some(Some(node)) => Before::On(node),
             Some(None) => return self.note(Gap::UnknownNode),
         };
-        let info = PodInfo { pod, namespace: pod.namespace(), request: self.request(pod), before };
+        let namespace = &Text::from(pod.namespace().to_owned());
+        let info = PodInfo { pod, namespace, request: self.request(pod), before };
         if pod.metadata.deletion_timestamp.0 {
             self.world.fixed.extend(before.node().map(|node| (Load { request: info.request, identity: None }, node)));
         } else if !self.is_batch(pod, info.namespace) {
@@ -72,7 +69,8 @@ impl<'a> Intake<'a> {
         }
     }
 
-    pub fn add_new(&mut self, PodTemplate { pod, namespace, count, .. }: &'a PodTemplate) {
+    pub fn add_new(&mut self, PodTemplate { pod, namespace, count, .. }: &PodTemplate) {
+        let namespace = &Text::from(namespace.clone());
         let info = PodInfo { pod, namespace, request: self.request(pod), before: Before::New };
         for index in 0..*count {
             let generated = format!("{}{index}", pod.metadata.generate_name);
@@ -86,9 +84,6 @@ impl<'a> Intake<'a> {
 
     pub fn finish(self) -> (World<'a>, BTreeMap<Gap, usize>) {
         let mut world = self.world;
-        let selectors = &world.compiler.selectors;
-        world.counted_by =
-            self.identities.iter().map(|(namespace, labels)| selectors.matching(namespace, labels)).collect();
         // Nothing is preempted, so a pod that has no node yet cannot go ahead of one that has.
         world.queue.sort_by_key(|pod| {
             (pod.before == Before::New, pod.before == Before::Pending, Reverse(pod.priority), pod.created)
@@ -104,13 +99,12 @@ impl<'a> Intake<'a> {
         self.world.requests.insert_full(Request::of(pod)).0
     }
 
-    fn identity(&mut self, namespace: &'a str, pod: &Pod<'_>) -> Option<Id> {
-        self.identities.push((namespace, pod.metadata.labels.to_static().unwrap_or_default()));
-        Some(self.identities.len() - 1)
+    fn identity(&mut self, namespace: &Text<'static>, pod: &OwnedPod) -> Option<Id> {
+        Some(self.world.compiler.selectors.identity(namespace, pod.metadata.labels.as_ref()))
     }
 
     /// `written` is the pod as its author wrote it.
-    fn decide(&mut self, info: PodInfo<'a>, name: &str, written: &OwnedPod) {
+    fn decide(&mut self, info: PodInfo<'_>, name: &str, written: &OwnedPod) {
         let PodInfo { pod, namespace, request, before } = info;
         let (config, settings) = (&self.config.snapshot, self.config.namespace(namespace));
         let turns = self.turns;
@@ -157,7 +151,7 @@ impl<'a> Intake<'a> {
     }
 
     /// The pod is not placed again. If it has a node, it takes up room there.
-    fn leave(&mut self, PodInfo { pod, namespace, request, before }: PodInfo<'a>) {
+    fn leave(&mut self, PodInfo { pod, namespace, request, before }: PodInfo<'_>) {
         let Some(node) = before.node() else { return };
         if node >= self.world.compiler.matcher.nodes.live && !pod.metadata.is_owned_by("DaemonSet") {
             self.note(Gap::Displaced);

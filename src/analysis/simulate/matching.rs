@@ -20,14 +20,14 @@ pub struct TaintFilter {
     pub nodes: NodeSet,
     /// For each list of taints, the first such taint.
     pub blocked_by: Vec<Option<usize>>,
-    /// For each list of taints, the `PreferNoSchedule` ones that it does not tolerate. Empty if there are none at all.
-    pub dislikes: Vec<u32>,
+    /// The nodes with a `PreferNoSchedule` taint that it does not tolerate, those with two or more, and so on.
+    pub dislikes: Vec<NodeSet>,
 }
 
 pub struct Matcher<'a> {
     pub nodes: Nodes<'a>,
     pub everywhere: NodeSet,
-    pub columns: IndexMap<String, Column<'a>>,
+    pub columns: IndexMap<String, Column>,
     /// With each requirement, whether it is on the node's name.
     pub rules: IndexMap<(Requirement<'static>, bool), Rule>,
     pub taint_filters: IndexMap<Vec<Toleration<'static>>, TaintFilter>,
@@ -72,12 +72,11 @@ impl<'a> Matcher<'a> {
             let (mut blocked_by, mut dislikes) = (Vec::new(), Vec::new());
             for taints in &nodes.taints {
                 let disliked = taints.iter().filter(|taint| taint.is_soft() && !taint.is_tolerated_by(tolerations));
-                dislikes.push(disliked.count() as u32);
+                dislikes.push(disliked.count());
                 blocked_by.push(taints.iter().position(|taint| taint.repels(tolerations)));
             }
-            if dislikes.iter().all(|count| *count == 0) {
-                dislikes.clear();
-            }
+            let counts = 1..=dislikes.iter().copied().max().unwrap_or(0);
+            let dislikes = counts.map(|count| nodes.set_of(|node| dislikes[nodes.taints_of[node]] >= count)).collect();
             TaintFilter {
                 nodes: nodes.set_of(|node| blocked_by[nodes.taints_of[node]].is_none()),
                 blocked_by,

@@ -5,6 +5,7 @@
 
 mod blame;
 mod counts;
+mod fits;
 pub mod forecast;
 mod ids;
 mod intake;
@@ -69,7 +70,7 @@ pub fn simulate(
     }
     let turns = Turns::default();
     let mut intake = Intake::new(config, &turns, options.now, Nodes::new(&cluster.nodes, options)?);
-    cluster.pods.iter().for_each(|pod| intake.add_stored(pod));
+    cluster.pods.iter().for_each(|pod| intake.add_stored(&pod));
     new.iter().for_each(|template| intake.add_new(template));
     let (world, gaps) = intake.finish();
 

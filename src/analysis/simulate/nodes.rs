@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
-use super::ids::{Id, NodeSet};
+use super::ids::{Block, Id, NodeSet, nodes_in};
 use super::{Error, Options};
 use crate::model::labels::keys;
 use crate::model::node::Node;
@@ -23,13 +23,47 @@ pub struct Nodes<'a> {
     by_name: HashMap<&'a str, usize>,
 }
 
-/// One label on every node.
-pub struct Column<'a> {
+/// With no more domains than this, it pays to keep the nodes of each as a set.
+const FEW_DOMAINS: usize = 16;
+
+/// One label on every node. Each of its values is a domain.
+pub struct Column {
     pub key: String,
-    pub values: IndexSet<&'a str>,
+    pub domains: Domains,
     pub of_node: Vec<Option<u32>>,
     /// The nodes that have the label.
     pub labelled: NodeSet,
+}
+
+pub enum Domains {
+    /// As of zones: the nodes of each.
+    Few(Vec<NodeSet>),
+    /// As of host names. A domain has the number of its node.
+    OnePerNode,
+    /// As of racks.
+    Many,
+}
+
+impl Column {
+    /// How many domains these nodes are in, given as blocks with their indices.
+    pub fn count_domains(&self, blocks: impl Iterator<Item = (usize, Block)> + Clone) -> usize {
+        match &self.domains {
+            Domains::Few(all) => {
+                let is_met =
+                    |nodes: &&NodeSet| blocks.clone().any(|(index, block)| nodes.as_slice()[index] & block != 0);
+                all.iter().filter(is_met).count()
+            }
+            Domains::OnePerNode => {
+                blocks.map(|(index, block)| (self.labelled.as_slice()[index] & block).count_ones() as usize).sum()
+            }
+            Domains::Many => {
+                let domains =
+                    blocks.flat_map(|(index, block)| nodes_in(index, block)).filter_map(|node| self.of_node[node]);
+                let mut seen = NodeSet::with_capacity(self.of_node.len());
+                domains.filter(|domain| !seen.put(*domain as usize)).count()
+            }
+        }
+    }
 }
 
 impl<'a> Nodes<'a> {
@@ -66,10 +100,22 @@ impl<'a> Nodes<'a> {
         set
     }
 
-    pub fn column(&self, key: &str) -> Column<'a> {
+    pub fn column(&self, key: &str) -> Column {
         let mut values = IndexSet::new();
-        let of_node: Vec<_> = self.all.iter().map(|node| Some(values.insert_full(node.label(key)?).0 as u32)).collect();
-        Column { key: key.into(), values, labelled: self.set_of(|node| of_node[node].is_some()), of_node }
+        let mut of_node: Vec<_> =
+            self.all.iter().map(|node| Some(values.insert_full(node.label(key)?).0 as u32)).collect();
+        let labelled = self.set_of(|node| of_node[node].is_some());
+        let domains = if values.len() <= FEW_DOMAINS {
+            Domains::Few(
+                (0..values.len() as u32).map(|domain| self.set_of(|node| of_node[node] == Some(domain))).collect(),
+            )
+        } else if values.len() == labelled.count_ones(..) {
+            labelled.ones().for_each(|node| of_node[node] = Some(node as u32));
+            Domains::OnePerNode
+        } else {
+            Domains::Many
+        };
+        Column { key: key.into(), domains, of_node, labelled }
     }
 }
 

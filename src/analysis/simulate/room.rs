@@ -28,14 +28,14 @@ impl Request {
 }
 
 /// The room on every node.
-pub struct Room<'w> {
-    nodes: &'w [&'w Node],
+pub struct Room<'a> {
+    nodes: Vec<&'a Node>,
     requested: Vec<Request>,
 }
 
-impl<'w> Room<'w> {
-    pub fn empty(nodes: &'w Nodes<'w>) -> Self {
-        Self { nodes: &nodes.all, requested: vec![Request::default(); nodes.len()] }
+impl<'a> Room<'a> {
+    pub fn empty(nodes: &Nodes<'a>) -> Self {
+        Self { nodes: nodes.all.clone(), requested: vec![Request::default(); nodes.len()] }
     }
 
     pub fn take(&mut self, node: usize, request: &Request) {

@@ -1,5 +1,7 @@
 //! A pod's scheduling rules as numbers, and the sets of nodes that they come to. Pods with the same rules share both.
 
+use std::collections::HashMap;
+
 use indexmap::{IndexMap, IndexSet};
 
 use super::ids::{Id, NodeSet};
@@ -8,6 +10,7 @@ use super::nodes::Nodes;
 use super::selectors::Selectors;
 use crate::model::labels::{Operator, Requirement};
 use crate::model::pod::{Pod, Preferred};
+use crate::model::text::Text;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Rules {
@@ -58,14 +61,24 @@ pub struct Topology {
     pub nodes: Id,
 }
 
+#[derive(Clone)]
+struct NodeSets {
+    allowed: Id,
+    preferences: Vec<(u32, Id)>,
+    /// One for each spread rule.
+    topologies: Vec<Id>,
+}
+
 pub struct Compiler<'a> {
     pub matcher: Matcher<'a>,
-    pub selectors: Selectors<'a>,
+    pub selectors: Selectors,
     pub sets: IndexSet<NodeSet>,
     pub topologies: IndexSet<Topology>,
     /// A selector with a topology: the pods to count, and where.
     pub counters: IndexSet<(Id, Id)>,
     pub plans: IndexMap<Rules, Plan>,
+    /// By rules with no selectors: runs that differ only in whom they count have the same nodes.
+    node_sets: HashMap<Rules, NodeSets>,
 }
 
 impl Rules {
@@ -102,11 +115,12 @@ impl<'a> Compiler<'a> {
             topologies: IndexSet::new(),
             counters: IndexSet::new(),
             plans: IndexMap::new(),
+            node_sets: HashMap::new(),
         }
     }
 
     /// The rules of `patched`. Those beyond what `written` has, which a decision appended, are the config's.
-    pub fn rules(&mut self, written: &Pod<'_>, patched: &Pod<'_>, namespace: &'a str) -> Rules {
+    pub fn rules(&mut self, written: &Pod<'_>, patched: &Pod<'_>, namespace: &Text<'static>) -> Rules {
         let (matcher, own, spec) = (&mut self.matcher, written.spec.required_terms(), &patched.spec);
         let selector = spec.node_selector.iter().map(|(key, value)| Requirement::new(key, Operator::In, [value]));
         let added = spec.required_terms().unwrap_or_default().iter().enumerate().flat_map(|(index, term)| {
@@ -152,29 +166,40 @@ impl<'a> Compiler<'a> {
         if let Some(id) = self.plans.get_index_of(rules) {
             return id;
         }
+        let mut general = rules.clone();
+        general.spread.iter_mut().for_each(|rule| rule.selector = 0);
+        let sets = self.node_sets.get(&general).cloned().unwrap_or_else(|| self.node_sets_of(rules));
+        let spread = rules.spread.iter().zip(&sets.topologies).map(|(rule, topology)| Spread {
+            rule: *rule,
+            counter: self.counters.insert_full((rule.selector, *topology)).0,
+        });
+        let (hard, soft) = spread.partition(|spread| spread.rule.is_hard);
+        let plan =
+            Plan { rules: rules.clone(), allowed: sets.allowed, preferences: sets.preferences.clone(), hard, soft };
+        self.node_sets.insert(general, sets);
+        self.plans.insert_full(rules.clone(), plan).0
+    }
+
+    fn node_sets_of(&mut self, rules: &Rules) -> NodeSets {
         let affinity = rules.affinity(&self.matcher, |_| true);
         let tolerated = self.matcher.taint_filters[rules.taint_filter].nodes.clone();
         let mut allowed = self.labelled(rules, true);
         allowed.intersect_with(&affinity);
         allowed.intersect_with(&tolerated);
 
-        let [hard, soft] = [true, false].map(|is_hard| {
-            let spread = |rule: &SpreadRule| {
-                // Only a node that has the key of every constraint of the same strictness is in any of their domains.
-                let mut nodes = self.labelled(rules, is_hard);
-                let policies = [(rule.honors_affinity, &affinity), (rule.honors_taints, &tolerated)];
-                policies.iter().filter(|(honors, _)| *honors).for_each(|(_, passing)| nodes.intersect_with(passing));
-                let (column, nodes) = (rule.column, self.set(nodes));
-                let counted = (rule.selector, self.topologies.insert_full(Topology { column, nodes }).0);
-                Spread { rule: *rule, counter: self.counters.insert_full(counted).0 }
-            };
-            rules.spread.iter().filter(|rule| rule.is_hard == is_hard).map(spread).collect()
-        });
+        let topology = |rule: &SpreadRule| {
+            // Only a node that has the key of every constraint of the same strictness is in any of their domains.
+            let mut nodes = self.labelled(rules, rule.is_hard);
+            let policies = [(rule.honors_affinity, &affinity), (rule.honors_taints, &tolerated)];
+            policies.iter().filter(|(honors, _)| *honors).for_each(|(_, passing)| nodes.intersect_with(passing));
+            let topology = Topology { column: rule.column, nodes: self.set(nodes) };
+            self.topologies.insert_full(topology).0
+        };
+        let topologies = rules.spread.iter().map(topology).collect();
         let preferences = (rules.preferred.iter())
             .map(|(weight, term)| (*weight, self.set(self.matcher.all_of(term.iter().copied()))))
             .collect();
-        let plan = Plan { rules: rules.clone(), allowed: self.set(allowed), preferences, hard, soft };
-        self.plans.insert_full(rules.clone(), plan).0
+        NodeSets { allowed: self.set(allowed), preferences, topologies }
     }
 
     /// The nodes that have the key of each hard, or each soft, constraint.

@@ -19,7 +19,7 @@ impl<'w> Runs<'w> {
     /// Places every batch pod afresh, under the proposed config.
     pub fn afresh(&self) -> (Scheduler<'w>, Placement) {
         let (mut scheduler, mut placement) = self.start(self.world.compiler.matcher.nodes.live);
-        self.settle(&mut placement, |pod| scheduler.place(pod.plan, pod.load));
+        self.settle(&mut placement, |pod| scheduler.place(self.world, pod.plan, pod.load));
         (scheduler, placement)
     }
 
@@ -29,9 +29,11 @@ impl<'w> Runs<'w> {
     pub fn pools_that_fall_short(&self) -> HashSet<Id> {
         let (mut scheduler, mut placement) = self.start(self.world.compiler.matcher.nodes.live);
         self.settle(&mut placement, |pod| {
-            pod.current_node.filter(|node| scheduler.place_on(pod.plan, pod.load, *node))
+            pod.current_node.filter(|node| scheduler.place_on(self.world, pod.plan, pod.load, *node))
         });
-        self.settle(&mut placement, |pod| pod.current_node.and_then(|_| scheduler.place(pod.plan, pod.load)));
+        self.settle(&mut placement, |pod| {
+            pod.current_node.and_then(|_| scheduler.place(self.world, pod.plan, pod.load))
+        });
         let short =
             self.world.queue.iter().zip(placement).filter(|(pod, node)| pod.current_node.is_some() && node.is_none());
         short.map(|(pod, _)| pod.pool).collect()
@@ -41,10 +43,10 @@ impl<'w> Runs<'w> {
     pub fn relieved(&self, placement: &Placement) -> Placement {
         let (mut scheduler, _) = self.start(self.world.compiler.matcher.nodes.len());
         for (pod, node) in self.world.queue.iter().zip(placement) {
-            node.iter().for_each(|node| scheduler.bind(pod.load, *node));
+            node.iter().for_each(|node| scheduler.bind(self.world, pod.load, *node));
         }
         let mut placement = placement.clone();
-        self.settle(&mut placement, |pod| scheduler.place(pod.relaxed, pod.load));
+        self.settle(&mut placement, |pod| scheduler.place(self.world, pod.relaxed, pod.load));
         placement
     }
 

@@ -1,8 +1,12 @@
 //! Ranks the nodes that a pod fits, with the weights of kube-scheduler's default profile.
+//!
+//! The sample grows with the cluster, so no step here visits single nodes. They are parted into classes that score
+//! alike but for their resources, and each class is a few words of bits.
 
 use xxhash_rust::xxh64::xxh64;
 
-use super::counts::{Counts, Tally};
+use super::counts::Counts;
+use super::ids::{Block, NodeSet, nodes_in};
 use super::rules::{Compiler, Plan};
 
 const TAINTS_WEIGHT: u32 = 3;
@@ -10,108 +14,136 @@ const PREFERENCES_WEIGHT: u32 = 2;
 const SPREAD_WEIGHT: u32 = 2;
 const BEST: u32 = 100;
 
+/// The nodes of one block that are in the sample.
 #[derive(Clone, Copy)]
-pub struct Candidate {
-    pub node: usize,
-    pub score: u32,
+pub struct Candidates {
+    pub index: usize,
+    pub nodes: Block,
+    pub score_bits: [Block; 8],
 }
 
-/// Buffers that are reused from pod to pod.
-#[derive(Default)]
-pub struct Scorer {
-    raw: Vec<u32>,
-    /// `None` for a node that lacks a topology key.
-    crowding: Vec<Option<f64>>,
-    tally: Tally,
-    /// For each domain, the last round in which a candidate was in it.
-    seen: Vec<u64>,
-    round: u64,
+#[derive(Clone)]
+struct Class {
+    /// One block for each of the sample's.
+    nodes: Vec<Block>,
+    /// The weights of the preferences that they meet.
+    preference: u32,
+    soft_taints: u32,
+    /// `None` for nodes that lack a topology key.
+    crowding: Option<f64>,
 }
 
-impl Scorer {
-    /// The candidates come with their scores for resources. The real scheduler breaks ties at random; `seed` does here.
-    pub fn best(
-        &mut self,
-        compiler: &Compiler<'_>,
-        counts: &Counts<'_>,
-        plan: &Plan,
-        candidates: &mut [Candidate],
-        seed: u64,
-    ) -> Option<usize> {
-        if !plan.preferences.is_empty() {
-            self.raw.clear();
-            self.raw.resize(candidates.len(), 0);
-            for (weight, set) in &plan.preferences {
-                let (nodes, each) = (&compiler.sets[*set], self.raw.iter_mut().zip(&*candidates));
-                each.for_each(|(sum, candidate)| *sum += weight * u32::from(nodes.contains(candidate.node)));
+struct Classes<'s> {
+    sample: &'s [Candidates],
+    all: Vec<Class>,
+}
+
+/// The real scheduler breaks ties at random; `seed` does here.
+pub fn best(compiler: &Compiler<'_>, counts: &Counts, plan: &Plan, sample: &[Candidates], seed: u64) -> Option<usize> {
+    let nodes = sample.iter().map(|block| block.nodes).collect();
+    let mut classes =
+        Classes { sample, all: vec![Class { nodes, preference: 0, soft_taints: 0, crowding: Some(0.0) }] };
+    for (weight, set) in &plan.preferences {
+        classes.part(&classes.among(&compiler.sets[*set]), |class| class.preference += weight);
+    }
+    for set in &compiler.matcher.taint_filters[plan.rules.taint_filter].dislikes {
+        classes.part(&classes.among(set), |class| class.soft_taints += 1);
+    }
+    classes.add_spread(compiler, counts, plan);
+
+    let (scores, mut top, mut tied) = (classes.scores(), 0, vec![0; sample.len()]);
+    for (class, score) in classes.all.iter_mut().zip(scores) {
+        let score = score + keep_roomiest(&mut class.nodes, sample);
+        if score > top {
+            top = score;
+            tied.fill(0);
+        }
+        if score == top {
+            tied.iter_mut().zip(&class.nodes).for_each(|(tied, nodes)| *tied |= nodes);
+        }
+    }
+    let count = |block: &Block| u64::from(block.count_ones());
+    let mut rest = xxh64(&seed.to_le_bytes(), 0).checked_rem(tied.iter().map(count).sum())?;
+    let (at, block) =
+        tied.iter().enumerate().find(|(_, block)| rest.checked_sub(count(block)).map(|left| rest = left).is_none())?;
+    nodes_in(sample[at].index, *block).nth(rest as usize)
+}
+
+/// Narrows the nodes to those with the best score for resources, and returns that.
+fn keep_roomiest(nodes: &mut [Block], sample: &[Candidates]) -> u32 {
+    let mut score = 0;
+    for place in (0..8).rev() {
+        if nodes.iter().zip(sample).any(|(nodes, block)| nodes & block.score_bits[place] != 0) {
+            nodes.iter_mut().zip(sample).for_each(|(nodes, block)| *nodes &= block.score_bits[place]);
+            score |= 1 << place;
+        }
+    }
+    score
+}
+
+impl Classes<'_> {
+    fn among(&self, set: &NodeSet) -> Vec<Block> {
+        self.sample.iter().map(|block| set.as_slice()[block.index]).collect()
+    }
+
+    /// Changes these nodes' scores, and so splits each class that has only some of them.
+    fn part(&mut self, nodes: &[Block], change: impl Fn(&mut Class)) {
+        for at in 0..self.all.len() {
+            let class = &mut self.all[at];
+            let pairs = || class.nodes.iter().zip(nodes);
+            if pairs().all(|(own, given)| own & !given == 0) {
+                change(class);
+            } else if pairs().any(|(own, given)| own & given != 0) {
+                let mut inside = Class { nodes: pairs().map(|(own, given)| own & given).collect(), ..*class };
+                class.nodes.iter_mut().zip(nodes).for_each(|(own, given)| *own &= !given);
+                change(&mut inside);
+                self.all.push(inside);
             }
-            self.add_normalized(candidates, |share| PREFERENCES_WEIGHT * share);
-        }
-        let (nodes, dislikes) =
-            (&compiler.matcher.nodes, &compiler.matcher.taint_filters[plan.rules.taint_filter].dislikes);
-        if !dislikes.is_empty() {
-            self.raw.clear();
-            self.raw.extend(candidates.iter().map(|candidate| dislikes[nodes.taints_of[candidate.node]]));
-            self.add_normalized(candidates, |share| TAINTS_WEIGHT * (BEST - share));
-        }
-        if !plan.soft.is_empty() {
-            self.add_spread(compiler, counts, plan, candidates);
-        }
-
-        let top = candidates.iter().map(|candidate| candidate.score).max()?;
-        let mut tied = candidates.iter().filter(|candidate| candidate.score == top);
-        let chosen = xxh64(&seed.to_le_bytes(), 0) % tied.clone().count() as u64;
-        tied.nth(chosen as usize).map(|candidate| candidate.node)
-    }
-
-    /// Scores each raw value by its percentage of the largest.
-    fn add_normalized(&self, candidates: &mut [Candidate], score: impl Fn(u32) -> u32) {
-        let Some(largest) = self.raw.iter().copied().max().filter(|largest| *largest > 0) else { return };
-        for (candidate, raw) in candidates.iter_mut().zip(&self.raw) {
-            candidate.score += score(percent(f64::from(*raw), f64::from(largest)));
         }
     }
 
-    /// A pod in a domain weighs more the more domains there are. Only ratios count, so the pull fades as counts grow.
-    fn add_spread(&mut self, compiler: &Compiler<'_>, counts: &Counts<'_>, plan: &Plan, candidates: &mut [Candidate]) {
-        let columns = || plan.soft.iter().map(|spread| &compiler.matcher.columns[spread.rule.column]);
-        self.crowding.clear();
-        self.crowding.resize(candidates.len(), Some(0.0));
-        for column in columns() {
-            let each = self.crowding.iter_mut().zip(&*candidates);
-            each.filter(|(_, candidate)| column.of_node[candidate.node].is_none()).for_each(|(sum, _)| *sum = None);
+    /// A pod in a domain weighs more the more domains there are.
+    fn add_spread(&mut self, compiler: &Compiler<'_>, counts: &Counts, plan: &Plan) {
+        let mut labelled: Vec<_> = self.sample.iter().map(|block| (block.index, block.nodes)).collect();
+        for column in plan.soft.iter().map(|spread| &compiler.matcher.columns[spread.rule.column]) {
+            labelled.iter_mut().for_each(|(index, nodes)| *nodes &= column.labelled.as_slice()[*index]);
         }
+        self.part(&Vec::from_iter(labelled.iter().map(|(_, nodes)| !nodes)), |class| class.crowding = None);
 
-        for (spread, column) in plan.soft.iter().zip(columns()) {
-            self.round += 1;
-            self.seen.resize(self.seen.len().max(column.values.len()), 0);
-            let domains = (candidates.iter().zip(&self.crowding))
-                .filter_map(|(candidate, sum)| sum.and(column.of_node[candidate.node]))
-                .filter(|domain| std::mem::replace(&mut self.seen[*domain as usize], self.round) != self.round);
-            let (weight, slack) = (((domains.count() + 2) as f64).ln(), f64::from(spread.rule.max_skew - 1));
-            counts.lay_out(spread, &mut self.tally);
-            for (sum, candidate) in self.crowding.iter_mut().zip(&*candidates) {
-                if let (Some(sum), Some(domain)) = (sum, column.of_node[candidate.node]) {
-                    *sum += f64::from(self.tally.pods_in(domain)) * weight + slack;
-                }
+        for spread in &plan.soft {
+            let tally = counts.tally(compiler, spread);
+            let weight = ((tally.column.count_domains(labelled.iter().copied()) + 2) as f64).ln();
+            let mut by_pods = Vec::<(u32, Vec<Block>)>::new();
+            for (at, (index, block)) in labelled.iter().enumerate() {
+                tally.each_in(*index, *block, |pods, nodes| {
+                    let level = by_pods.iter().position(|(known, _)| *known == pods).unwrap_or_else(|| {
+                        by_pods.push((pods, vec![0; labelled.len()]));
+                        by_pods.len() - 1
+                    });
+                    by_pods[level].1[at] |= nodes;
+                });
             }
-        }
-
-        // Not `f64::round`, which is a library call on x86-64.
-        let rounded = |sum: f64| (sum + 0.5) as u32;
-        let sums = self.crowding.iter().flatten().map(|sum| rounded(*sum));
-        let (least, most) = sums.fold((u32::MAX, 0), |(least, most), sum| (least.min(sum), most.max(sum)));
-        for (candidate, sum) in candidates.iter_mut().zip(&self.crowding) {
-            candidate.score += match sum {
-                None => 0,
-                Some(_) if most == 0 => SPREAD_WEIGHT * BEST,
-                Some(sum) => SPREAD_WEIGHT * percent(f64::from(most - rounded(*sum) + least), f64::from(most)),
-            };
+            let add = |class: &mut Class, amount| class.crowding = class.crowding.map(|sum| sum + amount);
+            by_pods.iter().for_each(|(pods, nodes)| self.part(nodes, |class| add(class, f64::from(*pods) * weight)));
+            self.all.iter_mut().for_each(|class| add(class, f64::from(spread.rule.max_skew - 1)));
         }
     }
-}
 
-/// Rounded down. It is exact for whole numbers of this size, and faster than dividing integers.
-fn percent(part: f64, whole: f64) -> u32 {
-    (part * f64::from(BEST) / whole) as u32
+    /// Each raw value counts by its share of the largest, so the pull of spread fades as counts grow.
+    fn scores(&self) -> Vec<u32> {
+        let crowding = |class: &Class| class.crowding.map(|sum| sum.round() as u32);
+        let largest = |raw: fn(&Class) -> u32| self.all.iter().map(raw).max().unwrap_or(0);
+        let (preference, soft_taints) = (largest(|class| class.preference), largest(|class| class.soft_taints));
+        let sums = self.all.iter().filter_map(crowding);
+        let (least, most) = (sums.clone().min().unwrap_or(0), sums.max().unwrap_or(0));
+        let percent = |part: u32, whole: u32| (u64::from(part) * u64::from(BEST) / u64::from(whole.max(1))) as u32;
+        let score = |class: &Class| {
+            let spread =
+                crowding(class).map_or(0, |sum| if most == 0 { BEST } else { percent(most - sum + least, most) });
+            PREFERENCES_WEIGHT * percent(class.preference, preference)
+                + TAINTS_WEIGHT * (BEST - percent(class.soft_taints, soft_taints))
+                + SPREAD_WEIGHT * spread
+        };
+        self.all.iter().map(score).collect()
+    }
 }

@@ -1,4 +1,4 @@
-//! Which pods each spread constraint counts.
+//! Which pods each spread constraint counts. Selectors and pods may come in any order.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
@@ -8,39 +8,67 @@ use indexmap::IndexSet;
 
 use super::ids::Id;
 use crate::model::labels::{LabelSelector, Labels};
+use crate::model::text::Text;
 
 #[derive(Default)]
-pub struct Selectors<'a> {
+pub struct Selectors {
     /// Each with its namespace.
-    all: IndexSet<(&'a str, LabelSelector<'static>)>,
-    /// Each under a hash of its namespace and one label that it needs, so that a pod meets only those it may match.
-    by_label: HashMap<u64, Vec<Id>>,
+    all: IndexSet<(Text<'static>, LabelSelector<'static>)>,
+    /// An identity is a namespace and labels, which many pods may share.
+    identities: IndexSet<(Text<'static>, Labels<'static>)>,
+    /// For each identity, the selectors that count it.
+    pub counted_by: Vec<Vec<Id>>,
+    /// For each selector, the identities that it counts.
+    pub members: Vec<Vec<Id>>,
+    /// By the hash of a namespace and a label, or of the namespace alone, so that only likely pairs are compared:
+    /// each selector under one label that it needs, and each identity under all that it has.
+    selectors_by_label: HashMap<u64, Vec<u32>>,
+    identities_by_label: HashMap<u64, Vec<u32>>,
 }
 
-impl<'a> Selectors<'a> {
-    pub fn len(&self) -> usize {
-        self.all.len()
-    }
-
-    pub fn add(&mut self, namespace: &'a str, selector: &LabelSelector<'_>) -> Id {
-        let (id, is_new) = self.all.insert_full((namespace, selector.to_static()));
+impl Selectors {
+    pub fn add(&mut self, namespace: &Text<'static>, selector: &LabelSelector<'_>) -> Id {
+        let (id, is_new) = self.all.insert_full((namespace.clone(), selector.to_static()));
+        if is_new {
+            self.members.push(Vec::new());
+        }
         // An empty selector counts no pods.
         if is_new && !selector.is_empty() {
             let needed = selector.match_labels.iter().map(|label| self.hash(namespace, Some(label)));
-            let rarest = needed.min_by_key(|hash| self.by_label.get(hash).map_or(0, Vec::len));
-            self.by_label.entry(rarest.unwrap_or(self.hash(namespace, None))).or_default().push(id);
+            let rarest = needed.min_by_key(|hash| self.identities_by_label.get(hash).map_or(0, Vec::len));
+            let hash = rarest.unwrap_or(self.hash(namespace, None));
+            self.selectors_by_label.entry(hash).or_default().push(id as u32);
+            for identity in self.identities_by_label.get(&hash).cloned().unwrap_or_default() {
+                self.pair(id, identity as Id);
+            }
         }
         id
     }
 
-    /// The selectors that count a pod with these labels.
-    pub fn matching(&self, namespace: &str, labels: &Labels<'_>) -> Vec<Id> {
-        let hashes = labels.iter().map(Some).chain([None]).map(|label| self.hash(namespace, label));
-        let candidates = hashes.filter_map(|hash| self.by_label.get(&hash)).flatten().copied();
-        candidates.filter(|id| self.all[*id].0 == namespace && self.all[*id].1.matches(labels)).collect()
+    pub fn identity(&mut self, namespace: &Text<'static>, labels: Option<&Labels<'static>>) -> Id {
+        let (id, is_new) = self.identities.insert_full((namespace.clone(), labels.cloned().unwrap_or_default()));
+        if is_new {
+            self.counted_by.push(Vec::new());
+            for label in labels.into_iter().flat_map(Labels::iter).map(Some).chain([None]) {
+                let hash = self.hash(namespace, label);
+                self.identities_by_label.entry(hash).or_default().push(id as u32);
+                for selector in self.selectors_by_label.get(&hash).cloned().unwrap_or_default() {
+                    self.pair(selector as Id, id);
+                }
+            }
+        }
+        id
+    }
+
+    fn pair(&mut self, selector: Id, identity: Id) {
+        let ((scope, test), (namespace, labels)) = (&self.all[selector], &self.identities[identity]);
+        if scope == namespace && test.matches(labels) {
+            self.members[selector].push(identity);
+            self.counted_by[identity].push(selector);
+        }
     }
 
     fn hash(&self, namespace: &str, label: Option<(&str, &str)>) -> u64 {
-        self.by_label.hasher().hash_one((namespace, label))
+        self.selectors_by_label.hasher().hash_one((namespace, label))
     }
 }

@@ -12,8 +12,6 @@ pub struct World<'a> {
     pub compiler: Compiler<'a>,
     pub requests: IndexSet<Request>,
     pub pools: IndexSet<String>,
-    /// For each pod, the selectors that count it.
-    pub counted_by: Vec<Vec<Id>>,
     /// Pods that stay where they are.
     pub fixed: Vec<(Load, usize)>,
     /// Batch pods, in the order in which they are placed.
@@ -24,7 +22,7 @@ pub struct World<'a> {
 #[derive(Clone, Copy)]
 pub struct Load {
     pub request: Id,
-    /// An index into [`World::counted_by`]. `None` for a pod that is being deleted, which spread does not count.
+    /// Its namespace and labels. `None` for a pod that is being deleted, which spread does not count.
     pub identity: Option<Id>,
 }
 

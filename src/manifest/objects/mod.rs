@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::manifest::diagnostic::Diagnostic;
 use crate::model::json::or_default;
-use crate::model::text::{Quoted, Text};
+use crate::model::text::Quoted;
 
 /// Text beyond this size that starts as JSON is read as JSON. Anything smaller can be tried as YAML too.
 const ONLY_JSON_AFTER: u64 = 4 << 20;
@@ -126,38 +126,45 @@ pub fn read(source: impl Read, sink: &mut Sink<'_>) -> Result<(), Error> {
 
 /// Hands one JSON value to the sink, or each item if it is a List.
 pub fn offer(json: &str, implied_kind: &str, sink: &mut Sink<'_>) -> Result<(), Error> {
-    #[derive(Default, Deserialize)]
-    #[serde(default, bound(deserialize = "'de: 'a"))]
-    struct Head<'a> {
-        kind: Text<'a>,
-        #[serde(deserialize_with = "or_default")]
-        metadata: Names,
-        items: Option<IgnoredAny>,
-    }
-
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Names {
-        name: Option<Value>,
-        generate_name: Option<Value>,
-        namespace: Option<Value>,
-    }
-
     if !json.trim_start().starts_with('{') {
         return Err(Error::NotAnObject(json.trim_matches('"').into()));
     }
-    let head: Head<'_> = parse(json)?;
-    if head.kind.ends_with("List") && head.items.is_some() {
-        return Err(Error::NestedList);
+    parse::<Head>(json)?.offer(json, implied_kind, sink)
+}
+
+/// What tells one object from another.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Head {
+    kind: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    metadata: Names,
+    items: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Names {
+    name: Option<Value>,
+    generate_name: Option<Value>,
+    namespace: Option<Value>,
+}
+
+impl Head {
+    fn offer(self, json: &str, implied_kind: &str, sink: &mut Sink<'_>) -> Result<(), Error> {
+        let own_kind = self.kind.as_deref().filter(|kind| !kind.is_empty());
+        if own_kind.is_some_and(|kind| kind.ends_with("List")) && self.items.is_some() {
+            return Err(Error::NestedList);
+        }
+        let name = self.metadata.name.or(self.metadata.generate_name).map(into_text).unwrap_or_default();
+        let kind = own_kind.unwrap_or(implied_kind);
+        check_kind(kind)?;
+        sink(Object { kind, name: &name, json }).map_err(|cause| {
+            let namespace = self.metadata.namespace.map(|name| into_text(name) + "/").unwrap_or_default();
+            let object = format!("{}: ", format!("{kind} {namespace}{name}").trim_end());
+            Error::Refused { object: if kind.is_empty() { String::new() } else { object }, cause }
+        })
     }
-    let name = head.metadata.name.or(head.metadata.generate_name).map(into_text).unwrap_or_default();
-    let kind = if head.kind.is_empty() { implied_kind } else { &head.kind };
-    check_kind(kind)?;
-    sink(Object { kind, name: &name, json }).map_err(|cause| {
-        let namespace = head.metadata.namespace.map(|name| into_text(name) + "/").unwrap_or_default();
-        let object = format!("{}: ", format!("{kind} {namespace}{name}").trim_end());
-        Error::Refused { object: if kind.is_empty() { String::new() } else { object }, cause }
-    })
 }
 
 /// Kinds that are of no interest are passed over in silence, which must not happen to one that is only mistyped.

@@ -5,12 +5,12 @@ mod scheduling;
 mod spec;
 mod status;
 
-use bounded_static::{ToBoundedStatic, ToStatic};
+use bounded_static::ToStatic;
 use serde::Deserialize;
 
 pub use self::scheduling::{InclusionPolicy, NodeAffinity, Preferred, Spread, Term, WhenUnsatisfiable};
 pub use self::spec::Spec;
-use self::status::Status;
+pub use self::status::Status;
 use super::json::or_default;
 use super::labels::keys;
 use super::metadata::Metadata;
@@ -40,9 +40,8 @@ impl Pod<'_> {
         self.metadata.annotation(key)
     }
 
-    /// As kubectl reads a manifest that names none.
     pub fn namespace(&self) -> &str {
-        self.metadata.namespace.if_set().unwrap_or("default")
+        self.metadata.namespace_or_default()
     }
 
     /// `None` for a pod that waits for the scheduler.
@@ -51,11 +50,10 @@ impl Pod<'_> {
     }
 
     /// Without the bulky annotations of others.
-    pub fn into_owned(mut self) -> OwnedPod {
+    pub fn without_bulk(mut self) -> Self {
         if let Some(all) = &mut self.metadata.annotations {
             all.retain(|key, value| value.len() <= MAX_KEPT_ANNOTATION || key.starts_with(keys::PREFIX));
         }
-        // Not `into_static`, whose lists would keep the spare room that parsing left them.
-        self.to_static()
+        self
     }
 }
