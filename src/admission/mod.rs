@@ -6,13 +6,15 @@ mod mutate;
 mod request;
 mod response;
 pub mod reviewer;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod trim;
 mod turns;
 mod validate;
 
-pub use mutate::{Summary, mutate};
+pub use mutate::mutate;
 pub use request::{Error, Request, ReviewText};
+pub use summary::Summary;
 pub use turns::Turns;
 pub use validate::validate;

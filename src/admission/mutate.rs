@@ -2,48 +2,10 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use serde::Serialize;
-
-use super::Request;
 use super::response::Response;
+use super::{Request, Summary};
 use crate::config::Snapshot;
-use crate::model::text::clip;
 use crate::placement::{Context, Decision, Skip, decide};
-
-/// A decision in a few words: the audit annotations, the log line and the metric labels.
-#[derive(Debug, Serialize)]
-pub struct Summary<'a> {
-    pub outcome: &'static str,
-    pub reason: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub workload: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub pool: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub strategy: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub zone: Option<&'a str>,
-    /// The codes of its notes, joined by commas.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub notes: Option<String>,
-    pub revision: &'a str,
-}
-
-impl<'a> Summary<'a> {
-    pub fn of(config: &'a Snapshot, decision: &Decision<'a>) -> Self {
-        let codes: Vec<&str> = decision.notes.iter().map(Into::into).collect();
-        Self {
-            outcome: decision.outcome.into(),
-            reason: decision.reason(),
-            workload: decision.workload.map(|workload| workload.name()),
-            pool: decision.pool.map(|pool| pool.name),
-            strategy: decision.strategy.map(|choice| choice.applied.into()),
-            zone: decision.strategy.and_then(|choice| choice.zone).map(|zone| clip(zone, 63)),
-            notes: (!codes.is_empty()).then(|| codes.join(",")),
-            revision: &config.revision,
-        }
-    }
-}
 
 /// The response's JSON. `observe` sees the decision that it carries.
 pub fn mutate<'a>(

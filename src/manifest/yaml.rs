@@ -1,7 +1,8 @@
 //! YAML or JSON text as a tree that keeps each scalar as written, and each node's place.
 //!
-//! Deserializing with serde would stop at the first fault and turn the label value `1.10` into `1.1`.
-//! A fault's line and column come from here too.
+//! Serde cannot stand in for it. Read by serde-saphyr into a `serde_json::Value`, the label value `1.10` comes out as
+//! `1.1`, and no node keeps its line. Read into a struct, a file gives only its first fault, where `check` reports all
+//! five of `tests/commands/fixtures/broken.yaml`.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -244,6 +245,13 @@ fn collection(at: Position, value: Value, children: &[Node]) -> Node {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn keeps_a_scalar_that_serde_would_change() {
+        let by_serde: serde_json::Value = serde_saphyr::from_str("1.10").unwrap();
+        let root = documents("1.10").next().unwrap().unwrap().root;
+        assert_eq!((by_serde.to_string().as_str(), root.text()), ("1.1", Some("1.10")));
+    }
 
     fn first(text: &str) -> Result<Document, Diagnostic> {
         documents(text).next().unwrap()
