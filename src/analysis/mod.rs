@@ -5,6 +5,7 @@ pub mod cordon;
 pub mod doctor;
 pub mod explain;
 pub mod inventory;
+pub mod omissions;
 pub mod replay;
 pub mod report;
 pub mod simulate;

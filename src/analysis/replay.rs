@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::config::{Config, Strategy};
 use crate::model::labels::{Operator, Requirement, keys};
-use crate::model::pod::{OwnedPod, Pod, Preferred};
+use crate::model::pod::{OwnedPod, Pod, Preferred, Spec, Spread};
 use crate::placement::{Context, Decision, Record, decide, record};
 
 /// What the server would answer, with `rotate` at its first turn.
@@ -81,7 +81,6 @@ impl Replay<'_> {
     /// Revisions would not do: they change with any pool's config, and stay when a cordon expires.
     pub fn outdates(&self, stored: &Pod<'_>) -> Vec<Outdated> {
         let fresh = self.patched();
-        let (had, would) = (self.rules(stored), self.rules(&fresh));
         let (before, after) = (avoided_zones(stored), avoided_zones(&fresh));
         let is_cordoned = |zone: &str| self.config.snapshot.cordons.iter().any(|cordon| cordon.zone == zone);
         let came = after.difference(&before).filter(|zone| is_cordoned(zone));
@@ -90,39 +89,49 @@ impl Replay<'_> {
         let mut causes: Vec<_> = (came.map(|zone| Outdated::CordonCame((*zone).into())))
             .chain(went.map(|zone| Outdated::CordonWent((*zone).into())))
             .collect();
-        if causes.is_empty() && had != would {
+        if causes.is_empty() && !self.has_same_rules(&stored.spec, &fresh.spec) {
             causes.push(Outdated::ConfigChanged);
         }
         causes
     }
 
-    /// A pod's scheduling rules in words, where any zone that `rotate` might choose reads the same.
-    fn rules(&self, pod: &Pod<'_>) -> BTreeSet<String> {
-        let Decision { strategy, zones, pool, .. } = &self.decision;
-        let pool = pool.and_then(|pool| self.config.snapshot.pool(pool.name));
-        let is_in_turn = |zone: &str| {
-            strategy.is_some_and(|choice| choice.applied == Strategy::Rotate)
-                && zones.iter().flatten().any(|known| *known == zone)
-                && pool.is_some_and(|pool| pool.zone_weight(zone) > 0)
+    /// Whether two pods have the same scheduling rules, in any order. One turn's zone is as good as another's.
+    pub fn has_same_rules(&self, a: &Spec<'_>, b: &Spec<'_>) -> bool {
+        let same_rule =
+            |a: &Requirement<'_>, b: &Requirement<'_>| a.same_as(b) || self.is_in_turn(a) && self.is_in_turn(b);
+        let same_preference =
+            |a: &Preferred<'_>, b: &Preferred<'_>| a.weight == b.weight && same_sets(a.rules(), b.rules(), same_rule);
+        let same_spread = |a: &Spread<'_>, b: &Spread<'_>| {
+            let (own, other) = (&a.label_selector.match_labels, &b.label_selector.match_labels);
+            (&*a.topology_key, a.when_unsatisfiable, a.max_skew, a.min_domains, own.iter().len())
+                == (&*b.topology_key, b.when_unsatisfiable, b.max_skew, b.min_domains, other.iter().len())
+                && own.iter().all(|(key, value)| other.get(key) == Some(value))
         };
-        let preferred = pod.spec.preferred_terms().iter().map(|term| match term.rules() {
-            [Requirement { key, operator: Operator::In, values }]
-                if &**key == keys::ZONE && matches!(values.as_slice(), [zone] if is_in_turn(zone)) =>
-            {
-                "prefer the next zone".into()
-            }
-            _ => format!("prefer {term}"),
-        });
-        let terms = pod.spec.required_terms().unwrap_or_default().iter().enumerate();
-        let required =
-            terms.flat_map(|(index, term)| term.match_expressions.iter().map(move |rule| format!("{index} {rule}")));
-        let spread = pod.spec.spread.iter().map(|own| {
-            let labels = BTreeSet::from_iter(own.label_selector.match_labels.iter());
-            format!("{:?}", (&own.topology_key, own.when_unsatisfiable, own.max_skew, own.min_domains, labels))
-        });
-        let tolerations = pod.spec.tolerations.iter().map(|toleration| format!("tolerate {toleration}"));
-        required.chain(preferred).chain(spread).chain(tolerations).collect()
+        let terms = (a.required_terms().unwrap_or_default(), b.required_terms().unwrap_or_default());
+        terms.0.len() == terms.1.len()
+            && terms
+                .0
+                .iter()
+                .zip(terms.1)
+                .all(|(a, b)| same_sets(&a.match_expressions, &b.match_expressions, |a, b| a.same_as(b)))
+            && same_sets(a.preferred_terms(), b.preferred_terms(), same_preference)
+            && same_sets(&a.spread, &b.spread, same_spread)
+            && same_sets(&a.tolerations, &b.tolerations, |a, b| a.same_as(b))
     }
+
+    /// Whether the rule names one zone, which this pod might as well have been given.
+    fn is_in_turn(&self, rule: &Requirement<'_>) -> bool {
+        let Decision { strategy, zones, pool, .. } = &self.decision;
+        let ([zone], Operator::In, keys::ZONE) = (&rule.values[..], rule.operator, &*rule.key) else { return false };
+        strategy.is_some_and(|choice| matches!(choice.applied, Strategy::Rotate | Strategy::Balance))
+            && zones.iter().flatten().any(|known| *known == &**zone)
+            && pool.and_then(|pool| self.config.snapshot.pool(pool.name)).is_some_and(|pool| pool.zone_weight(zone) > 0)
+    }
+}
+
+fn same_sets<T>(a: &[T], b: &[T], is_same: impl Fn(&T, &T) -> bool) -> bool {
+    let is_within = |a: &[T], b: &[T]| a.iter().all(|own| b.iter().any(|other| is_same(own, other)));
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)) || is_within(a, b) && is_within(b, a)
 }
 
 fn avoided_zones<'p>(pod: &'p Pod<'p>) -> BTreeSet<&'p str> {

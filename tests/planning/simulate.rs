@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::case::{Case, list, pods_per_zone};
-use crate::support::objects::{FLAG, THREE_ZONES, ZONE, job, manifests, node, patched, pod, review, with};
+use crate::support::objects::{FLAG, THREE_ZONES, ZONE, config_map, job, manifests, node, patched, pod, review, with};
 
 const TYPE: &str = "node.kubernetes.io/instance-type";
 
@@ -194,6 +194,73 @@ fn looks_ahead_to_the_end_of_a_rollout() {
     assert_eq!(simulate("{mode: off, instanceTypes: [none]}", &objects).args("--everyone").json().1["stranded"], 0);
     objects.push(json!({"kind": "Namespace", "metadata": {"name": "default", "annotations": {FLAG: "true"}}}));
     assert_eq!(simulate("instanceTypes: [none]", &objects).json().1["stranded"], 24);
+}
+
+#[test]
+fn names_what_the_files_leave_out_of_the_clusters_config() {
+    let mut objects = snapshot(&pod("batch"));
+    let (_, text) = simulate(THREE_ZONES, &objects).text();
+    assert!(text.contains("The cluster's own config is not known"), "{text}");
+    assert_eq!(simulate(THREE_ZONES, &objects).json().1["omitted"], Value::Null);
+
+    let cluster = [
+        ("system", "system", "mode: audit"),
+        ("cordon", "full", "zone: b"),
+        ("cordon", "over", "{zone: c, until: 2020-01-01T00:00:00Z}"),
+        ("pool", "batch", ""),
+        ("pool", "ci", ""),
+    ];
+    objects.extend(cluster.map(|(kind, name, text)| config_map(kind, name, text)));
+    let omitted = json!([
+        {"what": "system", "configMap": "system"},
+        {"what": "cordon", "configMap": "full", "zone": "b"},
+        {"what": "pool", "configMap": "ci", "pool": "ci"},
+    ]);
+    assert_eq!(simulate(THREE_ZONES, &objects).json().1["omitted"], omitted);
+    assert!(simulate(THREE_ZONES, &objects).text().1.contains("leaves out the cluster's cordon on b"));
+    let whole = Case::new("simulate").file("--config", &manifests(&cluster)).objects("-f", &objects);
+    assert_eq!(whole.json().1["omitted"], json!([]));
+}
+
+#[test]
+fn names_a_pool_that_matches_no_pod() {
+    let case = || simulate("mode: off", &snapshot(&pod("batch"))).pool("bacth", "instanceTypes: [none]");
+    assert_eq!(case().json().1["unusedPools"], json!(["bacth"]));
+    let (_, text) = case().text();
+    assert!(text.contains("The pool bacth matches no pod") && text.contains("The config patches no pod."), "{text}");
+}
+
+#[test]
+fn counts_the_pods_whose_rules_change() {
+    let rotate = format!("{THREE_ZONES}\nstrategy: rotate");
+    let objects = snapshot(&admitted(&rotate, &pod("batch")));
+    let changed = |pool: &str| simulate(pool, &objects).json().1["changed"].clone();
+    assert_eq!([changed(&rotate), changed(THREE_ZONES), changed("mode: off")], [0, 24, 24]);
+}
+
+/// Few domains, many, and one for each node are counted in three ways.
+#[test]
+fn spreads_over_any_number_of_domains() {
+    let racked = |index: usize| {
+        let labels =
+            json!({"metadata": {"labels": {"rack": format!("r{}", index % 50), "row": format!("r{}", index % 5)}}});
+        with(node(&format!("n{index}"), if index % 50 == 0 { "b" } else { "a" }), labels)
+    };
+    let mut objects = Vec::from_iter((0..150).map(racked));
+    let work = |count| [job("work", count, &pod("batch"))];
+    let spread = |key: &str, action: &str| {
+        format!("spread: [{{topologyKey: {key}, whenUnsatisfiable: {action}, nodeTaintsPolicy: Ignore}}]")
+    };
+    let after = |pool: String, objects: &[Value], count| {
+        let case = simulate(&pool, objects).objects("--add", &work(count)).args("--percentage-of-nodes-to-score 100");
+        pods_per_zone(&case.json().1, "after")
+    };
+    assert_eq!(after(spread("rack", "ScheduleAnyway"), &objects, 50), [49, 1, 0, 0]);
+    assert_eq!(after(spread("kubernetes.io/hostname", "ScheduleAnyway"), &objects, 300), [294, 6, 0, 0]);
+    objects.iter_mut().step_by(5).for_each(|node| node["spec"] = json!({"unschedulable": true}));
+    for (key, open) in [("row", 4), ("rack", 40), ("kubernetes.io/hostname", 120)] {
+        assert_eq!(after(spread(key, "DoNotSchedule"), &objects, 200), [open, 0, 0, 200 - open], "{key}");
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::analysis::omissions::Omission;
 use crate::model::quantity::Quantity;
 
 #[derive(Debug, Serialize)]
@@ -15,12 +16,20 @@ pub struct Forecast {
     pub lost_nodes: usize,
     /// The batch pods that were placed again.
     pub pods: usize,
+    /// How many of them get other rules than they have now.
+    pub changed: usize,
     /// How many of them the config, or a what-if, leaves without a node.
     pub stranded: usize,
     pub pools: Vec<PoolForecast>,
     /// Every pod that is left without a node, the stranded ones first.
     pub unplaced: Vec<Unplaced>,
     pub left_out: Vec<LeftOut>,
+    /// Pools that have a ConfigMap and no pod here, so that nothing is known of their rules.
+    pub unused_pools: Vec<String>,
+    /// `None` where the cluster's own config is not known.
+    pub omitted: Option<Vec<Omission>>,
+    /// The Kubernetes version whose scores are modelled.
+    pub scheduler_version: &'static str,
 }
 
 /// Where the pods are in the snapshot, and where they would go. A new workload's pods are only in `after`.
@@ -35,6 +44,7 @@ pub struct PoolForecast {
     pub name: String,
     pub pods: usize,
     pub patched: usize,
+    pub changed: usize,
     /// The other pods, by the reason that the decision gives.
     pub unchanged: Vec<Unchanged>,
     pub zones: Vec<ZoneForecast>,

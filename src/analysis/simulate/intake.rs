@@ -13,7 +13,7 @@ use super::room::Request;
 use super::rules::Compiler;
 use super::world::{Before, Load, QueuedPod, World};
 use crate::admission::Turns;
-use crate::analysis::replay::as_written;
+use crate::analysis::replay::{Replay, as_written};
 use crate::config::Config;
 use crate::manifest::workload::PodTemplate;
 use crate::model::node_rules::NodeRules;
@@ -110,7 +110,9 @@ impl<'a> Intake<'a> {
         let turns = self.turns;
         let turn = |pool: &str| turns.next(config, pool, false);
         let context = Context { namespace_name: namespace, namespace: settings, now: self.now, turn: &turn };
-        let decision = placement::decide(config, written, context);
+        let replay =
+            Replay { config: self.config, pod: written, decision: placement::decide(config, written, context) };
+        let decision = &replay.decision;
         if cannot_move(decision.outcome) {
             self.note(Gap::CannotMove);
             return self.leave(info);
@@ -131,6 +133,7 @@ impl<'a> Intake<'a> {
             pool: self.world.pools.insert_full(pool.into()).0,
             gang: decision.workload.filter(|workload| workload.gang).map(|workload| workload.run),
             outcome: decision.outcome,
+            is_changed: !replay.has_same_rules(&pod.spec, &patched.spec),
             load: Load { request, identity },
             plan: compiler.plan(&rules),
             relaxed: compiler.plan(&relaxed),

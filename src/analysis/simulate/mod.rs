@@ -23,6 +23,8 @@ mod tests;
 mod verdict;
 mod world;
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use self::forecast::{Forecast, LeftOut, Verdict};
@@ -32,6 +34,7 @@ use self::runs::Runs;
 pub use self::scheduler::sample_size;
 use crate::admission::Turns;
 use crate::analysis::inventory::Inventory;
+use crate::analysis::omissions::Omission;
 use crate::config::{Config, Mode, Snapshot};
 use crate::manifest::workload::PodTemplate;
 use crate::model::text::Quoted;
@@ -56,6 +59,8 @@ pub struct Options {
     pub lose_instance_types: Vec<String>,
     /// The scheduler's `percentageOfNodesToScore`, where 0 is its default.
     pub percentage_to_score: u8,
+    /// What the config lacks of the cluster's own, if that is known.
+    pub omitted: Option<Vec<Omission>>,
 }
 
 pub fn simulate(
@@ -77,10 +82,13 @@ pub fn simulate(
     let runs = Runs { world: &world, percentage: options.percentage_to_score };
     let (scheduler, placement) = runs.afresh();
     let (nodes, unplaced) = (&world.compiler.matcher.nodes, verdict::unplaced(&runs, scheduler, &placement));
+    let unused_pools =
+        BTreeSet::from_iter(config.snapshot.pools().map(|(name, _)| name).filter(|name| !world.pools.contains(*name)));
     Ok(Forecast {
         nodes: nodes.live,
         lost_nodes: nodes.len() - nodes.live,
         pods: world.queue.len(),
+        changed: world.queue.iter().filter(|pod| pod.is_changed).count(),
         stranded: unplaced
             .iter()
             .filter(|group| group.verdict == Verdict::Stranded)
@@ -89,6 +97,9 @@ pub fn simulate(
         pools: summary::pools(&world, &placement),
         unplaced,
         left_out: LeftOut::list(gaps),
+        unused_pools: unused_pools.into_iter().map(Into::into).collect(),
+        omitted: options.omitted.clone(),
+        scheduler_version: room::SCHEDULER_VERSION,
     })
 }
 

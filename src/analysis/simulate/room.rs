@@ -6,6 +6,9 @@ use crate::model::pod::Pod;
 use crate::model::quantity::Quantity;
 use crate::model::resources::Resources;
 
+/// Its score for even use is of the node with the pod on it. From 1.36 it is of the change that the pod makes.
+pub const SCHEDULER_VERSION: &str = "1.34";
+
 /// What the score for free room, but no filter, assumes of a container that requests nothing.
 const UNSTATED_CPU: Quantity = Quantity::from_millis(100);
 const UNSTATED_MEMORY: Quantity = Quantity::from_units(200 << 20);
@@ -69,4 +72,26 @@ impl<'a> Room<'a> {
 
 fn sum(a: Pair, b: Pair) -> Pair {
     [a[0].saturating_add(b[0]), a[1].saturating_add(b[1])]
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{node, parsed};
+
+    #[test]
+    fn scores_even_use_with_the_pod_and_not_the_change_that_it_makes() {
+        let request = |cpu: u8, memory: &str| {
+            let containers = json!([{"resources": {"requests": {"cpu": cpu, "memory": memory}}}]);
+            Request::of(&parsed(&json!({"metadata": {}, "spec": {"containers": containers}})))
+        };
+        let node = node("n", "a", json!({}));
+        let mut room = Room { nodes: vec![&node; 2], requested: vec![Request::default(); 2] };
+        room.take(0, &request(4, "16Gi"));
+        room.take(1, &request(8, "0"));
+        // It changes neither node's balance, and leaves each half free.
+        assert_eq!([0, 1].map(|node| room.score(node, &request(4, "16Gi"))), [50 + 100, 50 + 75]);
+    }
 }

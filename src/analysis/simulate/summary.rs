@@ -15,6 +15,7 @@ type Place<'w> = Option<Option<&'w str>>;
 struct Sums<'w> {
     pods: usize,
     patched: usize,
+    changed: usize,
     unchanged: BTreeMap<&'static str, Unchanged>,
     usage: BTreeMap<Place<'w>, Change<Usage>>,
     gangs: Change<HashMap<u64, Vec<Place<'w>>>>,
@@ -34,6 +35,7 @@ pub fn pools(world: &World<'_>, placement: &Placement) -> Vec<PoolForecast> {
 impl<'w> Sums<'w> {
     fn add(&mut self, pod: &QueuedPod, cpu: Quantity, before: Option<Place<'w>>, after: Place<'w>) {
         self.pods += 1;
+        self.changed += usize::from(pod.is_changed);
         let mut unchanged = |reason, message: &dyn ToString| {
             self.unchanged
                 .entry(reason)
@@ -63,6 +65,7 @@ impl<'w> Sums<'w> {
             name: name.into(),
             pods: self.pods,
             patched: self.patched,
+            changed: self.changed,
             unchanged: self.unchanged.into_values().collect(),
             zones: self.usage.iter().filter_map(zone).collect(),
             pending: self.usage.get(&None).copied().unwrap_or_default(),

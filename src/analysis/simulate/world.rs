@@ -32,6 +32,8 @@ pub struct QueuedPod {
     /// Its run, if that is a gang.
     pub gang: Option<u64>,
     pub outcome: Outcome,
+    /// Whether its rules would be other than they are.
+    pub is_changed: bool,
     pub load: Load,
     /// Its plan under the proposed config.
     pub plan: Id,

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::ListParams;
 
 use super::{ClusterArgs, Connection, files};
+use crate::analysis::omissions::{Omission, omissions};
 use crate::cli::{Error, output};
 use crate::config::{Config, ProblemKind, Source, Store, manifests};
 use crate::model::labels::keys;
@@ -44,6 +45,19 @@ impl ConfigArgs {
             output::warn(&format!("the ConfigMap {} is {problem}", problem.source.name));
         }
         Ok(config)
+    }
+
+    /// What the cluster's config has and the files lack. `None` if that cannot be read.
+    pub fn omissions(&self, cluster: &ClusterArgs, own: &Config) -> Option<Vec<Omission>> {
+        if self.paths.is_empty() {
+            return Some(Vec::new());
+        }
+        Some(omissions(&cluster.config().ok()?.snapshot, &own.snapshot, jiff::Timestamp::now()))
+    }
+
+    /// For a command that holds the files against a live cluster.
+    pub fn warn_of_omissions(&self, cluster: &ClusterArgs, own: &Config) {
+        self.omissions(cluster, own).iter().flatten().for_each(|omission| output::warn(&omission.to_string()));
     }
 
     fn read(&self) -> Result<Config, Error> {

@@ -13,10 +13,12 @@ pub fn draw(page: &mut Page, forecast: &Forecast) {
     let lost =
         if forecast.lost_nodes == 0 { String::new() } else { format!(", with {} more lost", forecast.lost_nodes) };
     page.wrap(BOLD, format!("{} on {}{lost}", plural(forecast.pods, "batch pod"), plural(forecast.nodes, "node")));
+    page.wrap(PLAIN, format!("The config changes the rules of {}.", plural(forecast.changed, "pod")));
     forecast.pools.iter().for_each(|forecast| pool(page.gap(), forecast));
 
     page.gap().put(DIM, "Not modelled").end();
     page.tab(2).wrap(DIM, "an autoscaler, preemption, pod affinity, and images that nodes already have");
+    page.tab(2).wrap(DIM, format!("scores other than those of kube-scheduler {}", forecast.scheduler_version));
     for gap in &forecast.left_out {
         page.tab(2).wrap(PLAIN, format!("{} {}", plural(gap.pods, "pod"), gap.what));
     }
@@ -38,15 +40,36 @@ pub fn draw(page: &mut Page, forecast: &Forecast) {
             page.tab(2).wrap(PLAIN, format!("{} for other reasons: see -o json", pods(rest)));
         }
     }
+    let doubts = doubts(forecast);
     if forecast.stranded == 0 {
-        page.gap().put(GOOD, "No pod is stranded.").end();
+        page.gap().put(if doubts.is_empty() { GOOD } else { PLAIN }, "No pod is stranded.").end();
     }
+    if !doubts.is_empty() {
+        page.gap().put(WARN.bold(), "What this does not show").end();
+    }
+    doubts.iter().for_each(|doubt| _ = page.tab(2).wrap(WARN, doubt));
+}
+
+/// Why a forecast in which all is well may say little of what will happen.
+fn doubts(forecast: &Forecast) -> Vec<String> {
+    let mut doubts = match &forecast.omitted {
+        Some(all) => all.iter().map(|omission| format!("{omission}.")).collect(),
+        None => vec![
+            "The cluster's own config is not known, so any system config or cordon that --config leaves out is missed."
+                .into(),
+        ],
+    };
+    doubts.extend(
+        forecast.unused_pools.iter().map(|pool| format!("The pool {pool} matches no pod, so its rules are not tried.")),
+    );
     let reasons = forecast.pools.iter().flat_map(|pool| &pool.unchanged);
     let waiting = reasons.filter(|pods| ["audited", "not_flagged", "outside_rollout"].contains(&pods.reason));
     if let waiting @ 1.. = waiting.map(|unchanged| unchanged.pods).sum::<usize>() {
-        let text = format!("The rollout has not reached {}: --everyone includes them.", plural(waiting, "pod"));
-        page.gap().wrap(WARN, text);
+        doubts.push(format!("The rollout has not reached {}: --everyone includes them.", plural(waiting, "pod")));
+    } else if forecast.pools.iter().all(|pool| pool.patched == 0) {
+        doubts.push("The config patches no pod.".into());
     }
+    doubts
 }
 
 fn pool(page: &mut Page, pool: &PoolForecast) {

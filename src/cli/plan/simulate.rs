@@ -6,11 +6,12 @@ use serde_json::Value;
 
 use super::saved;
 use crate::analysis::inventory::Inventory;
+use crate::analysis::omissions::omissions;
 use crate::analysis::simulate::{self, Options};
 use crate::cli::input::{ClusterArgs, ConfigArgs, inventory, namespace_name};
 use crate::cli::output::{self, OutputArgs};
 use crate::cli::{Error, Exit};
-use crate::config::Config;
+use crate::config::{Config, Source, Store};
 use crate::manifest::objects::{Object, Refusal};
 use crate::manifest::workload::{self, PodTemplate};
 
@@ -58,11 +59,18 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
         simulate::roll_out_fully(&mut config.snapshot);
     }
     let mut new = args.new_workloads(&mut config)?;
-    let snapshot = args.snapshot(&mut new)?;
+    let (now, mut saved_config) = (jiff::Timestamp::now(), Vec::new());
+    let snapshot = args.snapshot(&mut new, &mut saved_config)?;
+    let omitted = if args.files.is_empty() || args.config.paths.is_empty() {
+        args.config.omissions(&args.cluster, &config)
+    } else {
+        (!saved_config.is_empty()).then(|| omissions(&Store::from_iter(saved_config).compile(), &config.snapshot, now))
+    };
     inventory::share_namespaces(&snapshot, &mut config);
 
     let options = Options {
-        now: jiff::Timestamp::now(),
+        now,
+        omitted,
         lose_zones: args.lose_zone.clone(),
         lose_instance_types: args.lose_instance_type.clone(),
         percentage_to_score: args.percentage_of_nodes_to_score,
@@ -82,13 +90,18 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
 
 impl Args {
     /// A Job or CronJob with no uid has never been in a cluster, so it is new. A stored one's pods are in the snapshot.
-    fn snapshot(&self, new: &mut Vec<PodTemplate>) -> Result<Inventory, Error> {
+    fn snapshot(&self, new: &mut Vec<PodTemplate>, config: &mut Vec<Source>) -> Result<Inventory, Error> {
         if self.files.is_empty() {
             return inventory::from_cluster(self.cluster.connect()?, None);
         }
         let mut cluster = Inventory::default();
         saved::read(&self.files, |object| match object.kind {
             "Job" | "CronJob" if object.parse::<Value>()?["metadata"]["uid"].is_null() => self.expand(object, new),
+            "ConfigMap" => {
+                let source = Source::from_config_map(&object.parse()?);
+                config.extend(source.map(|source| Source { id: source.name.clone(), ..source }));
+                Ok(true)
+            }
             _ => Ok(cluster.add(object)?),
         })?;
         cluster.settle();
