@@ -9,7 +9,6 @@ use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use jiff::SignedDuration;
-use kube::Client;
 use tokio::task::JoinSet;
 use tracing::level_filters::LevelFilter;
 
@@ -96,8 +95,9 @@ async fn serve(args: Args) -> Result<Exit, Error> {
     let pair = args.tls_cert.zip(args.tls_key);
     let mut look_up: Option<LookUp> = None;
     if args.config.is_empty() {
-        let (client, own_namespace) = connect().await?;
-        let namespace = args.namespace.unwrap_or(own_namespace);
+        let hint = |error| Error::Kubeconfig(format!("{error}; set KUBECONFIG, or pass --config"));
+        let client = cluster::connect::for_server().await.map_err(hint)?;
+        let namespace = args.namespace.unwrap_or_else(|| client.default_namespace().into());
         tracing::info!(namespace, "watching the cluster");
         if pair.is_none() {
             let name = format!("{}.{namespace}.svc", args.name);
@@ -128,13 +128,4 @@ async fn serve(args: Args) -> Result<Exit, Error> {
         Some(()) = watchers.next() => Ok(Exit::Findings),
         Some(_) = pollers.join_next() => Ok(Exit::Findings),
     }
-}
-
-async fn connect() -> Result<(Client, String), Error> {
-    let hint = |error: &dyn std::error::Error| Error::Kubeconfig(format!("{error}; set KUBECONFIG, or pass --config"));
-    let mut config = kube::Config::infer().await.map_err(|error| hint(&error))?;
-    // The watches have their own backoff, and a look-up has no time for retries.
-    config.default_retry = false;
-    let namespace = config.default_namespace.clone();
-    Ok((Client::try_from(config).map_err(|error| hint(&error))?, namespace))
 }

@@ -115,19 +115,19 @@ impl ClusterArgs {
 
 impl Connection {
     /// The registrations that hold our webhook, whatever their names and labels.
-    pub fn registrations(&self) -> Result<Vec<MutatingWebhookConfiguration>, Error> {
+    pub(in crate::cli) fn registrations(&self) -> Result<Vec<MutatingWebhookConfiguration>, Error> {
         let mut all: Vec<MutatingWebhookConfiguration> = self.list_as(REGISTRATIONS, ListParams::default())?;
         all.retain(|registration| registration.webhooks.iter().flatten().any(|hook| hook.name == WEBHOOK));
         Ok(all)
     }
 
-    pub fn config(&self, namespace: &str) -> Result<Config, Error> {
+    pub(in crate::cli) fn config(&self, namespace: &str) -> Result<Config, Error> {
         let maps = self.config_maps(namespace)?;
         let snapshot = Store::from_iter(maps.iter().filter_map(Source::from_config_map)).compile();
         Ok(Config { snapshot, namespaces: HashMap::new() })
     }
 
-    pub fn config_maps(&self, namespace: &str) -> Result<Vec<ConfigMap>, Error> {
+    pub(in crate::cli) fn config_maps(&self, namespace: &str) -> Result<Vec<ConfigMap>, Error> {
         let path = cluster::path("/api/v1", Some(namespace), "configmaps");
         Ok(self.list_as(&path, ListParams::default().labels(keys::CONFIG))?)
     }

@@ -96,7 +96,7 @@ impl Reconciler {
                 Err(error) if error.code() != Some(409) => {
                     self.live.certificate_errors.fetch_add(1, Ordering::Relaxed);
                     warn!(%error, "cannot maintain the certificate");
-                    backoff.wait().await;
+                    backoff.wait_after(&error).await;
                 }
                 Ok(true) | Err(_) if in_a_row >= MAX_STEPS_IN_A_ROW => backoff.wait().await,
                 Ok(true) | Err(_) => in_a_row += 1,

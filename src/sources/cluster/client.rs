@@ -3,25 +3,14 @@
 use std::path::Path;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use kube::Client;
 use kube::api::ListParams;
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use kube::{Client, Config};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
 use super::list::Collection;
-use super::{Error, call};
+use super::{Error, call, connect, send};
 use crate::manifest::objects::{self, Object, Sink};
-
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error("cannot start the client: {0}")]
-    Runtime(#[from] std::io::Error),
-    #[error(transparent)]
-    Kubeconfig(#[from] KubeconfigError),
-    #[error(transparent)]
-    Client(#[from] kube::Error),
-}
 
 pub struct Connection {
     client: Client,
@@ -38,18 +27,10 @@ pub struct Reply {
 
 impl Connection {
     /// Finds the cluster as kubectl does.
-    pub fn open(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, OpenError> {
+    pub fn open(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, connect::Error> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let options = KubeConfigOptions { context: context.map(Into::into), ..KubeConfigOptions::default() };
-        let is_named = kubeconfig.is_some() || context.is_some() || std::env::var_os("KUBECONFIG").is_some();
-        let config = match kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
-            Ok(file) => runtime.block_on(Config::from_custom_kubeconfig(file, &options))?,
-            // A kubeconfig that was asked for and is unreadable must not send the command to another cluster.
-            Err(error) if is_named => return Err(error.into()),
-            Err(error) => Config::incluster().map_err(|_| error)?,
-        };
-        let namespace = config.default_namespace.clone();
-        Ok(Self { client: runtime.block_on(async { Client::try_from(config) })?, runtime, namespace })
+        let client = runtime.block_on(async { connect::client(connect::find(kubeconfig, context).await?) })?;
+        Ok(Self { namespace: client.default_namespace().into(), client, runtime })
     }
 
     /// `None` for an object that does not exist.
@@ -67,17 +48,9 @@ impl Connection {
     pub fn send(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Reply, Error> {
         let request = hyper::Request::builder().method(method).uri(path).header("Content-Type", "application/json");
         let body = body.map(Value::to_string).unwrap_or_default().into_bytes();
-        let request = request.body(body.into()).map_err(|cause| Error::malformed(path, cause))?;
-        let (head, bytes) = self.runtime.block_on(call(async {
-            let (head, body) = self.client.send(request).await?.into_parts();
-            Ok((head, body.collect_bytes().await?))
-        }))?;
-        if !head.status.is_success() {
-            let status = serde_json::from_slice(&bytes).unwrap_or_else(|_| {
-                kube::core::Status::failure(String::from_utf8_lossy(&bytes).trim(), "").with_code(head.status.as_u16())
-            });
-            return Err(Error::Refused(Box::new(status)));
-        }
+        let request = request.body(body).map_err(|cause| Error::malformed(path, cause))?;
+        let (head, body) = self.runtime.block_on(send(&self.client, request))?.into_parts();
+        let bytes = self.runtime.block_on(async { call(body.collect_bytes()).await })?;
         let warnings =
             head.headers.get_all("Warning").iter().map(|text| String::from_utf8_lossy(text.as_bytes()).into());
         let object = serde_json::from_slice(&bytes).map_err(|cause| Error::malformed(path, cause))?;

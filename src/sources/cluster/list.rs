@@ -1,5 +1,6 @@
 //! The one lister, for the watches and for the commands. It hands out JSON, so that each caller parses only what it reads.
 
+use http_body_util::BodyExt;
 use hyper::header::{ACCEPT, HeaderValue};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use kube::Client;
@@ -7,7 +8,7 @@ use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Error, call};
+use super::{Error, call, send};
 
 /// A page is held whole, so this bounds the memory that a list of any length takes.
 const PAGE: u32 = 250;
@@ -40,6 +41,22 @@ impl Collection {
         client: &Client,
         mut on_item: impl FnMut(&str, &str) -> Result<(), Error>,
     ) -> Result<String, Error> {
+        let mut token = None;
+        loop {
+            match self.page(client, token, &mut on_item).await? {
+                Next::Page(next) => token = Some(next),
+                Next::Watch(version) => return Ok(version),
+            }
+        }
+    }
+
+    /// One page. No item is handed out before the whole page has come, so a failed call can be made again.
+    pub(super) async fn page(
+        &self,
+        client: &Client,
+        continue_token: Option<String>,
+        mut on_item: impl FnMut(&str, &str) -> Result<(), Error>,
+    ) -> Result<Next, Error> {
         #[derive(Deserialize)]
         struct Page<'a> {
             kind: String,
@@ -48,18 +65,36 @@ impl Collection {
             items: Option<Vec<&'a RawValue>>,
         }
 
-        let (path, mut params) = (&self.path, self.params.clone().limit(PAGE));
-        loop {
-            let request =
-                kube::core::Request::new(path).list(&params).map_err(|cause| Error::malformed(path, cause))?;
-            let text = call(client.request_text(self.accept(request, "PartialObjectMetadataList"))).await?;
-            let page: Page<'_> = serde_json::from_str(&text).map_err(|cause| Error::malformed(path, cause))?;
-            let kind = page.kind.strip_suffix("List").unwrap_or_default();
-            page.items.into_iter().flatten().try_for_each(|item| on_item(kind, item.get()))?;
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(page.metadata.resource_version.unwrap_or_default());
+        let (path, params) = (&self.path, ListParams { continue_token, ..self.params.clone().limit(PAGE) });
+        let request = kube::core::Request::new(path).list(&params).map_err(|cause| Error::malformed(path, cause))?;
+        let mut body = send(client, self.accept(request, "PartialObjectMetadataList")).await?.into_body();
+        // Frame by frame: kube's `request_text` holds three copies of the page at its peak.
+        let mut bytes = Vec::new();
+        call(async {
+            while let Some(frame) = body.frame().await {
+                bytes.extend_from_slice(&frame?.into_data().unwrap_or_default());
             }
+            Ok(())
+        })
+        .await?;
+        let page: Page<'_> = serde_json::from_slice(&bytes).map_err(|cause| Error::malformed(path, cause))?;
+        let kind = page.kind.strip_suffix("List").unwrap_or_default();
+        for item in page.items.into_iter().flatten() {
+            on_item(kind, item.get())?;
+            // A list of every pod takes many seconds, and shares its thread.
+            tokio::task::yield_now().await;
         }
+        Ok(match page.metadata.continue_.filter(|token| !token.is_empty()) {
+            Some(token) => Next::Page(token),
+            None => Next::Watch(page.metadata.resource_version.unwrap_or_default()),
+        })
     }
+}
+
+/// What to ask for after a page.
+pub(super) enum Next {
+    /// The page with this continue token.
+    Page(String),
+    /// The changes since this resourceVersion.
+    Watch(String),
 }

@@ -3,6 +3,7 @@
 pub mod certificate;
 pub mod client;
 pub mod config;
+pub mod connect;
 mod events;
 mod list;
 pub mod namespaces;
@@ -11,16 +12,22 @@ pub mod watch;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use hyper::header::RETRY_AFTER;
+use hyper::{Request, Response};
+use kube::client::Body;
+use kube::core::response::{Status, StatusDetails};
 
 /// kube sets no read timeout, so a call to an API server that has gone silent would never end.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
+/// A wrong `Retry-After` must not stop a watch for good.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the API server answered {}: {}", .0.code, .0.message)]
-    Refused(Box<kube::core::Status>),
-    #[error("cannot reach the API server: {}", causes(.0))]
+    Refused(Box<Status>),
+    #[error("cannot reach the API server: {}", innermost(&**.0))]
     Call(Box<kube::Error>),
     #[error("the API server did not answer in time")]
     Timeout,
@@ -52,11 +59,23 @@ impl Error {
             _ => None,
         }
     }
+
+    /// Whether RBAC refused, which only an operator can mend.
+    pub fn is_forbidden(&self) -> bool {
+        self.code() == Some(403)
+    }
+
+    /// How long the API server asked us to stay away. Zero if it did not.
+    fn retry_after(&self) -> Duration {
+        let Self::Refused(status) = self else { return Duration::ZERO };
+        let seconds = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
+        Duration::from_secs(seconds.into()).min(LONGEST_RETRY_AFTER)
+    }
 }
 
 /// The innermost cause, such as "Connection refused". kube's own message stops at "client error (Connect)".
-fn causes(error: &kube::Error) -> String {
-    let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+fn innermost(error: &dyn std::error::Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
     chain.last().map(ToString::to_string).unwrap_or_default()
 }
 
@@ -68,6 +87,25 @@ pub fn path(api: &str, namespace: Option<&str>, plural: &str) -> String {
 /// One call to the API server, with a deadline.
 pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
     Ok(tokio::time::timeout(CALL_TIMEOUT, request).await.map_err(|_| Error::Timeout)??)
+}
+
+/// A call up to its answer's headers. kube's own would drop `Retry-After`, which this keeps in the refusal's details.
+async fn send(client: &kube::Client, request: Request<Vec<u8>>) -> Result<Response<Body>, Error> {
+    let response = call(client.send(request.map(Body::from))).await?;
+    if response.status().is_success() {
+        return Ok(response);
+    }
+    let (head, body) = response.into_parts();
+    let bytes = call(body.collect_bytes()).await?;
+    let plain = |_| Status::failure(String::from_utf8_lossy(&bytes).trim(), "");
+    let mut status = serde_json::from_slice(&bytes).unwrap_or_else(plain).with_code(head.status.as_u16());
+    if let Some(retry_after_seconds) = head.headers.get(RETRY_AFTER).and_then(|text| text.to_str().ok()?.parse().ok()) {
+        let [name, group, kind, uid] = Default::default();
+        let details =
+            status.details.unwrap_or(StatusDetails { name, group, kind, uid, causes: Vec::new(), retry_after_seconds });
+        status.details = Some(StatusDetails { retry_after_seconds, ..details });
+    }
+    Err(Error::Refused(Box::new(status)))
 }
 
 /// Waits that double, with jitter, until it is replaced by a new one.
@@ -82,5 +120,11 @@ impl Backoff {
 
     async fn wait(&mut self) {
         tokio::time::sleep(self.0.next().unwrap_or(LONGEST_RETRY)).await;
+    }
+
+    /// The usual wait comes on top of `Retry-After`, so that the replicas do not return in step.
+    async fn wait_after(&mut self, error: &Error) {
+        tokio::time::sleep(error.retry_after()).await;
+        self.wait().await;
     }
 }

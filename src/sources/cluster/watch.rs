@@ -1,12 +1,15 @@
-//! List, then watch, for ever.
+//! List once, then watch for ever. Each watch resumes where the last one ended.
 //!
-//! kube's own watcher does not serve here. Its backoff starts over with each list, so one that keeps failing is
-//! retried every second, and it hides the bookmarks and reconnections that show a quiet watch to be alive.
+//! kube's own watcher does not serve here. Its backoff starts over with each list, so one that keeps failing was
+//! retried every second, and it took 295 s to notice a dead watch. It also hides the bookmarks and reconnections
+//! that show a quiet watch to be alive, and parses every object whole.
 
-use std::pin::pin;
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
-use futures_util::{AsyncBufReadExt, StreamExt};
+use http_body_util::BodyExt;
 use kube::Client;
 use kube::api::WatchParams;
 use serde::Deserialize;
@@ -15,19 +18,22 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout};
 use tracing::warn;
 
-use super::list::Collection;
-use super::{Backoff, Error};
+use super::list::{Collection, Next};
+use super::{Backoff, Error, send};
 use crate::live::Live;
 
-/// The API server ends each watch after this long, so one that outlives it by much is dead.
-const WATCH_SECONDS: u32 = 45;
-const DEAD_AFTER: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 10);
+/// The API server ends each watch after this long, so a connection that is silent for much longer is dead.
+const WATCH_SECONDS: u32 = 30;
+pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
+/// The API server accepts a watch at once, before it has anything to tell.
+const ACCEPT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A watch that lasted this long has worked, and the next fault starts the backoff afresh.
 const HEALTHY_AFTER: Duration = Duration::from_secs(5);
 
 /// What a watch tells as it goes. Objects are JSON.
 pub enum Event<'a> {
     /// Every object follows as `Listed`. Those that do not were deleted, perhaps while we were cut off.
+    /// If it comes again before `ListEnded`, the list starts over.
     ListBegan,
     Listed(&'a str),
     ListEnded,
@@ -35,7 +41,8 @@ pub enum Event<'a> {
     Watching,
     Applied(&'a str),
     Deleted(&'a str),
-    /// Changes are being missed until the next `Watching`.
+    /// Changes are held up until the next `Watching`. Nothing that was told is void: a list goes on with its next
+    /// page and a watch from its last event, unless `ListBegan` follows.
     Failed(&'a Error),
 }
 
@@ -87,6 +94,7 @@ impl Watch<'_> {
             Event::ListEnded => on_change(Change::Listed(std::mem::take(&mut listed))),
             Event::Applied(json) => read(json).map(Change::Applied).into_iter().for_each(&mut on_change),
             Event::Deleted(json) => read(json).map(Change::Deleted).into_iter().for_each(&mut on_change),
+            Event::Failed(error) if error.is_forbidden() => warn!(watch = name, "its RBAC rule is missing"),
             Event::Watching | Event::Failed(_) => {}
         })
         .await;
@@ -94,43 +102,51 @@ impl Watch<'_> {
 
     pub async fn run(self, mut on_event: impl FnMut(Event<'_>)) {
         self.live.touch(self.name);
-        let mut backoff = Backoff::new();
+        let (mut next, mut backoff) = (None, Backoff::new());
         loop {
-            let Err(error) = self.list_and_watch(&mut on_event, &mut backoff).await;
-            on_event(Event::Failed(&error));
-            // 410 only says that our resourceVersion is too old.
-            if error.code() != Some(410) {
-                warn!(watch = self.name, %error, "the watch failed, and will start again");
+            let (started, is_watch) = (Instant::now(), matches!(next, Some(Next::Watch(_))));
+            let ended = match &mut next {
+                Some(Next::Watch(version)) => self.watch(version, &mut on_event).await,
+                Some(Next::Page(token)) => {
+                    self.list(Some(token.clone()), &mut on_event).await.map(|to| next = Some(to))
+                }
+                None => self.list(None, &mut on_event).await.map(|to| next = Some(to)),
+            };
+            let has_lasted = is_watch && started.elapsed() >= HEALTHY_AFTER;
+            if has_lasted {
+                backoff = Backoff::new();
             }
-            backoff.wait().await;
+            match ended {
+                Ok(()) if is_watch && !has_lasted => backoff.wait().await,
+                Ok(()) => {}
+                Err(error) => {
+                    next.take_if(|_| cannot_resume(&error));
+                    warn!(watch = self.name, %error, lists_again = next.is_none(), "the watch failed, and will go on");
+                    on_event(Event::Failed(&error));
+                    backoff.wait_after(&error).await;
+                }
+            }
         }
     }
 
-    async fn list_and_watch(
-        &self,
-        on_event: &mut impl FnMut(Event<'_>),
-        backoff: &mut Backoff,
-    ) -> Result<std::convert::Infallible, Error> {
-        on_event(Event::ListBegan);
+    /// One page of the list.
+    async fn list(&self, token: Option<String>, on_event: &mut impl FnMut(Event<'_>)) -> Result<Next, Error> {
+        if token.is_none() {
+            on_event(Event::ListBegan);
+        }
         let on_item = |_: &str, json: &str| {
             on_event(Event::Listed(json));
             Ok(())
         };
-        let mut version = self.of.list(&self.client, on_item).await?;
-        on_event(Event::ListEnded);
-        self.live.touch(self.name);
-        loop {
-            let started = Instant::now();
-            let ended = timeout(DEAD_AFTER, self.watch(&mut version, on_event)).await;
-            if started.elapsed() >= HEALTHY_AFTER {
-                *backoff = Backoff::new();
-            } else if matches!(ended, Ok(Ok(()))) {
-                backoff.wait().await;
-            }
-            ended.map_err(|_| Error::Timeout)??;
+        let next = self.of.page(&self.client, token, on_item).await?;
+        if matches!(next, Next::Watch(_)) {
+            on_event(Event::ListEnded);
+            self.live.touch(self.name);
         }
+        Ok(next)
     }
 
+    /// One watch, until the API server ends it. The client's read timeout ends one that has gone silent.
     async fn watch(&self, version: &mut String, on_event: &mut impl FnMut(Event<'_>)) -> Result<(), Error> {
         let Collection { path, params, .. } = &self.of;
         let params = WatchParams {
@@ -140,24 +156,55 @@ impl Watch<'_> {
         };
         let request =
             kube::core::Request::new(path).watch(&params, version).map_err(|cause| Error::malformed(path, cause))?;
-        let mut lines =
-            pin!(self.client.request_stream(self.of.accept(request, "PartialObjectMetadata")).await?.lines());
+        let accepted = timeout(ACCEPT_TIMEOUT, send(&self.client, self.of.accept(request, "PartialObjectMetadata")));
+        let mut body = accepted.await.map_err(|_| Error::Timeout)??.into_body();
         self.live.touch(self.name);
         on_event(Event::Watching);
-        let malformed = |cause| Error::malformed(path, cause);
-        while let Some(line) = lines.next().await {
-            let line = line.map_err(kube::Error::ReadEvents)?;
-            let event: WatchEvent<'_> = serde_json::from_str(&line).map_err(malformed)?;
-            let json = event.object.get();
-            match event.r#type {
-                "ADDED" | "MODIFIED" => on_event(Event::Applied(json)),
-                "DELETED" => on_event(Event::Deleted(json)),
-                "ERROR" => return Err(Error::Refused(serde_json::from_str(json).map_err(malformed)?)),
-                _bookmark => {}
+        // Half a line that is left at the end comes again with the next watch.
+        let mut line = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let bytes = frame?.into_data().unwrap_or_default();
+            let mut from = 0;
+            for end in memchr::memchr_iter(b'\n', &bytes) {
+                line.extend_from_slice(&bytes[from..end]);
+                self.tell(&line, version, on_event)?;
+                line.clear();
+                from = end + 1;
+                tokio::task::yield_now().await;
             }
-            *version = serde_json::from_str::<Versioned>(json).map_err(malformed)?.metadata.resource_version;
-            self.live.touch(self.name);
+            line.extend_from_slice(&bytes[from..]);
         }
         Ok(())
+    }
+
+    fn tell(&self, line: &[u8], version: &mut String, on_event: &mut impl FnMut(Event<'_>)) -> Result<(), Error> {
+        let malformed = |cause| Error::malformed(&self.of.path, cause);
+        let event: WatchEvent<'_> = serde_json::from_slice(line).map_err(malformed)?;
+        let json = event.object.get();
+        match event.r#type {
+            "ADDED" | "MODIFIED" => on_event(Event::Applied(json)),
+            "DELETED" => on_event(Event::Deleted(json)),
+            "ERROR" => return Err(Error::Refused(serde_json::from_str(json).map_err(malformed)?)),
+            _bookmark => {}
+        }
+        // One odd object is no reason to list them all again: the next brings a newer version.
+        if let Ok(Versioned { metadata }) = serde_json::from_str(json) {
+            *version = metadata.resource_version;
+        }
+        self.live.touch(self.name);
+        Ok(())
+    }
+}
+
+/// Whether asking again from the same place would only fail again.
+fn cannot_resume(error: &Error) -> bool {
+    match error {
+        // Our version is too old, or, after etcd was restored from a backup, too new.
+        Error::Refused(status) => {
+            let mut causes = status.details.iter().flat_map(|details| &details.causes);
+            status.code == 410 || causes.any(|cause| cause.reason == "ResourceVersionTooLarge")
+        }
+        Error::Malformed { .. } => true,
+        _ => false,
     }
 }
