@@ -7,6 +7,13 @@ pools: {}
 #    nodeAffinity:
 #      topology.kubernetes.io/zone: [us-west-2a, us-west-2b, us-west-2c]
 
+# Watch nodes, pods, claims and volumes, to balance by real load and give each gang a zone that can hold it.
+# This lets zonespread read every pod in the cluster, and write Leases in its own namespace. Turn networkPolicy on with it.
+clusterView:
+  enabled: false
+  # Also let it write ConfigMaps in its namespace, which autoCordon's enforce mode needs.
+  writeCordons: false
+
 # No image is published: build one with `make image`, push it, and name it here.
 image:
   repository: zonespread
@@ -37,6 +44,8 @@ webhook:
   namespaceSelector: {}
   # CEL conditions that the API server checks before it calls.
   matchConditions: []
+  # For both registrations. On AKS, set admissions.enforcer/disabled: "true".
+  annotations: {}
 
 # Refuse a broken zonespread ConfigMap when it is applied.
 validation:
@@ -68,7 +77,24 @@ alerts:
   enabled: false
   labels: {}
 
+# A Grafana dashboard, as a ConfigMap with the label that Grafana's sidecar looks for.
+dashboard:
+  enabled: false
+  # Where the sidecar looks; the release's namespace by default.
+  namespace: ""
+  # In place of grafana_dashboard: "1".
+  labels: {}
+  annotations: {}
+
+# Roles for the people who run the commands: NAME-reader, and NAME-operator, who may also cordon.
+userRoles:
+  enabled: false
+  # Whom to bind to each, such as {kind: Group, name: platform}.
+  readers: []
+  operators: []
+
 # No CPU limit: throttling would delay every pod's creation. The memory limit covers the server's buffers.
+# With clusterView, these two amounts of memory become 128Mi and 384Mi. Any others are used as they are.
 resources:
   requests:
     cpu: 50m

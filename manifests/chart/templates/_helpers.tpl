@@ -1,3 +1,8 @@
+{{/*
+An upgrade with --reuse-values has none of the defaults that were added since the last release.
+So templates read those as (.Values.new).field, which is nil where .Values.new.field is an error.
+*/}}
+
 {{- define "zonespread.name" -}}
 {{- contains "zonespread" .Release.Name | ternary .Release.Name (printf "%s-zonespread" .Release.Name) | trunc 53 | trimSuffix "-" -}}
 {{- end }}
@@ -26,9 +31,14 @@ namespace: {{ .Release.Namespace | quote }}
 
 {{- define "zonespread.registrationMetadata" -}}
 {{ include "zonespread.clusterMetadata" . }}
-{{- if .Values.certManager.enabled }}
+{{- if or .Values.certManager.enabled .Values.webhook.annotations }}
 annotations:
+  {{- if .Values.certManager.enabled }}
   cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "zonespread.name" . }}
+  {{- end }}
+  {{- range $key, $value := .Values.webhook.annotations }}
+  {{ $key | quote }}: {{ $value | quote }}
+  {{- end }}
 {{- end }}
 {{- end }}
 
@@ -40,4 +50,14 @@ port: {{ .Values.service.port }}
 
 {{- define "zonespread.configText" -}}
 {{ if kindIs "string" . }}{{ . }}{{ else }}{{ toYaml . }}{{ end }}
+{{- end }}
+
+{{/* The view adds up to 128 MB. --reuse-values carries the defaults over as if they were chosen, so they are known by value. */}}
+{{- define "zonespread.resources" -}}
+{{- $resources := deepCopy (.Values.resources | default dict) }}
+{{- if (.Values.clusterView).enabled }}
+{{- if eq (toString ($resources.requests).memory) "64Mi" }}{{ $_ := set $resources.requests "memory" "128Mi" }}{{ end }}
+{{- if eq (toString ($resources.limits).memory) "256Mi" }}{{ $_ := set $resources.limits "memory" "384Mi" }}{{ end }}
+{{- end }}
+{{- toYaml $resources }}
 {{- end }}

@@ -77,6 +77,9 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --log-level={{ .Values.logLevel }}
             - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
+            {{- if (.Values.clusterView).enabled }}
+            - --cluster-view
+            {{- end }}
             {{- if .Values.certManager.enabled }}
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
@@ -99,7 +102,7 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
           resources:
-            {{- toYaml .Values.resources | nindent 12 }}
+            {{- include "zonespread.resources" . | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

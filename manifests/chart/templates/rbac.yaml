@@ -12,6 +12,11 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  {{- if (.Values.clusterView).enabled }}
+  - apiGroups: [""]
+    resources: [nodes, pods, persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  {{- end }}
   {{- if not .Values.certManager.enabled }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -30,6 +35,16 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  {{- if (.Values.clusterView).enabled }}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update, delete]
+  {{- if .Values.clusterView.writeCordons }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, update]
+  {{- end }}
+  {{- end }}
   {{- if not .Values.certManager.enabled }}
   - apiGroups: [""]
     resources: [secrets]
