@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::measure::{peak_megabytes, quantile};
+use crate::measure::quantile;
 use crate::support::objects::{FLAG, POOL, config_map, is_patched, job, pod, with};
 use crate::support::samples::{POOL_CONFIG, job_pod};
 use crate::support::{Cluster, NAMESPACE, Server, run, wait_for, wait_until};
@@ -75,7 +75,7 @@ pub fn run_large_job() {
     println!(
         "{patched} of {} pods patched in {seconds:.0} s; peak memory {:.1} MB",
         pods.len(),
-        peak_megabytes(&server)
+        server.peak_megabytes()
     );
     assert_eq!(patched, pods.len());
 }
@@ -108,7 +108,7 @@ pub fn measure_large_cluster() {
         cluster.put_config("pool", "pool-0", &format!("rolloutPercent: {edit}")).unwrap();
     }
     wait_until("the edits", || server.process.log().matches("config loaded").count() == 21);
-    let memory = peak_megabytes(&server);
+    let memory = server.peak_megabytes();
     println!(
         "1,000 pools and 10,000 flagged namespaces, after a pod in each pool and 20 edits: peak memory {memory:.1} MB"
     );

@@ -12,13 +12,6 @@ pub fn cpu_micros(server: &Server) -> f64 {
     ticks as f64 * 1e6 / rustix::param::clock_ticks_per_second() as f64
 }
 
-/// The most resident memory that it has had.
-pub fn peak_megabytes(server: &Server) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", server.process.id())).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    line.trim().trim_end_matches(" kB").parse::<f64>().unwrap() * 1024.0 / 1e6
-}
-
 pub fn quantile(samples: impl IntoIterator<Item = f64>, fraction: f64) -> f64 {
     let mut samples = Vec::from_iter(samples);
     samples.sort_by(f64::total_cmp);

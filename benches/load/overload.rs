@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::measure::{peak_megabytes, quantile};
+use crate::measure::quantile;
 use crate::support::objects::{review, with};
 use crate::support::samples::{job_pod, pools};
 use crate::support::{Connection, Standalone};
@@ -59,5 +59,5 @@ pub fn survive() {
         "18 MB reviews: {answered} answered, {} refused as busy",
         server.metric("refusals_total{reason=\"busy\"}")
     );
-    println!("peak memory: {:.0} MB", peak_megabytes(server));
+    println!("peak memory: {:.0} MB", server.peak_megabytes());
 }

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use crate::measure::{cpu_micros, peak_megabytes, quantile};
+use crate::measure::{cpu_micros, quantile};
 use crate::support::objects::{is_patched, review};
 use crate::support::samples::{SIZES, job_pod, pools, service_pod, untrimmable_review};
 use crate::support::{Connection, Server, Standalone};
@@ -62,7 +62,7 @@ pub fn compare() {
         let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
         let cpu = |row: usize| quantile(rounds.iter().map(|round| round[row].0), 0.5);
         for (row, (name, server, ..)) in rows.iter().enumerate() {
-            let (rate, memory) = (quantile(rounds.iter().map(|round| round[row].1), 0.5), peak_megabytes(server));
+            let (rate, memory) = (quantile(rounds.iter().map(|round| round[row].1), 0.5), server.peak_megabytes());
             println!(
                 "| {size} | {name} | {:.1} µs | {:.2} | {rate:.0} | {memory:.1} MB |",
                 cpu(row),

@@ -46,6 +46,11 @@ pub enum Step {
     /// Store this state, with a new certificate as the next one.
     Stage(State),
     Store(State),
+    /// Store this state, which lacks the `damaged` keys.
+    Repair {
+        state: State,
+        damaged: &'static [&'static str],
+    },
     /// Write this as every `caBundle`.
     Publish(String),
 }
@@ -94,6 +99,19 @@ impl Policy {
             let old_ca = bundles.iter().find(|bundle| certificates(bundle.as_bytes()).is_ok()).cloned();
             return Step::Replace { old_ca };
         };
+        // One bad PEM block would spoil the whole bundle.
+        if state.old_ca.as_ref().is_some_and(|pem| !holds_a_certificate(pem)) {
+            return Step::Repair {
+                state: State { old_ca: None, published_at: None, ..state.clone() },
+                damaged: &[OLD_CA_KEY],
+            };
+        }
+        if state.next.as_ref().is_some_and(|next| self.usable(next, now).is_none()) {
+            return Step::Repair {
+                state: State { next: None, published_at: None, ..state.clone() },
+                damaged: &NEXT_KEYS,
+            };
+        }
         let bundle = state.bundle();
         if bundles.iter().any(|published| *published != bundle) {
             return Step::Publish(bundle);
@@ -110,7 +128,7 @@ impl Policy {
         if published_at.duration_until(now) < self.overlap && !is_urgent {
             return Step::Wait;
         }
-        Step::Store(match state.next.clone().filter(|next| self.usable(next, now).is_some()) {
+        Step::Store(match state.next.clone() {
             Some(next) => State::of(next, Some(state.current.ca.clone())),
             None => State::of(state.current.clone(), None),
         })
@@ -138,6 +156,10 @@ impl Policy {
     fn usable(&self, issued: &Issued, now: Timestamp) -> Option<Serving> {
         issued.serving().ok().filter(|serving| serving.is_trusted(issued.ca.as_bytes(), &self.name, now))
     }
+}
+
+fn holds_a_certificate(pem: &str) -> bool {
+    certificates(pem.as_bytes()).is_ok_and(|all| all.iter().any(|der| x509_parser::parse_x509_certificate(der).is_ok()))
 }
 
 #[cfg(test)]
@@ -175,7 +197,7 @@ mod tests {
                 match self.policy.next_step(self.state.as_ref(), &self.bundles, self.now) {
                     Step::Replace { old_ca } => self.state = store(State::of(fresh(), old_ca)),
                     Step::Stage(state) => self.state = store(State { next: Some(fresh()), ..state }),
-                    Step::Store(state) => self.state = store(state),
+                    Step::Store(state) | Step::Repair { state, .. } => self.state = store(state),
                     Step::Publish(bundle) => self.bundles = vec![bundle],
                     Step::Wait => {
                         let state = self.state.as_ref().unwrap();
@@ -223,6 +245,27 @@ mod tests {
         world.state = None;
         world.run(7);
         assert_eq!((world.switches, world.cas()), (2, 1));
+    }
+
+    #[test]
+    fn drops_a_damaged_spare_and_goes_on_rotating() {
+        let block = |body| format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----");
+        for junk in [String::new(), "junk".into(), block("!"), block("AAAA"), block("AAAA")[..30].into()] {
+            for is_next in [false, true] {
+                let mut world = World::started();
+                let state = world.state.as_mut().unwrap();
+                match is_next {
+                    true => state.next = Some(Issued { ca: junk.clone(), ..state.current.clone() }),
+                    false => state.old_ca = Some(junk.clone()),
+                }
+                // The release published the damage, and a new replica has nothing to serve yet.
+                (world.bundles, world.own) = (vec![state.bundle()], None);
+                world.settle();
+                assert!(world.is_served_under(&world.bundles[0]) && world.cas() == 1, "{junk}");
+                world.run(80);
+                assert_eq!(world.switches, 3);
+            }
+        }
     }
 
     #[test]

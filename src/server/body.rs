@@ -11,16 +11,22 @@ use super::metrics::Refusal;
 
 /// The API server takes pods of up to 3 MiB, and re-encodes each `<` in them as six bytes.
 pub const MAX_REVIEW_BYTES: usize = 20 << 20;
-/// Bodies up to this size wait for nothing: the limit on connections bounds them.
+/// Bodies and answers up to this size wait for nothing: the limit on connections bounds them.
+pub const FREE_BYTES: usize = 16 << 10;
 const SMALL_BYTES: usize = 64 << 10;
 pub const MEDIUM_BYTES: usize = 1 << 20;
+const SMALL_BUDGET: usize = 24 << 20;
 const MEDIUM_BUDGET: usize = 16 << 20;
 const LARGE_BUDGET: usize = 2 * MAX_REVIEW_BYTES;
 const BUDGET_TIMEOUT: Duration = Duration::from_secs(1);
 const BODY_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a body may pause while others wait for its share. It outlasts one TCP retransmission, and lets stalled
+/// small bodies on every connection make way within [`BUDGET_TIMEOUT`].
+const LONGEST_PAUSE: Duration = Duration::from_millis(300);
 
-/// Two budgets, so that a queue of huge reviews holds up no ordinary one.
+/// A budget for each size, so that a queue of huge reviews holds up no ordinary one.
 pub struct Budget {
+    small: Semaphore,
     medium: Semaphore,
     large: Semaphore,
 }
@@ -33,7 +39,8 @@ pub struct Buffered<'a> {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { medium: Semaphore::new(MEDIUM_BUDGET), large: Semaphore::new(LARGE_BUDGET) }
+        let [small, medium, large] = [SMALL_BUDGET, MEDIUM_BUDGET, LARGE_BUDGET].map(Semaphore::new);
+        Self { small, medium, large }
     }
 }
 
@@ -44,22 +51,21 @@ impl Budget {
 
     async fn collect(&self, mut body: Body) -> Result<Buffered<'_>, Refusal> {
         let declared = body.size_hint().exact().map(|size| usize::try_from(size).unwrap_or(usize::MAX));
-        let mut share = self.reserve(declared.unwrap_or(0)).await?;
+        let mut room = declared.unwrap_or(FREE_BYTES);
+        let mut share = self.reserve(room).await?;
         let mut buffer = Vec::new();
-        while let Some(frame) = body.frame().await {
-            let Ok(bytes) = frame.map_err(|_| Refusal::BodyBroken)?.into_data() else { continue };
+        while let Some(bytes) = next_bytes(&mut body, share.as_ref().map(SemaphorePermit::semaphore)).await? {
             if Some(bytes.len()) == declared {
                 return Ok(Buffered { bytes, _share: share });
             }
+            // A chunked body shows its size only as it grows.
             let size = buffer.len() + bytes.len();
-            if size > MAX_REVIEW_BYTES {
-                return Err(Refusal::TooLarge);
+            if size > room {
+                let sizes = [SMALL_BYTES, MEDIUM_BYTES, MAX_REVIEW_BYTES];
+                room = sizes.into_iter().find(|room| size <= *room).ok_or(Refusal::TooLarge)?;
+                share = self.reserve(room).await?;
             }
-            // A chunked body that outgrows the small size may turn out to be of any size.
-            if size > SMALL_BYTES && share.is_none() {
-                share = self.reserve(MAX_REVIEW_BYTES).await?;
-            }
-            buffer.reserve_exact(declared.unwrap_or(0).saturating_sub(buffer.len()));
+            buffer.reserve_exact(room - buffer.len());
             buffer.extend_from_slice(&bytes);
         }
         Ok(Buffered { bytes: buffer.into(), _share: share })
@@ -67,7 +73,8 @@ impl Budget {
 
     async fn reserve(&self, size: usize) -> Result<Option<SemaphorePermit<'_>>, Refusal> {
         let budget = match size {
-            0..=SMALL_BYTES => return Ok(None),
+            0..=FREE_BYTES => return Ok(None),
+            _ if size <= SMALL_BYTES => &self.small,
             _ if size <= MEDIUM_BYTES => &self.medium,
             _ if size <= MAX_REVIEW_BYTES => &self.large,
             _ => return Err(Refusal::TooLarge),
@@ -77,6 +84,21 @@ impl Budget {
             _ => Err(Refusal::Busy),
         }
     }
+}
+
+/// A body that stalls gives up its share of a `budget` that has run out.
+async fn next_bytes(body: &mut Body, budget: Option<&Semaphore>) -> Result<Option<Bytes>, Refusal> {
+    let frame = loop {
+        let Some(budget) = budget else { break body.frame().await };
+        match timeout(LONGEST_PAUSE, body.frame()).await {
+            Ok(frame) => break frame,
+            // A waiter takes what is left, so nothing is available for as long as there is one.
+            Err(_) if budget.available_permits() == 0 => return Err(Refusal::Busy),
+            Err(_) => {}
+        }
+    };
+    let frame = frame.transpose().map_err(|_| Refusal::BodyBroken)?;
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 
 #[cfg(test)]
@@ -101,6 +123,19 @@ mod tests {
         assert_eq!(outcome(Body::from_stream(chunks(21))).await, Err(Refusal::TooLarge));
         assert_eq!(outcome(sized(MAX_REVIEW_BYTES + 1)).await, Err(Refusal::TooLarge));
         assert_eq!(outcome(Body::from_stream(chunks(1).chain(stream::pending()))).await, Err(Refusal::BodyTimeout));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn stalled_bodies_on_every_connection_make_way_for_one_that_comes() {
+        let budget = Budget::default();
+        let stalled =
+            || Body::from_stream(stream::iter([std::io::Result::Ok(vec![b' '; 60_000])]).chain(stream::pending()));
+        let ordinary = async {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+            budget.read(sized(30_000)).await.is_ok()
+        };
+        let all = futures_util::future::join_all((0..1023).map(|_| budget.read(stalled())));
+        assert!(tokio::join!(all, ordinary).1);
     }
 
     #[tokio::test(start_paused = true)]

@@ -14,6 +14,7 @@ use tokio_rustls::TlsAcceptor;
 use tracing::{debug, warn};
 
 use super::Error;
+use super::body::FREE_BYTES;
 use super::connection::{self, Shared};
 use super::metrics::{Metrics, Refusal};
 use crate::live::Live;
@@ -91,7 +92,8 @@ async fn handle(stream: TcpStream, tls: Option<TlsAcceptor>, shared: &Shared) {
     // Without this, a small response can wait 40 ms for the peer's delayed ACK.
     let _ = stream.set_nodelay(true);
     let Some(tls) = tls else { return connection::serve(stream, shared).await };
-    match timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await {
+    // By default rustls would hold 64 KiB for each caller that does not read.
+    match timeout(HANDSHAKE_TIMEOUT, tls.accept_with(stream, |tls| tls.set_buffer_limit(Some(FREE_BYTES)))).await {
         Ok(Ok(stream)) => connection::serve(stream, shared).await,
         Ok(Err(error)) => {
             debug!(%error, "a TLS handshake failed");

@@ -3,6 +3,7 @@
 //! One thread writes the buffer out in batches. A channel with a message for each line, as in tracing-appender,
 //! would wake that thread for every review. Measured apart, that takes 7 µs of the kernel's time a line, and this under 1.
 
+use std::io::ErrorKind::{Interrupted, WouldBlock};
 use std::io::{self, Write};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -50,8 +51,7 @@ pub fn start(level: LevelFilter) -> Flusher {
         loop {
             let is_last = stopping.recv_timeout(FLUSH_EVERY) != Err(mpsc::RecvTimeoutError::Timeout);
             std::mem::swap(&mut batch, &mut *BUFFER.lock().unwrap_or_else(PoisonError::into_inner));
-            // With nobody reading the log, reviews still have to be answered.
-            let _ = io::stdout().write_all(&batch);
+            write_out(&batch);
             batch.clear();
             if is_last {
                 return done.send(());
@@ -59,6 +59,23 @@ pub fn start(level: LevelFilter) -> Flusher {
         }
     });
     Flusher { stop, stopped }
+}
+
+/// Counts the lines that cannot be written: with nobody reading the log, reviews still have to be answered.
+fn write_out(mut lines: &[u8]) {
+    while !lines.is_empty() {
+        match io::stdout().write(lines) {
+            Ok(written @ 1..) => lines = &lines[written..],
+            // Whoever started us may have made the pipe non-blocking. A full one is then only a slow reader.
+            Err(error) if matches!(error.kind(), WouldBlock | Interrupted) => std::thread::sleep(FLUSH_EVERY),
+            _ => {
+                DROPPED_LINES.fetch_add(memchr::memchr_iter(b'\n', lines).count() as u64, Relaxed);
+                return;
+            }
+        }
+    }
+    // Standard output keeps the rest of a partial write to itself.
+    let _ = io::stdout().flush();
 }
 
 impl Drop for Flusher {

@@ -30,10 +30,13 @@ pub enum Refusal {
     HandshakeFailed,
     HandshakeTimeout,
     HeaderTimeout,
+    HeadersTooLarge,
     BodyTimeout,
     BodyBroken,
     TooLarge,
     Busy,
+    AnswersUnread,
+    WriteTimeout,
     NotAReview,
 }
 

@@ -1,6 +1,7 @@
 //! The two listeners: reviews over HTTPS, and probes and metrics over HTTP.
 
 mod admin;
+mod answers;
 mod body;
 mod connection;
 mod listener;

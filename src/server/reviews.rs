@@ -1,5 +1,6 @@
 //! `POST /mutate` and `POST /validate`.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -9,11 +10,13 @@ use axum::extract::State;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use tokio::task::block_in_place;
 use tracing::warn;
 
+use super::answers::Answers;
 use super::body::{Budget, MAX_REVIEW_BYTES, MEDIUM_BYTES};
 use super::log;
 use super::metrics::{Metrics, Refusal};
@@ -31,11 +34,19 @@ struct Reviews {
     metrics: Arc<Metrics>,
     look_up: Option<LookUp>,
     budget: Budget,
+    answers: Answers,
     turns: Turns,
 }
 
 pub fn router(live: Arc<Live>, metrics: Arc<Metrics>, look_up: Option<LookUp>) -> Router {
-    let reviews = Reviews { live, metrics, look_up, budget: Budget::default(), turns: Turns::default() };
+    let reviews = Reviews {
+        live,
+        metrics,
+        look_up,
+        budget: Budget::default(),
+        answers: Answers::default(),
+        turns: Turns::default(),
+    };
     Router::new()
         .route("/mutate", post(async |State(all): State<Arc<Reviews>>, body: Body| all.respond(all.mutate(body).await)))
         .route(
@@ -56,12 +67,23 @@ impl Reviews {
     async fn mutate(&self, body: Body) -> Result<Vec<u8>, Failure> {
         let started = Instant::now();
         let body = self.budget.read(body).await.map_err(Failure::Body)?;
-        let text = ReviewText::new(&body.bytes).map_err(Failure::Review)?;
+        let skip = (!self.live.has_config()).then_some(Skip::ConfigNotLoaded);
+        // Without an answer, `failurePolicy: Fail` would refuse the pod. The shared state survives a poisoned lock.
+        let response = match AssertUnwindSafe(self.review(&body.bytes, skip)).catch_unwind().await {
+            Ok(response) => response,
+            Err(_) => Box::pin(self.review(&body.bytes, Some(Skip::Panic))).await,
+        }?;
+        self.metrics.answered(started.elapsed());
+        Ok(response)
+    }
+
+    async fn review(&self, body: &[u8], skip: Option<Skip>) -> Result<Vec<u8>, Failure> {
+        let text = ReviewText::new(body).map_err(Failure::Review)?;
         let parse = || Request::parse(&text).map_err(Failure::Review);
         // Parsing megabytes takes milliseconds, for which this thread's other connections should not wait.
-        let mut request = if body.bytes.len() > MEDIUM_BYTES { block_in_place(parse) } else { parse() }?;
-        if !self.live.has_config() {
-            request.pod = Err(Skip::ConfigNotLoaded);
+        let mut request = if body.len() > MEDIUM_BYTES { block_in_place(parse) } else { parse() }?;
+        if let Some(why) = skip {
+            request.pod = Err(why);
         }
         let namespace = match (self.live.namespace(&request.namespace), &self.look_up) {
             (None, Some(look_up)) if request.pod.is_ok() => {
@@ -81,7 +103,6 @@ impl Reviews {
             self.metrics.decided(&config, decision, summary);
             log::decision(now, &request, summary);
         });
-        self.metrics.answered(started.elapsed());
         Ok(response)
     }
 
@@ -92,7 +113,7 @@ impl Reviews {
 
     /// A refusal never carries `Retry-After`: with it the API server would retry, and without it admits the pod at once.
     fn respond(&self, result: Result<Vec<u8>, Failure>) -> Response {
-        let (refusal, status, cause) = match result {
+        let (refusal, status, cause) = match result.and_then(|json| self.answers.hold(json).map_err(Failure::Body)) {
             Ok(json) => {
                 let mut response = Response::new(Body::from(json));
                 response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -109,6 +130,9 @@ impl Reviews {
             Err(Failure::Body(why @ Refusal::Busy)) => {
                 (why, StatusCode::SERVICE_UNAVAILABLE, "too many large reviews are being read at once".into())
             }
+            Err(Failure::Body(why @ Refusal::AnswersUnread)) => {
+                (why, StatusCode::SERVICE_UNAVAILABLE, "too many large answers are waiting to be read".into())
+            }
             Err(Failure::Body(why @ Refusal::BodyTimeout)) => {
                 (why, StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into())
             }
@@ -118,5 +142,30 @@ impl Reviews {
         // Not the cause, which can quote the body.
         warn!(reason = <&str>::from(refusal), "a request was refused");
         (status, cause + "\n").into_response()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use http_body_util::BodyExt;
+    use serde_json::{Value, json};
+    use tower::ServiceExt;
+
+    use super::*;
+    use crate::config::Store;
+    use crate::testing::job_pod;
+
+    #[tokio::test]
+    async fn a_panic_outside_the_decision_admits_the_pod_unchanged() {
+        let live = Arc::new(Live::default());
+        live.publish(&Store::default());
+        let metrics = Arc::new(Metrics::new(live.clone()));
+        let router = router(live, metrics.clone(), Some(Box::new(|_| panic!("planted"))));
+        let request = json!({"uid": "u", "operation": "CREATE", "kind": {"kind": "Pod"}, "object": job_pod(json!({}))});
+        let request = hyper::Request::post("/mutate").body(json!({"request": request}).to_string()).unwrap();
+        let bytes = router.oneshot(request).await.unwrap().into_body().collect().await.unwrap().to_bytes();
+        let response = &serde_json::from_slice::<Value>(&bytes).unwrap()["response"];
+        assert_eq!((&response["uid"], &response["allowed"], response.get("patch")), (&json!("u"), &json!(true), None));
+        assert!(metrics.render().contains(r#"outcome="skipped",reason="panic"} 1"#));
     }
 }

@@ -3,6 +3,7 @@
 
 mod config;
 mod continuity;
+mod faults;
 mod install;
 mod placement;
 #[path = "../support/mod.rs"]

@@ -49,3 +49,22 @@ fn cuts_off_stalled_handshakes_headers_and_bodies() {
         wait_until(stage, || server.metric(&format!("refusals_total{{reason=\"{stage}_timeout\"}}")) == 1.0);
     }
 }
+
+#[test]
+fn rejects_and_counts_a_head_past_32_kib() {
+    let server = Standalone::start(&batch_pool());
+    let status = |head: String| {
+        let mut connection = server.connect();
+        // The answer may come before all is sent.
+        let _ = connection.send(head.as_bytes());
+        connection.reply().map(|reply| reply.status)
+    };
+    let of_size = |size: usize| format!("GET / HTTP/1.1\r\nA: {}\r\n\r\n", "a".repeat(size - 23));
+    assert_eq!(status(of_size(32 << 10)).unwrap(), 404);
+    let many = format!("GET / HTTP/1.1\r\n{}\r\n", "A: a\r\n".repeat(101));
+    for head in [of_size((32 << 10) + 1), of_size(40_000), of_size(400_000), many] {
+        // Closing with bytes unread resets the connection, which can overtake the answer.
+        assert_eq!(status(head).unwrap_or(431), 431);
+    }
+    wait_until("the count", || server.metric(r#"refusals_total{reason="headers_too_large"}"#) == 4.0);
+}

@@ -2,11 +2,12 @@
 
 mod examples;
 mod limits;
+mod log;
+#[cfg(target_os = "linux")]
+mod overload;
 mod reload;
 #[path = "../support/mod.rs"]
 mod support;
-
-use std::process::Stdio;
 
 use serde_json::{Value, json};
 
@@ -81,30 +82,6 @@ fn goes_unready_on_sigterm_keeps_serving_and_then_drains() {
     assert!(idle.reply().is_err());
     assert!(server.process.wait().success());
     assert!(server.process.log().ends_with("\"stopped\"}\n"));
-}
-
-#[test]
-fn a_stuck_log_reader_loses_lines_and_stalls_no_review() {
-    let (mut command, folder) = Standalone::prepare(&batch_pool());
-    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
-    let mut unread = std::io::BufReader::new(child.stdout.take().unwrap());
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-        let mut lines =
-            std::io::BufRead::lines(&mut unread).map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-        let listening = lines.find(|line| line["message"] == "listening").unwrap();
-        let address = |field: &str| listening[field].as_str().unwrap().parse().unwrap();
-        let ca = std::fs::read(folder.path().join("tls/ca.crt")).unwrap();
-        let mut connection = Connection::tls(address("listen"), "localhost", &ca).unwrap();
-        let body = review(&with(pod("batch"), json!({"metadata": {"generateName": "n".repeat(250)}})));
-        (0..10_000).for_each(|_| assert_eq!(connection.call("POST", "/mutate", &body).unwrap().status, 200));
-        Connection::plain(address("admin_listen")).unwrap().call("GET", "/metrics", b"").unwrap().body
-    }));
-    child.kill().and_then(|()| child.wait()).unwrap();
-    let metrics = outcome.unwrap();
-    assert!(
-        metrics.contains("log_lines_dropped_total ") && !metrics.contains("log_lines_dropped_total 0\n"),
-        "{metrics}"
-    );
 }
 
 #[test]

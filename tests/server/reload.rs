@@ -34,6 +34,20 @@ fn config_files_reload_and_broken_ones_change_nothing() {
 }
 
 #[test]
+fn an_emptied_file_keeps_what_it_held_until_it_is_deleted() {
+    let server = Standalone::start(&manifests(&[("system", "system", "mode: off")]));
+    let file = server.path("config/config.yaml");
+    for (round, blank) in ["", "\u{feff}\r\n"].into_iter().enumerate() {
+        fs::write(&file, blank).unwrap();
+        wait_until("the warning", || server.process.log().matches("config.yaml is empty").count() > round);
+        assert_eq!(server.metric(r#"config_errors{reason="unreadable_file"}"#), 1.0);
+        assert!(!is_patched(&server.admit(&pod("batch"))));
+    }
+    fs::remove_file(&file).unwrap();
+    wait_until("the deletion", || is_patched(&server.admit(&pod("batch"))) && server.metric("config_errors") == 0.0);
+}
+
+#[test]
 fn certificates_reload_through_a_symlink_swap_and_a_bad_pair_changes_nothing() {
     let server = Standalone::start("");
     let serves = |version: &str| {

@@ -118,12 +118,8 @@ impl<'c> Install<'c> {
     /// Changes a ConfigMap, and waits until every replica has the change in force.
     #[track_caller]
     pub fn configure(&self, kind: &str, name: &str, text: &str) {
-        let revision = |replica: &Server| {
-            let metrics = replica.get("/metrics").unwrap().body;
-            metrics.lines().find(|line| line.starts_with("zonespread_config_info")).map(String::from)
-        };
-        let before: Vec<_> = self.replicas.iter().map(revision).collect();
+        let before: Vec<_> = self.replicas.iter().map(Server::revision).collect();
         self.cluster.put_config(kind, name, text).unwrap();
-        wait_until("a new revision", || self.replicas.iter().all(|replica| !before.contains(&revision(replica))));
+        wait_until("a new revision", || self.replicas.iter().all(|replica| !before.contains(&replica.revision())));
     }
 }

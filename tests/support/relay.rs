@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
+use tokio::sync::Notify;
 use tokio::task::{JoinHandle, JoinSet};
 
 pub struct Relay {
@@ -17,6 +18,7 @@ pub struct Relay {
 struct State {
     backends: Vec<SocketAddr>,
     accepted: usize,
+    silence: Arc<Notify>,
     links: JoinSet<Option<(u64, u64)>>,
 }
 
@@ -30,10 +32,15 @@ impl Relay {
                 let mut state = shared.lock().unwrap();
                 state.accepted += 1;
                 let Some(&backend) = state.backends.get(state.accepted % state.backends.len().max(1)) else { continue };
+                let silence = state.silence.clone();
                 state.links.spawn(async move {
                     let mut backend = TcpStream::connect(backend).await.ok()?;
                     client.set_nodelay(true).and(backend.set_nodelay(true)).ok()?;
-                    tokio::io::copy_bidirectional(&mut client, &mut backend).await.ok()
+                    tokio::select! {
+                        copied = tokio::io::copy_bidirectional(&mut client, &mut backend) => return copied.ok(),
+                        () = silence.notified() => {}
+                    }
+                    std::future::pending().await
                 });
             }
         });
@@ -47,6 +54,11 @@ impl Relay {
 
     pub fn drop_connections(&self) {
         self.state.lock().unwrap().links.abort_all();
+    }
+
+    /// As a NAT that forgets them: the open connections stay open, and carry nothing more. New ones work.
+    pub fn silence_connections(&self) {
+        self.state.lock().unwrap().silence.notify_waiters();
     }
 
     pub fn accepted(&self) -> usize {

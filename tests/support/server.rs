@@ -42,6 +42,19 @@ impl Server {
         self
     }
 
+    /// The line of `/metrics` that names the config in force.
+    pub fn revision(&self) -> Option<String> {
+        let metrics = self.get("/metrics").unwrap().body;
+        metrics.lines().find(|line| line.starts_with("zonespread_config_info")).map(String::from)
+    }
+
+    /// The most resident memory that it has had. It needs Linux.
+    pub fn peak_megabytes(&self) -> f64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        line.trim().trim_end_matches(" kB").parse::<f64>().unwrap() * 1024.0 / 1e6
+    }
+
     /// The sum of the series whose line starts with `zonespread_` and then `prefix`.
     pub fn metric(&self, prefix: &str) -> f64 {
         let (text, prefix) = (self.get("/metrics").unwrap().body, format!("zonespread_{prefix}"));

@@ -113,7 +113,7 @@ impl Reconciler {
         }
         let secret = call(self.secrets.get_opt(&self.secret_name)).await?;
         let data = secret.as_ref().and_then(|secret| secret.data.as_ref());
-        let state = State::from_data(|key| String::from_utf8(data?.get(key)?.0.clone()).ok());
+        let state = State::from_data(|key| Some(String::from_utf8_lossy(&data?.get(key)?.0).into()));
         let bundles: Vec<_> = registered.iter().flat_map(|(_, object)| webhooks(object)).map(ca_bundle).collect();
 
         let now = Timestamp::now();
@@ -135,7 +135,24 @@ impl Reconciler {
                 }
                 return Ok(true);
             }
-            Step::Replace { old_ca } => State::of(fresh()?, old_ca),
+            Step::Replace { old_ca } => {
+                if secret.is_some() {
+                    warn!(
+                        secret = self.secret_name,
+                        "its certificate is damaged, expired or for another name, so it is replaced"
+                    );
+                }
+                State::of(fresh()?, old_ca)
+            }
+            Step::Repair { state, damaged } => {
+                self.live.certificate_errors.fetch_add(1, Ordering::Relaxed);
+                warn!(
+                    secret = self.secret_name,
+                    keys = damaged.join(", "),
+                    "these keys are damaged, so they are removed"
+                );
+                state
+            }
             Step::Stage(state) => State { next: Some(fresh()?), ..state },
             Step::Store(state) => state,
         };

@@ -14,9 +14,11 @@ use crate::config::manifests::{self, Manifests};
 use crate::live::{self, Live};
 use crate::manifest::yaml;
 
-pub fn read_manifests(path: &Path) -> Result<Manifests, Error> {
+/// `None` for a file that is blank.
+fn read_manifests(path: &Path) -> Result<Option<Manifests>, Error> {
     let text = yaml::decode(&super::read(path)?);
-    manifests::read(&path.to_string_lossy(), &text).map_err(|faults| Error::Parse { path: path.into(), faults })
+    let found = (!text.trim().is_empty()).then(|| manifests::read(&path.to_string_lossy(), &text));
+    found.transpose().map_err(|faults| Error::Parse { path: path.into(), faults })
 }
 
 /// Loads the config, and returns the work of keeping it current, which blocks forever.
@@ -71,8 +73,13 @@ impl Loaded {
         });
         let mut errors = Vec::new();
         for file in listed {
+            let held = self.files.get(&file);
+            let holds_config = held.is_some_and(|held| !held.sources.is_empty() || !held.namespaces.is_empty());
             match read_manifests(&file) {
-                Ok(found) => {
+                // What `>` or a failed save leaves. It may have held `mode: off`.
+                Ok(None) if holds_config => errors.push(Error::Emptied(file)),
+                Ok(None) => warn!(file = %file.display(), "a config file is empty"),
+                Ok(Some(found)) => {
                     found.warnings.iter().for_each(|warning| warn!(file = %file.display(), %warning, "passed over"));
                     self.files.insert(file, found);
                 }

@@ -24,6 +24,8 @@ pub enum Error {
     Read { path: PathBuf, cause: io::Error },
     #[error("{}", faults.iter().map(|fault| format!("{}, {fault}", path.display())).collect::<Vec<_>>().join("\n"))]
     Parse { path: PathBuf, faults: Vec<Diagnostic> },
+    #[error("{} is empty: to remove what it held, delete it, or leave a comment in it", .0.display())]
+    Emptied(PathBuf),
     #[error("cannot use {} and {}: {cause}", certificate.display(), key.display())]
     Pair { certificate: PathBuf, key: PathBuf, cause: crate::pki::Error },
     #[error("the certificate in {} is expired or not yet valid", .0.display())]
