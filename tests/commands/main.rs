@@ -8,6 +8,7 @@ mod cordon;
 mod doctor_install;
 mod doctor_pools;
 mod explain;
+mod frameworks;
 mod habits;
 mod reference;
 mod report;

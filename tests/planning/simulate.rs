@@ -114,6 +114,16 @@ fn names_a_resource_that_no_allowed_node_has() {
 }
 
 #[test]
+fn adds_every_role_of_an_operators_kind() {
+    let spark = include_str!("../../manifests/examples/workloads/spark.yaml");
+    let (code, forecast) = simulate(THREE_ZONES, &nodes()).file("--add", spark).json();
+    assert_eq!((code, pods_per_zone(&forecast, "after").iter().sum::<u64>()), (0, 5));
+    let (code, forecast) =
+        simulate(THREE_ZONES, &nodes()).file("--add", &spark.replace("cores: 2", "cores: 17")).json();
+    assert_eq!(pods_per_zone(&forecast, "after")[3], 4, "{code}: {forecast}");
+}
+
+#[test]
 fn judges_a_patched_pod_on_what_its_author_wrote() {
     let (only_a, only_b) = (format!("nodeAffinity: {{{ZONE}: a}}"), format!("nodeAffinity: {{{ZONE}: b}}"));
     let after = |pod: &Value| pods_per_zone(&simulate(&only_b, &snapshot(pod)).json().1, "after");

@@ -43,7 +43,12 @@ fn takes_each_constant_from_a_flag() {
     };
     let whole = "--memory-percent 100 --daemonset-cpu 1 --daemonset-memory 1Gi --kubelet-memory 2Gi \
                  --kubelet-memory-per-pod 512Mi --kubelet-cpu 1,500m --kubelet-cpu-per-core 250m";
-    assert_eq!(usable(&format!("{whole} --max-pods 10")), json!({"cpu": "34", "memory": "184Gi"}));
+    assert_eq!(
+        usable(&format!("{whole} --max-pods 10 --reserve-by-max-pods")),
+        json!({"cpu": "34", "memory": "184Gi"})
+    );
+    // As Karpenter does by default: for the 234 pods that have an address, whatever maxPods says.
+    assert_eq!(usable(&format!("{whole} --max-pods 10"))["memory"], "72Gi");
     assert_eq!(usable(&format!("{whole} --reserved-addresses 29 --host-pods 4"))["memory"], "183Gi");
     assert_eq!(size(TWO_SIZES).file("-f", EC2).args("--share-percent 50").json().1["requests"]["cpu"], "23");
 }

@@ -23,6 +23,7 @@ fn the_example_config_is_sound_and_every_example_workload_is_patched() {
             .args(["explain", "--config", "manifests/examples/config", "-o", "yaml", "-f"])
             .arg(file.path()))
     };
-    let pods: Vec<Value> = files.map(|file| serde_saphyr::from_str(&explain(file.unwrap())).unwrap()).collect();
+    let pods: Vec<Value> =
+        files.flat_map(|file| serde_saphyr::from_multiple(&explain(file.unwrap())).unwrap()).collect();
     assert!(!pods.is_empty() && pods.iter().all(is_patched), "{pods:?}");
 }

@@ -8,6 +8,7 @@ metadata:
 data:
   config.yaml: |
     poolKeys: [paasta.yelp.com/pool]
+    zoneKeys: [yelp.com/habitat, yelp.com/eni_config]
 ---
 apiVersion: v1
 kind: ConfigMap

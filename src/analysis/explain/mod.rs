@@ -9,12 +9,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::slips::Slip;
+pub use self::slips::{Slip, note_partly_flagged_gangs};
 pub use self::steps::Step;
 use crate::admission::Summary;
 use crate::analysis::replay::{self, Replay, replay};
 use crate::config::{Config, Strategy};
-use crate::manifest::workload::{self, PodTemplate};
+use crate::manifest::workload::{self, PodTemplate, Role};
 use crate::model::labels::keys;
 use crate::model::pod::Pod;
 use crate::placement::{FlagSource, Outcome, Record};
@@ -37,6 +37,9 @@ pub struct Explanation {
     pub kind: String,
     pub namespace: String,
     pub name: String,
+    /// The part of an operator's object that this is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
     /// How many pods run at once.
     pub pods: u64,
     /// The same fields as the server logs.
@@ -52,6 +55,12 @@ pub struct Explanation {
     pub before: Value,
     #[serde(skip)]
     pub outcome: Outcome,
+    /// The note on the fields that were not taken into account.
+    #[serde(skip)]
+    pub unread: Option<String>,
+    /// The run, if it is a gang.
+    #[serde(skip)]
+    pub gang: Option<u64>,
 }
 
 /// What an explanation depends on, besides the object.
@@ -64,7 +73,7 @@ pub struct Setting<'a> {
     pub now: Timestamp,
 }
 
-pub fn pod_of(kind: &str, object: &Value, namespace: &str) -> Result<PodTemplate, Error> {
+pub fn pods_of(kind: &str, object: &Value, namespace: &str) -> Result<Vec<PodTemplate>, Error> {
     let request = &object["request"];
     let creates_pod = request["operation"] == "CREATE"
         && request["kind"]["kind"] == "Pod"
@@ -72,11 +81,11 @@ pub fn pod_of(kind: &str, object: &Value, namespace: &str) -> Result<PodTemplate
     if kind == "AdmissionReview" && !creates_pod {
         return Err(Error::NotPodCreate);
     }
-    let template = workload::expand(kind, object, namespace)?;
+    let templates = workload::expand(kind, object, namespace)?;
     if name_of(kind, object).is_none() {
         return Err(workload::Error::Missing("name").into());
     }
-    Ok(template)
+    Ok(templates)
 }
 
 fn name_of<'v>(kind: &str, object: &'v Value) -> Option<&'v str> {
@@ -106,6 +115,7 @@ pub fn explain(
         kind: kind.into(),
         namespace: template.namespace.clone(),
         name: name_of(kind, object).unwrap_or_default().into(),
+        role: template.role.as_ref().map(|role| role.name.clone()),
         pods: template.count,
         decision: serde_json::to_value(Summary::of(&replay.config.snapshot, decision))?,
         verdict: match decision.outcome {
@@ -118,6 +128,8 @@ pub fn explain(
         slips: slips::find(kind, object, template, decision, setting),
         before: before.clone(),
         outcome: decision.outcome,
+        unread: template.role.as_ref().and_then(Role::caveat),
+        gang: decision.workload.filter(|workload| workload.gang).map(|workload| workload.run),
         patch,
         pod,
     })
@@ -158,5 +170,12 @@ fn caveats(template: &PodTemplate, Replay { config, decision, .. }: &Replay<'_>)
     if template.has_made_up_uid && runs_by_uid && (by_rollout || chose == Some(Strategy::Colocate)) {
         parts.push("A run's home zone and its place in a rollout follow from its uid, which is made up here.");
     }
+    if template.role.as_ref().is_some_and(|role| role.has_made_up_run)
+        && (by_rollout || chose == Some(Strategy::Colocate))
+    {
+        parts.push("A run's home zone and its place in a rollout follow from its name, which is made up here.");
+    }
+    let unread = template.role.as_ref().and_then(Role::caveat);
+    parts.extend(unread.as_deref());
     (!parts.is_empty()).then(|| parts.join(" "))
 }

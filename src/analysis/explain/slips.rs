@@ -1,13 +1,15 @@
 //! Mistakes in a manifest that the webhook cannot see, or must pass over in silence.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Setting;
+use super::{Explanation, Setting};
 use crate::manifest::workload::PodTemplate;
 use crate::model::labels::keys;
 use crate::model::text::{Quoted, closest};
-use crate::placement::{Decision, PoolSource};
+use crate::placement::{Decision, Outcome, PoolSource, Skip};
 
 /// The keys that authors set, and those that zonespread writes.
 const SETTINGS: [&str; 3] = [keys::ENABLED, keys::STRATEGY, keys::POOL];
@@ -40,14 +42,16 @@ pub(super) fn find(
     setting: &Setting<'_>,
 ) -> Vec<Slip> {
     let (own, mut slips) = (&template.json["metadata"], Vec::new());
-    let path = match kind {
-        "Pod" | "AdmissionReview" => "metadata",
-        "CronJob" => "spec.jobTemplate.spec.template.metadata",
-        _ => "spec.template.metadata",
+    let (path, job) = match (kind, &template.role) {
+        (_, Some(role)) => (&*role.metadata_path, (&role.job_metadata, "role's Job")),
+        ("Pod" | "AdmissionReview", _) => ("metadata", (&Value::Null, "")),
+        ("CronJob", _) => {
+            ("spec.jobTemplate.spec.template.metadata", (&object["spec"]["jobTemplate"]["metadata"], "jobTemplate"))
+        }
+        _ => ("spec.template.metadata", (&Value::Null, "")),
     };
     if path != "metadata" {
-        for (outer, name) in [(&object["metadata"], kind), (&object["spec"]["jobTemplate"]["metadata"], "jobTemplate")]
-        {
+        for (outer, name) in [(&object["metadata"], kind), job] {
             slips.extend(SETTINGS.into_iter().filter(|key| mentions(outer, key) && !mentions(own, key)).map(|key| {
                 let message = format!("{key} is on the {name}, and its pods do not inherit it");
                 slip("not-on-template", message, format!("move it to {path}.annotations"))
@@ -77,6 +81,23 @@ pub(super) fn find(
         ));
     }
     slips
+}
+
+/// Gives a slip to each unflagged pod whose gang has a flagged one.
+pub fn note_partly_flagged_gangs(explained: &mut [Explanation]) {
+    let part = |one: &Explanation| one.role.as_ref().map_or(one.name.clone(), |role| format!("the role {role}"));
+    let is_flagged = |one: &&Explanation| matches!(one.outcome, Outcome::Patched | Outcome::Audited);
+    let flagged: HashMap<_, _> =
+        explained.iter().rev().filter(is_flagged).filter_map(|one| Some((one.gang?, part(one)))).collect();
+    let is_unflagged =
+        |outcome| matches!(outcome, Outcome::Skipped(Skip::NotFlagged | Skip::OutsideRollout | Skip::FlagOff));
+    for one in explained.iter_mut().filter(|one| is_unflagged(one.outcome)) {
+        if let Some(other) = one.gang.and_then(|run| flagged.get(&run)) {
+            let message = format!("{other} is flagged and {} is not, so their gang is not kept together", part(one));
+            let help = format!("put {} on every pod of the gang, or on its namespace", keys::ENABLED);
+            one.slips.push(slip("partly-flagged", message, help));
+        }
+    }
 }
 
 /// Annotations written as labels, and keys that are nearly ours.
@@ -110,6 +131,7 @@ fn unknown_pool(decision: &Decision<'_>, setting: &Setting<'_>) -> Option<Slip> 
         matches!(choice.source, PoolSource::Label(keys::POOL) | PoolSource::Annotation | PoolSource::Namespace);
     let mut names: Vec<_> = snapshot.pools().map(|(name, _)| name).collect();
     names.sort_unstable();
-    let meant = closest(choice.name, names).filter(|_| is_typed && !snapshot.names_pool(choice.name))?;
+    let meant =
+        closest(choice.name, names).filter(|_| is_typed && !snapshot.names_pool(snapshot.resolve(choice.name)))?;
     Some(slip("unknown-pool", format!("the pool {} has no ConfigMap", choice.name), format!("did you mean {meant}?")))
 }

@@ -43,6 +43,9 @@ pub struct Kubelet {
     pub cpu_of_further_cores: Quantity,
     pub memory: Quantity,
     pub memory_per_pod: Quantity,
+    /// Whether `memory_per_pod` is kept for each of `max_pods`, and not for each pod that the network has an address
+    /// for. Karpenter does so for Bottlerocket and Windows, and not for Amazon Linux.
+    pub reserves_by_max_pods: bool,
 }
 
 /// The entries of a whole answer, or the one entry that `--query` has picked out. `None` for any other object.
@@ -95,7 +98,8 @@ impl InstanceType {
         let further = times(kubelet.cpu_of_further_cores, u64::from(self.vcpus) - first.len() as u64);
         let cpu = Quantity::from_units(self.vcpus.into()) - first.sum() - further;
         let seen = kubelet.memory_seen.of(Quantity::from_units(i64::from(self.memory_mib) * MIB));
-        let memory = seen - kubelet.memory - times(kubelet.memory_per_pod, max_pods);
+        let reserved_for = by_addresses.filter(|_| !kubelet.reserves_by_max_pods).unwrap_or(max_pods);
+        let memory = seen - kubelet.memory - times(kubelet.memory_per_pod, reserved_for);
         // Whole bytes, as a node reports them.
         let memory = Quantity::from_nanos(memory.nanos() - memory.nanos() % Quantity::from_units(1).nanos());
         Some(Shape { allocatable: Amounts { cpu, memory }, max_pods: Some(max_pods), source: Source::Ec2 })

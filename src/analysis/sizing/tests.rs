@@ -13,6 +13,7 @@ fn kubelet() -> Kubelet {
     Kubelet {
         memory_seen: "92.5".parse().unwrap(),
         max_pods: None,
+        reserves_by_max_pods: false,
         interface_addresses: 1,
         host_pods: 2,
         cpu_of_first_cores: ["60m", "10m", "5m", "5m"].map(quantity).into(),

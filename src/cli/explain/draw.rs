@@ -17,8 +17,9 @@ pub fn explanation(page: &mut Page, explanation: &Explanation) -> Result<(), Err
     } else {
         format!(" ({})", plural(*pods, "pod"))
     };
+    let role = explanation.role.as_ref().map(|role| format!(", {role}")).unwrap_or_default();
     let style = if explanation.outcome == Outcome::Patched { GOOD } else { WARN };
-    page.put(BOLD, format!("{kind} {namespace}/{name}{count}: ")).wrap(style, verdict).gap();
+    page.put(BOLD, format!("{kind} {namespace}/{name}{role}{count}: ")).wrap(style, verdict).gap();
 
     for step in &explanation.steps {
         page.tab(2).put(BOLD, step.step).tab(RESULT);

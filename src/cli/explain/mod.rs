@@ -25,7 +25,8 @@ const PODLESS_GROUPS: [&str; 6] =
 /// Show what the webhook would do to a workload's pods, and why
 ///
 /// Takes Pods, Jobs, CronJobs, Deployments and the like, Lists and AdmissionReviews, and makes the pod that the
-/// controller would. A pod that exists is explained as its author wrote it. Exits with 1 if it finds a slip, such as
+/// controller would. Of Spark's, Argo's, Ray's, JobSet's, Kubeflow's and Volcano's kinds it makes one for each role.
+/// A pod that exists is explained as its author wrote it. Exits with 1 if it finds a slip, such as
 /// the flag on a Job and not on its pod template.
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |arg| arg.help("The namespace of objects that name none [default: the context's]")))]
@@ -58,7 +59,7 @@ enum Format {
     Text,
     /// The steps, the patch and the pod
     Json,
-    /// The resulting pod
+    /// The resulting pod, one for each role
     Yaml,
     /// The JSON Patch
     Patch,
@@ -74,7 +75,7 @@ struct OtherNamespace {
 /// The objects that were given, sorted by what can be done with them.
 #[derive(Default)]
 struct Manifests {
-    workloads: Vec<(String, Value, PodTemplate)>,
+    workloads: Vec<(String, Value, Vec<PodTemplate>)>,
     namespaces: HashMap<String, Value>,
     /// Objects that may well make pods, as kind and name.
     opaque: Vec<String>,
@@ -95,7 +96,7 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     }
     manifests.account_for_the_rest()?;
 
-    let names = BTreeSet::from_iter(manifests.workloads.iter().map(|(.., template)| template.namespace.clone()));
+    let names = BTreeSet::from_iter(manifests.pods().map(|(.., template)| template.namespace.clone()));
     for (connection, name) in connection.iter().flat_map(|connection| names.iter().map(move |name| (connection, name)))
     {
         if !manifests.namespaces.contains_key(name) && !config.namespaces.contains_key(name) {
@@ -111,19 +112,24 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     let unreached = reach::unreached(connection)?;
     let setting =
         Setting { config: &config, namespaces: &manifests.namespaces, unreached: &unreached, now: Timestamp::now() };
-    let explained = manifests.workloads.iter().map(|(kind, object, template)| {
-        let failed = |cause: explain::Error| Error::Input { origin: kind.clone(), cause: cause.to_string() };
+    let explained = manifests.pods().map(|(kind, object, template)| {
+        let failed = |cause: explain::Error| Error::Input { origin: kind.into(), cause: cause.to_string() };
         explain::explain(kind, object, template, &setting).map_err(failed)
     });
-    let explained = explained.collect::<Result<Vec<_>, _>>()?;
+    let mut explained = explained.collect::<Result<Vec<_>, _>>()?;
+    explain::note_partly_flagged_gangs(&mut explained);
     show(args.output, &explained)?;
     Ok(Exit::of(explained.iter().any(|explanation| !explanation.slips.is_empty())))
 }
 
 impl Manifests {
+    fn pods(&self) -> impl Iterator<Item = (&str, &Value, &PodTemplate)> {
+        self.workloads.iter().flat_map(|(kind, object, pods)| pods.iter().map(move |pod| (&**kind, object, pod)))
+    }
+
     fn add(&mut self, object: Object<'_>, fallback: &str, only: Option<&str>) -> Result<(), Refusal> {
         let mut value: Value = object.parse()?;
-        match (object.kind, explain::pod_of(object.kind, &value, fallback)) {
+        match (object.kind, explain::pods_of(object.kind, &value, fallback)) {
             ("", _) => return Err(NoKind.into()),
             ("Namespace", _) => {
                 let maps = ["/metadata/labels", "/metadata/annotations"];
@@ -133,10 +139,15 @@ impl Manifests {
                 }
                 self.namespaces.insert(object.name.into(), value);
             }
-            (kind, Ok(template)) => match only.filter(|only| *only != template.namespace) {
-                Some(only) => return Err(OtherNamespace { own: template.namespace, asked: only.into() }.into()),
-                None => self.workloads.push((kind.into(), value, template)),
+            (kind, Ok(pods)) => match only.zip(pods.first()).filter(|(only, pod)| *only != pod.namespace) {
+                Some((only, pod)) => {
+                    return Err(OtherNamespace { own: pod.namespace.clone(), asked: only.into() }.into());
+                }
+                None => self.workloads.push((kind.into(), value, pods)),
             },
+            (kind, Err(explain::Error::Workload(workload::Error::NoRoles))) => {
+                self.opaque.push(format!("{kind} {}", object.name));
+            }
             (kind, Err(explain::Error::Workload(workload::Error::UnknownKind))) => {
                 let group = value["apiVersion"].as_str().and_then(|version| version.split_once('/'));
                 let is_built_in = |group: &str| {
@@ -177,6 +188,10 @@ fn show(format: Format, explained: &[Explanation]) -> Result<(), Error> {
         slips.for_each(|(one, slip)| {
             output::warn(&format!("{} {}: {} ({})", one.kind, one.name, slip.message, slip.help))
         });
+        let caveats = explained.iter().filter_map(|one| Some((&one.kind, &one.name, one.unread.as_ref()?)));
+        for (kind, name, caveat) in BTreeSet::from_iter(caveats) {
+            output::warn(&format!("{kind} {name}: {caveat}"));
+        }
     }
     match format {
         Format::Json => output::json(&json!({"items": explained})),

@@ -7,6 +7,7 @@ use super::HOW_TO_PASS_A_POD;
 use crate::cli::input::{Connection, Scope};
 use crate::cli::{Error, output};
 use crate::manifest::objects::{self, Sink};
+use crate::manifest::workload::operator_kinds;
 use crate::model::labels::syntax::is_dns_name;
 use crate::model::text::Quoted;
 use crate::sources::cluster;
@@ -37,8 +38,8 @@ pub fn fetch(connection: &Connection, words: &[String], scope: &Scope, sink: &mu
             .collect(),
     };
     for (typed, name) in targets {
-        let (api, kind) = resolve(typed)?;
-        let path = cluster::path(api, namespace, &format!("{kind}s"));
+        let (api, kind) = resolve(connection, typed)?;
+        let path = cluster::path(&api, namespace, &format!("{kind}s"));
         match (name, namespace) {
             (None, _) => connection.list(&path, ListParams::default(), sink)?,
             (Some(_), None) => return Err(Error::Usage("a name needs a namespace: use -n, not -A".into())),
@@ -54,17 +55,42 @@ pub fn fetch(connection: &Connection, words: &[String], scope: &Scope, sink: &mu
 }
 
 /// Reads a kind as kubectl does: `job`, `Jobs`, `job.batch` or `cj`.
-fn resolve(typed: &str) -> Result<(&'static str, &'static str), Error> {
+fn resolve(connection: &Connection, typed: &str) -> Result<(String, String), Error> {
     let lower = typed.to_lowercase();
     let (word, group) = lower.split_once('.').unwrap_or((&lower, ""));
+    let is_named = |kind: &str| word.strip_suffix('s').unwrap_or(word) == kind;
     let found = KINDS.into_iter().find(|(api, kind, short)| {
-        (word == *short || word.strip_suffix('s').unwrap_or(word) == *kind)
-            && (group.is_empty() || api.split('/').any(|part| part == group))
+        (word == *short || is_named(kind)) && (group.is_empty() || api.split('/').any(|part| part == group))
     });
-    found.map(|(api, kind, _)| (api, kind)).ok_or_else(|| {
-        let kinds = KINDS.map(|(_, kind, _)| kind).join(", ");
-        Error::Usage(format!("{} is none of {kinds}.\n{HOW_TO_PASS_A_POD}", Quoted(typed)))
-    })
+    if let Some((api, kind, _)) = found {
+        return Ok((api.into(), kind.into()));
+    }
+    let operators = operator_kinds().map(|(own, kind)| (own, kind.to_lowercase()));
+    for (own, kind) in operators.filter(|(own, kind)| is_named(kind) && ["", own].contains(&group)) {
+        if let Some(api) = served(connection, own, &kind)? {
+            return Ok((api, kind));
+        }
+    }
+    let kinds = KINDS.map(|(_, kind, _)| kind).join(", ");
+    Err(Error::Usage(format!(
+        "{} is none of {kinds}, nor an operator's kind that this cluster has and zonespread knows.\n{HOW_TO_PASS_A_POD}",
+        Quoted(typed)
+    )))
+}
+
+/// The API under which the cluster serves an operator's kind. One group's kinds need not share a version.
+fn served(connection: &Connection, group: &str, kind: &str) -> Result<Option<String>, Error> {
+    let found = connection.get(&format!("/apis/{group}"))?.unwrap_or_default();
+    for version in
+        found["versions"].as_array().into_iter().flatten().filter_map(|version| version["groupVersion"].as_str())
+    {
+        let api = format!("/apis/{version}");
+        let listed = connection.get(&api)?.unwrap_or_default();
+        if listed["resources"].as_array().into_iter().flatten().any(|resource| resource["singularName"] == kind) {
+            return Ok(Some(api));
+        }
+    }
+    Ok(None)
 }
 
 /// `None` for a namespace that does not exist yet, or that the user may not read.

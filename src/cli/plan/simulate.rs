@@ -26,7 +26,7 @@ pub struct Args {
     /// The saved output of `kubectl get nodes,pods,namespaces -A -o json` (repeatable) [default: the cluster]
     #[arg(long = "filename", short = 'f', value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Also place the pods of these new Jobs, CronJobs or Pods (repeatable)
+    /// Also place the pods of these new workloads: any kind that `explain` takes (repeatable)
     #[arg(long, value_name = "FILE")]
     add: Vec<PathBuf>,
     /// The namespace of new workloads that name none
@@ -124,7 +124,13 @@ impl Args {
 
     fn expand(&self, object: Object<'_>, new: &mut Vec<PodTemplate>) -> Result<bool, Refusal> {
         match workload::expand(object.kind, &object.parse()?, &self.namespace) {
-            Ok(template) => new.push(template),
+            Ok(templates) => {
+                let caveats = templates.iter().filter_map(|template| template.role.as_ref()?.caveat());
+                for caveat in std::collections::BTreeSet::from_iter(caveats) {
+                    crate::cli::output::warn(&format!("{} {}: {caveat}", object.kind, object.name));
+                }
+                new.extend(templates);
+            }
             Err(workload::Error::UnknownKind) => return Ok(false),
             Err(error) => return Err(error.into()),
         }

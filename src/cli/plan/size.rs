@@ -61,9 +61,12 @@ pub struct Args {
     /// The memory that the kubelet keeps on any node
     #[arg(long, value_name = "BYTES", default_value = "355Mi", value_parser = amount, help_heading = EC2)]
     kubelet_memory: Quantity,
-    /// The memory that the kubelet keeps for each of its max pods
+    /// The memory that the kubelet keeps for each pod that the network has an address for
     #[arg(long, value_name = "BYTES", default_value = "11Mi", value_parser = amount, help_heading = EC2)]
     kubelet_memory_per_pod: Quantity,
+    /// Keep that for each of --max-pods instead, as Karpenter does for Bottlerocket and not for Amazon Linux
+    #[arg(long, requires = "max_pods", help_heading = EC2)]
+    reserve_by_max_pods: bool,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -120,7 +123,7 @@ enum Unusable {
 }
 
 fn pool<'c>(config: &'c Snapshot, wanted: &str) -> Result<&'c Pool, Error> {
-    config.pools().find(|(name, _)| *name == wanted).map(|(_, pool)| pool).ok_or_else(|| {
+    config.pools().find(|(name, _)| *name == config.resolve(wanted)).map(|(_, pool)| pool).ok_or_else(|| {
         let mut names: Vec<_> = config.pools().map(|(name, _)| name).collect();
         names.sort_unstable();
         let help = match closest(wanted, names.iter().copied()) {
@@ -143,6 +146,7 @@ impl Args {
             cpu_of_further_cores: self.kubelet_cpu_per_core,
             memory: self.kubelet_memory,
             memory_per_pod: self.kubelet_memory_per_pod,
+            reserves_by_max_pods: self.reserve_by_max_pods,
         };
         let (mut shapes, mut cluster) = (Shapes::default(), Inventory::default());
         saved::read(&self.files, |object| match object.kind {

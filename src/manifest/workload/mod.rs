@@ -1,0 +1,94 @@
+//! From a manifest to the pods that its controller or operator would create.
+
+mod controller;
+mod error;
+mod kinds;
+mod operator;
+mod path;
+mod quote;
+mod spark;
+#[cfg(test)]
+mod tests;
+
+use bounded_static::IntoBoundedStatic;
+use serde_json::{Value, json};
+use xxhash_rust::xxh64::xxh64;
+
+use self::controller::{count, job_pod, owned_pod, text};
+pub use self::error::Error;
+pub use self::kinds::operator_kinds;
+use self::operator::Owner;
+pub use self::operator::Role;
+use crate::manifest::objects;
+use crate::model::pod::{OwnedPod, Pod};
+
+#[derive(Clone, Debug)]
+pub struct PodTemplate {
+    pub json: Value,
+    pub pod: OwnedPod,
+    pub namespace: String,
+    /// How many run at once.
+    pub count: u64,
+    /// The owner does not exist yet, so its uid is a stand-in, which follows from its name.
+    pub has_made_up_uid: bool,
+    /// Labels and annotations whose values were not strings. They are here, but the API server would refuse them.
+    pub unquoted: Vec<String>,
+    /// Only an operator's kinds have roles.
+    pub role: Option<Role>,
+}
+
+/// The pod of a Pod, Job, CronJob, Deployment, ReplicaSet, StatefulSet, DaemonSet or AdmissionReview, or one pod for
+/// each role of a kind in `kinds.yaml`.
+///
+/// `namespace` is for an object that names none.
+pub fn expand(kind: &str, object: &Value, namespace: &str) -> Result<Vec<PodTemplate>, Error> {
+    let metadata = &object["metadata"];
+    let namespace =
+        [&metadata["namespace"], &object["request"]["namespace"]].into_iter().find_map(text).unwrap_or(namespace);
+    let name = text(&metadata["name"]).or(text(&metadata["generateName"])).unwrap_or("unnamed");
+    let own_uid = text(&metadata["uid"]).filter(|_| kind != "CronJob");
+    let uid = own_uid.map_or_else(|| made_up_uid(kind, namespace, name), Into::into);
+    let group = text(&object["apiVersion"]).map(|version| version.split_once('/').map_or("", |(group, _)| group));
+    let is_pod = matches!(kind, "Pod" | "AdmissionReview");
+
+    let finish = |(mut pod, count): (Value, u64), role| {
+        if let Some(missing) = ["metadata", "spec"].into_iter().find(|part| !pod[part].is_object()) {
+            return Err(Error::Missing(if kind == "AdmissionReview" { "pod in request.object" } else { missing }));
+        }
+        if !is_pod {
+            json_patch::merge(&mut pod, &json!({"metadata": {"namespace": namespace}}));
+        }
+        Ok(PodTemplate {
+            unquoted: quote::quote(&mut pod),
+            pod: objects::parse::<Pod<'_>>(&pod.to_string())?.into_static(),
+            json: pod,
+            namespace: namespace.into(),
+            count,
+            has_made_up_uid: !is_pod && own_uid.is_none(),
+            role,
+        })
+    };
+    let spec = &object["spec"];
+    let replicated = |owner| {
+        let pod = owned_pod(&spec["template"], "apps/v1", owner, name, &uid)?;
+        Ok::<_, Error>((pod, count(spec, "replicas")?.unwrap_or(1)))
+    };
+    let pods = match (kind, group) {
+        ("Pod", None | Some("")) => (object.clone(), 1),
+        ("AdmissionReview", _) => (object["request"]["object"].clone(), 1),
+        ("Job", None | Some("batch")) => job_pod(spec, name, &uid)?,
+        ("CronJob", None | Some("batch")) => job_pod(&spec["jobTemplate"]["spec"], &format!("{name}-0"), &uid)?,
+        ("Deployment", None | Some("apps")) => replicated("ReplicaSet")?,
+        ("ReplicaSet" | "StatefulSet" | "DaemonSet", None | Some("apps")) => replicated(kind)?,
+        _ => {
+            let roles = operator::roles(kind, group, &Owner { object, name, namespace, uid: &uid })?;
+            return roles.into_iter().map(|(pods, role)| finish(pods, Some(role))).collect();
+        }
+    };
+    Ok(vec![finish(pods, None)?])
+}
+
+fn made_up_uid(kind: &str, namespace: &str, name: &str) -> String {
+    let digest = xxh64(format!("{kind}/{namespace}/{name}").as_bytes(), 0);
+    format!("00000000-0000-0000-0000-{:012x}", digest >> 16)
+}
