@@ -10,18 +10,21 @@ use serde_json::Value;
 use crate::config::{Config, Strategy};
 use crate::model::labels::{Operator, Requirement, keys};
 use crate::model::pod::{OwnedPod, Pod, Preferred, Spec, Spread};
-use crate::placement::{Context, Decision, Record, decide, record};
+use crate::placement::{
+    Context, Decision, Outcome, PoolChoice, Record, Skip, Workload, decide, pool_of, record, workload_of,
+};
 
 /// What the server would answer, with `rotate` at its first turn.
 pub struct Replay<'a> {
     pub config: &'a Config,
     pub pod: &'a Pod<'a>,
+    pub namespace: &'a str,
     pub decision: Decision<'a>,
 }
 
 pub fn replay<'a>(config: &'a Config, pod: &'a Pod<'a>, namespace: &'a str, now: Timestamp) -> Replay<'a> {
     let context = Context { namespace_name: namespace, namespace: config.namespace(namespace), now, turn: &|_| 0 };
-    Replay { config, pod, decision: decide(&config.snapshot, pod, context) }
+    Replay { config, pod, namespace, decision: decide(&config.snapshot, pod, context) }
 }
 
 /// A stored pod as its author wrote it: without its node, its status, and what zonespread added.
@@ -64,7 +67,28 @@ pub enum Outdated {
     ConfigChanged,
 }
 
-impl Replay<'_> {
+impl<'a> Replay<'a> {
+    /// `None` for a pod that is not batch work. The decision may have stopped before it asked.
+    pub fn workload(&self) -> Option<Workload<'a>> {
+        let workload = self.decision.workload.or_else(|| workload_of(&self.config.snapshot, self.pod, self.namespace));
+        workload.filter(|_| !self.pod.metadata.is_owned_by("DaemonSet"))
+    }
+
+    pub fn pool(&self) -> PoolChoice<'a> {
+        self.decision
+            .pool
+            .unwrap_or_else(|| pool_of(&self.config.snapshot, self.pod, self.config.namespace(self.namespace)))
+    }
+
+    pub fn is_follower(&self) -> bool {
+        matches!(self.decision.outcome, Outcome::Skipped(Skip::PodAffinity | Skip::NamesNodes))
+    }
+
+    /// The pool whose mode, zones and cordons count for the pod.
+    pub fn governing_pool(&self) -> &'a str {
+        self.pool().name
+    }
+
     pub fn patch(&self) -> json_patch::Patch {
         self.decision.patch(self.pod)
     }

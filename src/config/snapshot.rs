@@ -116,6 +116,15 @@ impl Snapshot {
         }
     }
 
+    /// Adds a cordon, in place of any of its name.
+    pub fn put_cordon(&mut self, mut cordon: Arc<Cordon>) {
+        let pools = Arc::make_mut(&mut cordon).pools.iter_mut().flatten();
+        pools.for_each(|name| *name = self.resolve(name).to_owned());
+        self.cordons.retain(|other| other.name != cordon.name);
+        self.cordons.push(cordon);
+        self.cordons.sort_by_key(|cordon| !cordon.force);
+    }
+
     /// The pool that a name means: the one that has it as an alias, else its own.
     pub fn resolve<'a>(&'a self, name: &'a str) -> &'a str {
         self.aliases.get(name).map_or(name, String::as_str)

@@ -3,8 +3,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::running::{Ran, offline};
-use crate::support::Cluster;
-use crate::support::objects::{THREE_ZONES, ZONE, pod};
+use crate::support::objects::{THREE_ZONES, ZONE, config_map, pod, unflagged, with};
+use crate::support::{Cluster, NAMESPACE};
 
 #[test]
 fn lists_the_cordons() {
@@ -57,4 +57,34 @@ fn cordons_a_zone_and_lifts_it() {
 
     cluster.put_config("pool", "cordon-a", "").unwrap();
     cluster.command("cordon a").exits(2).says("exists, and is not a cordon");
+
+    says_what_will_really_happen(&cluster);
+    overrules_an_automatic_cordon(&cluster);
+}
+
+fn says_what_will_really_happen(cluster: &Cluster) {
+    for (name, setting) in [("trial", "mode: audit"), ("paused", "mode: off"), ("partly", "rolloutPercent: 1")] {
+        cluster.put_config("pool", name, &format!("{THREE_ZONES}\n{setting}")).unwrap();
+    }
+    let claim = json!({"spec": {"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]}});
+    let runner = with(unflagged(pod("batch")), json!({"metadata": {"labels": {"runner-pod": "r"}}}));
+    for pod in [pod("batch"), pod("batch"), with(pod("batch"), claim), runner, pod("trial"), pod("paused")] {
+        cluster.create_pod("default", &pod);
+    }
+    let cordon = "cordon b --pool batch,trial,paused,partly";
+    assert_snapshot!(cluster.command(&format!("{cordon} --dry-run")).exits(0).text());
+    let pools = &cluster.command(&format!("{cordon} -o json")).exits(0).json()["pools"];
+    assert_eq!(pools[0]["pods"], json!({"keptOut": 2, "discouraged": 1, "unaffected": 1}));
+    assert_eq!([1, 3].map(|index| &pools[index]["effect"]), ["required", "mode_audit"]);
+    cluster.command("cordon").says("no effect on pools that are not enforced: paused");
+    assert!(!cluster.command("uncordon b").exits(0).out.contains("automatic"));
+}
+
+fn overrules_an_automatic_cordon(cluster: &Cluster) {
+    let label = json!({"metadata": {"labels": {"zonespread.dev/automatic": "true"}}});
+    let map = with(config_map("cordon", "auto-cordon-b", "{zone: b, reason: nodes are down}"), label);
+    cluster.post(&format!("/api/v1/namespaces/{NAMESPACE}/configmaps"), &map);
+    cluster.command("cordon").says("automatic: `zonespread uncordon` overrules it nodes are down");
+    cluster.command("uncordon b").exits(0).says("That overrules the automatic cordon");
+    cluster.command("cordon").says("No zone is cordoned.");
 }

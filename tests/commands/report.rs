@@ -2,8 +2,8 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::running::{Ran, offline, piped};
-use crate::support::objects::{FLAG, job, node, pod, with};
-use crate::support::{Cluster, objects, run};
+use crate::support::objects::{FLAG, POOL, THREE_ZONES, ZONE, job, manifests, node, patched, pod, review, with};
+use crate::support::{Cluster, objects, run, wait_until};
 
 /// The fixture is the cluster of the live test below, as kubectl saved it, less fields that nothing reads.
 #[test]
@@ -39,6 +39,120 @@ fn counts_only_batch_pods_that_hold_a_place() {
 #[test]
 fn rejects_saved_pods_without_nodes() {
     piped("report -f - --config config.yaml", pod("batch").to_string()).exits(2).says("hold no nodes");
+}
+
+/// Reports on one node of 16 CPUs in each of a, b and c, and on these pods.
+fn report(config: &[(&str, &str, &str)], pods: &[Value], flags: &str) -> Ran {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, manifests(config)).unwrap();
+    let named = pods
+        .iter()
+        .enumerate()
+        .map(|(index, pod)| with(pod.clone(), json!({"metadata": {"name": format!("p{index}")}})));
+    let objects = Value::from_iter(["a", "b", "c"].map(|zone| node(zone, zone)).into_iter().chain(named));
+    piped(&format!("report -f - --config {} {flags}", file.path().display()), objects.to_string())
+}
+
+fn admitted(config: &[(&str, &str, &str)], pod: &Value) -> Value {
+    patched(pod, &zonespread::Reviewer::new(&manifests(config)).unwrap().review(&review(pod), 0).unwrap())
+}
+
+fn sized(cpu: u32) -> Value {
+    with(pod("batch"), json!({"spec": {"containers": [{"name": "work", "resources": {"requests": {"cpu": cpu}}}]}}))
+}
+
+fn on(node: &str, pod: Value) -> Value {
+    with(pod, json!({"spec": {"nodeName": node}}))
+}
+
+fn in_gang(pod: Value) -> Value {
+    with(pod, json!({"metadata": {"labels": {"spark-app-selector": "app"}}}))
+}
+
+const BATCH: [(&str, &str, &str); 1] = [("pool", "batch", THREE_ZONES)];
+
+#[test]
+fn does_not_count_a_gated_pod_as_pending() {
+    let gated = admitted(&BATCH, &with(pod("batch"), json!({"spec": {"schedulingGates": [{"name": "queue"}]}})));
+    report(&BATCH, &[gated], "").exits(0).says("1 pod, 1 patched, 1 gated");
+}
+
+#[test]
+fn blames_our_rules_only_where_they_are_the_cause() {
+    let only = |zone: &str| format!("nodeAffinity: {{{ZONE}: {zone}}}");
+    let service = |node| on(node, with(sized(16), json!({"metadata": {"annotations": null}})));
+    let table: [(_, _, _, &[&str], _); 7] = [
+        (64, "a", "b", &[], ["pending_anyway", "leave"]),
+        (1, "a", "b", &["a", "b", "c"], ["pending_anyway", "leave"]),
+        (1, "a", "a", &["a"], ["our_rules", "change_config"]),
+        (1, "a", "b", &["a", "b"], ["our_rules", "change_config"]),
+        (1, "a", "b", &["a"], ["our_rules", "resubmit"]),
+        (1, "d", "b", &["a", "b", "c"], ["our_rules", "resubmit"]),
+        (1, "a", "a", &[], ["unknown", "leave"]),
+    ];
+    for (cpu, then, now, full, expected) in table {
+        let mut pods = Vec::from_iter(full.iter().map(|node| service(node)));
+        pods.push(admitted(&[("pool", "batch", &only(then))], &sized(cpu)));
+        let found = &report(&[("pool", "batch", &only(now))], &pods, "-o json").exits(1).json()["pending"][0];
+        assert_eq!([&found["cause"], &found["advice"]], expected, "{then}, then {now}, with {full:?} full");
+    }
+}
+
+#[test]
+fn finds_a_follower_that_waits() {
+    let term = json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"role": "leader"}}});
+    let affinity = json!({"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}});
+    let follower = [with(pod("batch"), json!({"spec": {"affinity": affinity}}))];
+    report(&BATCH, &follower, "").exits(1).says("Followers that are Pending").says("where other pods are");
+    report(&[("pool", "batch", "mode: off")], &follower, "").exits(0);
+}
+
+#[test]
+fn names_two_pools_as_the_cause_of_a_split() {
+    let config = [BATCH[0], ("pool", "drivers", THREE_ZONES)];
+    let member = |node, pool| {
+        on(node, admitted(&config, &in_gang(with(pod("batch"), json!({"metadata": {"labels": {POOL: pool}}})))))
+    };
+    report(&config, &[member("a", "drivers"), member("b", "batch")], "")
+        .exits(1)
+        .says("in the pools batch and drivers");
+    assert!(!report(&config, &[member("a", "batch"), member("b", "batch")], "").exits(1).out.contains("in the pools"));
+}
+
+#[test]
+fn shows_what_enforcing_would_change() {
+    let narrow = format!("{{mode: audit, nodeAffinity: {{{ZONE}: [a, b]}}}}");
+    let config = [("pool", "batch", &*narrow), ("pool", "typo", "{mode: audit, instanceTypes: [none]}")];
+    let opted_out = with(pod("batch"), json!({"metadata": {"annotations": {FLAG: "false"}}}));
+    let pods =
+        [on("a", in_gang(pod("batch"))), on("c", in_gang(pod("batch"))), on("c", opted_out), on("b", pod("typo"))];
+    assert_snapshot!(report(&config, &pods, "").exits(0).text());
+    report(&[("pool", "batch", "mode: off")], &pods[..2], "").exits(0);
+}
+
+/// With a `backoffLimit` of 0, one deleted pod would fail the Job.
+#[test]
+fn gives_a_job_advice_that_does_not_fail_it() {
+    let Some(cluster) = Cluster::start() else { return };
+    let install = cluster.install(1, json!({}));
+    install.configure("pool", "batch", &format!("nodeAffinity: {{{ZONE}: d}}"));
+    cluster.add_nodes([1, 0, 0]);
+    cluster.create_job("default", &with(job("work", 2, &pod("batch")), json!({"spec": {"backoffLimit": 0}})));
+    assert_eq!(cluster.pods_per_zone(2), [0, 0, 0]);
+    cluster.command("report").exits(1).says("loosen the pool's rules").says("Do not delete them");
+    install.configure("cordon", "full", "zone: c");
+    cluster.command("report --config config.yaml").says("leaves out the cluster's cordon on c");
+    cluster.command("simulate --config config.yaml").says("leaves out the cluster's cordon on c");
+    cluster.delete(&Cluster::config_path("batch"));
+    cluster.wait_for_effect(&pod("batch"), |pod| !pod["spec"].to_string().contains(r#"["d"]"#));
+    cluster.command("report").exits(1).says("set the Job's spec.suspend to true");
+
+    let path = "/apis/batch/v1/namespaces/default/jobs/work";
+    cluster.patch(path, &json!({"spec": {"suspend": true}}));
+    wait_until("the pods to go", || cluster.list("/api/v1/pods").is_empty());
+    cluster.patch(path, &json!({"spec": {"suspend": false}}));
+    assert_eq!(cluster.pods_per_zone(2), [2, 0, 0]);
+    assert_eq!(cluster.get(path)["status"]["failed"], Value::Null);
 }
 
 #[test]

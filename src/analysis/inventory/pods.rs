@@ -59,10 +59,6 @@ impl Pods {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    pub fn keep_namespace(&mut self, only: &str) {
-        self.all.retain(|pod| self.metadata[pod.metadata].namespace_or_default() == only);
-    }
-
     /// Sorts by name, and keeps the first of a pod that came twice.
     pub(super) fn settle(&mut self) {
         let namespace = |pod: &Replica| self.metadata[pod.metadata].namespace_or_default();

@@ -20,11 +20,14 @@ pub struct PoolView<'a> {
 impl<'a> PoolView<'a> {
     /// `None` for a pool whose ConfigMap has no good version.
     pub fn new(config: &'a Snapshot, name: &'a str, nodes: &'a [Node]) -> Option<Self> {
-        let pool = config.pool(name)?;
+        Some(Self::of(config, name, config.pool(name)?, nodes))
+    }
+
+    pub fn of(config: &'a Snapshot, name: &'a str, pool: &'a Pool, nodes: &'a [Node]) -> Self {
         let named = nodes.iter().filter(|node| config.pool_keys.iter().any(|key| node.label(key) == Some(name)));
         let members = Some(Vec::from_iter(named)).filter(|named| !named.is_empty());
         let members = members.unwrap_or_else(|| nodes.iter().collect());
-        Some(Self { name, pool, config, rules: pool.own.required.iter().collect(), members })
+        Self { name, pool, config, rules: pool.own.required.iter().collect(), members }
     }
 
     /// The pools that have a ConfigMap, and the default one, by name.

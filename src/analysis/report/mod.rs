@@ -1,24 +1,40 @@
 //! Where a cluster's batch pods are, and which of them need a look.
 
-mod findings;
+mod audit;
+mod gangs;
+mod pending;
+mod room;
+mod run;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use self::findings::{Missed, Pending, Recreated, Run, SplitGang};
+pub use self::audit::Audit;
+use self::gangs::Gangs;
+pub use self::gangs::SplitGang;
+use self::pending::PendingPods;
+pub use self::pending::{Advice, Cause, Pending, State};
+use self::room::Room;
+pub use self::run::Run;
+use self::run::{BatchPod, RunKey, is_zone};
 use crate::analysis::inventory::{Inventory, PoolView};
-use crate::config::Config;
+use crate::analysis::replay::{as_written, replay};
+use crate::config::{Config, Mode};
 use crate::model::labels::keys;
 use crate::model::node::Node;
-use crate::model::pod::Pod;
 use crate::model::quantity::Quantity;
-use crate::placement::{Workload, pool_of, workload_of};
+use crate::placement::Outcome;
 
-/// Stand-ins for a zone. No label value has brackets.
-const NO_ZONE: &str = "(no zone label)";
-const NO_NODE: &str = "(unknown node)";
+/// Which of a cluster's pods were read, and which are to be reported on.
+pub struct Scope<'a> {
+    /// `None` for all.
+    pub namespace: Option<&'a str>,
+    pub has_every_pod: bool,
+    /// The namespaces whose pods the API server does not send to the webhook.
+    pub unreached: &'a BTreeSet<String>,
+}
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,8 +44,19 @@ pub struct Report {
     pub split_gangs: Vec<SplitGang>,
     /// Pods that have no record, and would be patched if they were created now.
     pub unpatched: Vec<Missed>,
-    /// Patched pods that have no node.
+    /// Patched pods that wait for a node.
     pub pending: Vec<Pending>,
+    /// Unpatched ones that must go where other pods are, which our rules may have placed.
+    pub pending_followers: Vec<Pending>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Missed {
+    #[serde(flatten)]
+    pub run: Run,
+    pub pods: Vec<String>,
+    /// When the last of them was created.
+    pub newest: Option<Timestamp>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -38,8 +65,12 @@ pub struct PoolReport {
     pub pods: u64,
     pub patched: u64,
     pub pending: u64,
+    /// Behind a scheduling gate.
+    pub gated: u64,
     pub zones: Vec<Zone>,
     pub skew: Skew,
+    /// Only in audit mode.
+    pub audit: Option<Audit>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -59,41 +90,71 @@ pub struct Skew {
 
 impl Report {
     pub fn has_findings(&self) -> bool {
-        !(self.split_gangs.is_empty() && self.unpatched.is_empty() && self.pending.is_empty())
+        !(self.split_gangs.is_empty()
+            && self.unpatched.is_empty()
+            && self.pending.is_empty()
+            && self.pending_followers.is_empty())
     }
 }
 
-/// One batch pod, with what the config makes of it.
-struct BatchPod<'a> {
-    pod: &'a Pod<'a>,
-    workload: Workload<'a>,
-    pool: &'a str,
-    /// `None` while it has no node.
-    zone: Option<&'a str>,
-    is_patched: bool,
-}
-
-/// `unreached` names the namespaces whose pods the API server does not send to the webhook.
-pub fn report(config: &Config, inventory: &Inventory, unreached: &BTreeSet<String>, now: Timestamp) -> Report {
-    let zones: HashMap<_, _> =
-        inventory.nodes.iter().map(|node| (node.name.as_str(), node.zone().unwrap_or(NO_ZONE))).collect();
-    let (mut pools, mut findings) = (BTreeMap::<String, PoolReport>::new(), findings::Findings::default());
-    for pod in inventory.pods.iter().filter(|pod| !pod.metadata.deletion_timestamp.0) {
-        let pod = &pod;
-        let workload = workload_of(&config.snapshot, pod, pod.namespace());
-        let Some(workload) = workload.filter(|_| !pod.metadata.is_owned_by("DaemonSet")) else { continue };
+pub fn report(config: &Config, inventory: &Inventory, scope: &Scope<'_>, now: Timestamp) -> Report {
+    let (mut room, mut pools) = (Room::new(inventory, scope.has_every_pod), BTreeMap::<String, PoolReport>::new());
+    let (mut gangs, mut missed) = (Gangs::default(), BTreeMap::<RunKey, Missed>::new());
+    let (mut pending, mut followers) = (PendingPods::default(), PendingPods::default());
+    let pods = inventory.pods.iter().filter(|pod| scope.namespace.is_none_or(|only| pod.namespace() == only));
+    for pod in pods.filter(|pod| !pod.metadata.deletion_timestamp.0) {
+        let written = as_written(&pod);
+        let replay = replay(config, &written, pod.namespace(), now);
+        let Some(workload) = replay.workload() else { continue };
+        let mode = config.snapshot.pool(replay.governing_pool()).map(|pool| pool.mode);
+        let pool = pools.entry(replay.pool().name.into()).or_default();
         let batch = BatchPod {
-            pod,
+            pod: &pod,
+            replay,
             workload,
-            pool: pool_of(&config.snapshot, pod, config.namespace(pod.namespace())).name,
-            zone: pod.node().map(|node| zones.get(node).copied().unwrap_or(NO_NODE)),
+            node: pod.node().and_then(|name| room.node(name)),
             is_patched: pod.annotation(keys::DECISION).is_some(),
+            is_reached: !scope.unreached.contains(pod.namespace()),
         };
-        pools.entry(batch.pool.into()).or_default().count(&batch);
-        findings.look_at(&batch, config, !unreached.contains(pod.namespace()), now);
+        pool.count(&batch);
+        gangs.add(&batch);
+        if mode == Some(Mode::Audit) {
+            pool.audit.get_or_insert_default().add(&batch, &mut room);
+        }
+        if batch.is_pending() && batch.is_patched {
+            pending.add(&batch, &mut room);
+        } else if batch.is_pending() && batch.replay.is_follower() && batch.is_reached && mode == Some(Mode::Enforce) {
+            followers.add(&batch, &mut room);
+        }
+        if was_missed(&batch) {
+            let run = missed.entry(batch.key()).or_insert(Missed { run: batch.run(), pods: Vec::new(), newest: None });
+            run.pods.push(pod.metadata.name.to_string());
+            run.newest = run.newest.max(pod.metadata.creation_timestamp.0);
+        }
+    }
+
+    let (split_gangs, left_alone): (Vec<_>, Vec<_>) = gangs.split().into_iter().partition(|gang| gang.is_enforced);
+    for gang in left_alone.iter().filter(|gang| gang.is_audited) {
+        pools
+            .get_mut(&gang.run.pool)
+            .into_iter()
+            .flat_map(|pool| &mut pool.audit)
+            .for_each(|audit| audit.split_gangs += 1);
     }
     let pools = pools.into_iter().map(|(name, pool)| PoolReport { name, ..pool }.finish(config, &inventory.nodes, now));
-    findings.into_report(Report { nodes: inventory.nodes.len(), pools: pools.collect(), ..Report::default() })
+    Report {
+        nodes: inventory.nodes.len(),
+        pools: pools.collect(),
+        split_gangs,
+        unpatched: missed.into_values().collect(),
+        pending: pending.finish(),
+        pending_followers: followers.finish(),
+    }
+}
+
+fn was_missed(batch: &BatchPod<'_>) -> bool {
+    let was_seen = batch.is_patched || batch.pod.annotation(keys::AUDIT).is_some();
+    batch.is_reached && !was_seen && batch.replay.decision.outcome == Outcome::Patched
 }
 
 impl PoolReport {
@@ -107,8 +168,9 @@ impl PoolReport {
     fn count(&mut self, batch: &BatchPod<'_>) {
         self.pods += 1;
         self.patched += u64::from(batch.is_patched);
-        self.pending += u64::from(batch.zone.is_none());
-        if let Some(zone) = batch.zone.and_then(|name| self.zone(name)) {
+        self.pending += u64::from(batch.is_pending());
+        self.gated += u64::from(batch.pod.spec.is_gated());
+        if let Some(zone) = batch.zone().and_then(|name| self.zone(name)) {
             zone.pods += 1;
             zone.cpu += batch.pod.requests().cpu();
         }
@@ -126,10 +188,6 @@ impl PoolReport {
         self.skew = Skew { pods: range(open().map(|zone| zone.pods)), cpu: range(open().map(|zone| zone.cpu)) };
         self
     }
-}
-
-fn is_zone(name: &str) -> bool {
-    name != NO_ZONE && name != NO_NODE
 }
 
 fn range<T: Ord + Default + std::ops::Sub<Output = T>>(values: impl Iterator<Item = T> + Clone) -> T {

@@ -110,8 +110,12 @@ impl<'a> Intake<'a> {
         let turns = self.turns;
         let turn = |pool: &str| turns.next(config, pool, false);
         let context = Context { namespace_name: namespace, namespace: settings, now: self.now, turn: &turn };
-        let replay =
-            Replay { config: self.config, pod: written, decision: placement::decide(config, written, context) };
+        let replay = Replay {
+            config: self.config,
+            pod: written,
+            namespace,
+            decision: placement::decide(config, written, context),
+        };
         let decision = &replay.decision;
         if cannot_move(decision.outcome) {
             self.note(Gap::CannotMove);
@@ -127,7 +131,7 @@ impl<'a> Intake<'a> {
         let current_node =
             before.node().filter(|node| NodeRules::of(&pod.spec).matches(compiler.matcher.nodes.all[*node]));
 
-        let pool = decision.pool.unwrap_or_else(|| placement::pool_of(config, written, settings)).name;
+        let pool = replay.pool().name;
         self.world.queue.push(QueuedPod {
             name: format!("{namespace}/{name}"),
             pool: self.world.pools.insert_full(pool.into()).0,

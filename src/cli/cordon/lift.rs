@@ -5,15 +5,15 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{InstallArgs, config_maps, label_value};
-use crate::analysis::cordon::{check_zone, config_map_name};
+use crate::analysis::cordon::{check_zone, config_map_name, is_automatic};
 use crate::cli::input::inventory;
-use crate::cli::output::{BOLD, OutputArgs, Page, WARN};
+use crate::cli::output::{BOLD, OutputArgs, PLAIN, Page, WARN};
 use crate::cli::{Error, Exit};
 use crate::config::{Document, Role, Source, Store};
 
 /// Let batch pods back into a zone
 ///
-/// Deletes the zone's cordon ConfigMaps, expired ones too. Exits with 1 if --pool is given and a wider cordon still
+/// Deletes the zone's cordon ConfigMaps, expired and automatic ones too. Exits with 1 if --pool is given and a wider cordon still
 /// covers that pool.
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,6 +38,8 @@ struct Lifted {
     zone: String,
     dry_run: bool,
     deleted: Vec<String>,
+    /// Whether an automatic cordon is among them.
+    overruled: bool,
     /// The ConfigMaps that still cordon the zone for one of the pools that were named.
     remaining: Vec<String>,
 }
@@ -47,7 +49,7 @@ pub fn run(Args { zone, pools, dry_run, output, install }: Args) -> Result<Exit,
     let (connection, webhook_namespace) = (cluster.connect()?, cluster.find_webhook_namespace()?);
     let sources: Vec<_> =
         connection.config_maps(&webhook_namespace)?.iter().filter_map(Source::from_config_map).collect();
-    let mut lifted = Lifted { zone, dry_run, deleted: Vec::new(), remaining: Vec::new() };
+    let mut lifted = Lifted { zone, dry_run, deleted: Vec::new(), overruled: false, remaining: Vec::new() };
     let zone = lifted.zone.as_str();
 
     for source in sources.iter().filter(|source| source.role() == Ok(Role::Cordon)) {
@@ -77,6 +79,7 @@ pub fn run(Args { zone, pools, dry_run, output, install }: Args) -> Result<Exit,
             }
         }
     }
+    lifted.overruled = lifted.deleted.iter().any(|name| is_automatic(name));
     if lifted.deleted.is_empty() && lifted.remaining.is_empty() {
         check_zone(zone, &Store::from_iter(sources).compile(), &inventory::nodes(connection)?)?;
     }
@@ -84,12 +87,16 @@ pub fn run(Args { zone, pools, dry_run, output, install }: Args) -> Result<Exit,
     Ok(Exit::of(!lifted.remaining.is_empty()))
 }
 
-fn draw(page: &mut Page, Lifted { zone, dry_run, deleted, remaining }: &Lifted) {
+fn draw(page: &mut Page, Lifted { zone, dry_run, deleted, overruled, remaining }: &Lifted) {
     if !deleted.is_empty() {
         let verb = if *dry_run { "would delete" } else { "deleted" };
         page.wrap(BOLD, format!("{zone}: {verb} the ConfigMap {}.", deleted.join(", ")));
     } else if remaining.is_empty() {
         page.wrap(BOLD, format!("{zone} has no such cordon."));
+    }
+    if *overruled {
+        let verb = if *dry_run { "would overrule" } else { "overrules" };
+        page.wrap(PLAIN, format!("That {verb} the automatic cordon: only new evidence can bring it back."));
     }
     if !remaining.is_empty() {
         let names = remaining.join(", ");

@@ -1,11 +1,14 @@
 //! `zonespread cordon`, with no zone.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::cli::output::{BOLD, DIM, OutputArgs, PLAIN, Page};
+use crate::analysis::cordon::{Effect, is_automatic};
+use crate::cli::output::{BOLD, DIM, OutputArgs, PLAIN, Page, WARN};
 use crate::cli::{Error, Exit};
-use crate::config::Snapshot;
+use crate::config::{Cordon, Snapshot};
 
 #[derive(Serialize)]
 struct Listing<'a> {
@@ -23,6 +26,9 @@ struct Item<'a> {
     force: bool,
     reason: Option<&'a str>,
     config_map: &'a str,
+    automatic: bool,
+    /// The pools that it covers, and whose pods the webhook does not change.
+    idle_pools: Vec<&'a str>,
 }
 
 pub fn run(config: &Snapshot, output: &OutputArgs, now: Timestamp) -> Result<Exit, Error> {
@@ -34,11 +40,19 @@ pub fn run(config: &Snapshot, output: &OutputArgs, now: Timestamp) -> Result<Exi
         force: cordon.force,
         reason: cordon.reason.as_deref(),
         config_map: &cordon.name,
+        automatic: is_automatic(&cordon.name),
+        idle_pools: idle_pools(config, cordon),
     });
     let mut listing = Listing { items: items.collect() };
     listing.items.sort_by_key(|item| (item.expired, item.zone, item.config_map));
     output.show(&listing, draw)?;
     Ok(Exit::Fine)
+}
+
+fn idle_pools<'a>(config: &'a Snapshot, cordon: &'a Cordon) -> Vec<&'a str> {
+    let named = config.pools.keys().chain([&config.default_pool]).chain(cordon.pools.iter().flatten());
+    let idle = named.filter(|pool| cordon.covers(pool) && Effect::of_idle_pool(config, pool).is_some());
+    Vec::from_iter(BTreeSet::from_iter(idle.map(String::as_str)))
 }
 
 fn draw(page: &mut Page, Listing { items }: &Listing<'_>) {
@@ -64,8 +78,14 @@ fn draw(page: &mut Page, Listing { items }: &Listing<'_>) {
             .tab(forced)
             .put(style, if item.force { "yes" } else { "no" });
         page.tab(pools).wrap(style, item.pools.map_or("all".into(), |pools| pools.join(", ")));
+        if item.automatic {
+            page.tab(2).wrap(style, "automatic: `zonespread uncordon` overrules it");
+        }
         if let Some(reason) = item.reason {
             page.tab(2).wrap(DIM, reason.trim());
+        }
+        if !item.expired && !item.idle_pools.is_empty() {
+            page.tab(2).wrap(WARN, format!("no effect on pools that are not enforced: {}", item.idle_pools.join(", ")));
         }
     }
 }

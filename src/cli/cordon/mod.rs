@@ -3,14 +3,17 @@
 pub mod lift;
 mod list;
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::input::{ClusterArgs, ConfigArgs, Connection, inventory, namespace_name};
-use super::output::{self, BAD, BOLD, DIM, OutputArgs, PLAIN, Page, WARN};
+use super::input::{ClusterArgs, ConfigArgs, Connection, inventory, namespace_name, reach};
+use super::output::{self, BAD, BOLD, DIM, OutputArgs, PLAIN, Page, WARN, plural};
 use super::{Error, Exit, parse_duration};
-use crate::analysis::cordon::{Effect, PoolEffect, Request, check_zone};
+use crate::analysis::cordon::{Effect, PodCounts, PoolEffect, Request, check_zone, count_pods};
+use crate::config::{Config, Document, Source};
 use crate::model::labels::{keys, syntax};
 use crate::sources::cluster;
 
@@ -98,18 +101,47 @@ pub fn run(mut args: Args) -> Result<Exit, Error> {
     let cordon = Request { zone, until: until.transpose()?, pools: args.pools, force: args.force, reason: args.reason };
 
     let (connection, webhook_namespace) = (cluster.connect()?, cluster.find_webhook_namespace()?);
-    let (config, nodes) = (args.config.load(&cluster)?.snapshot, inventory::nodes(connection)?);
-    check_zone(&cordon.zone, &config, &nodes)?;
-    for pool in cordon.check_pools(&config, &nodes)? {
+    let (mut config, nodes) = (args.config.load(&cluster)?, inventory::nodes(connection)?);
+    args.config.warn_of_omissions(&cluster, &config);
+    check_zone(&cordon.zone, &config.snapshot, &nodes)?;
+    for pool in cordon.check_pools(&config.snapshot, &nodes)? {
         output::warn(&format!("no ConfigMap or node names the pool {pool}, so this is only for pods that do"));
     }
     let maps = cordon.split().into_iter().map(|one| Ok(one.config_map(&webhook_namespace, &output::yaml(&one)?)));
     let config_maps = maps.collect::<Result<Vec<_>, Error>>()?;
     config_maps.iter().try_for_each(|map| store(connection, &webhook_namespace, map, args.dry_run))?;
 
-    let cordoned = Cordoned { pools: cordon.effects(&config, &nodes, now), cordon, dry_run: args.dry_run, config_maps };
+    // The pods are read last, since that is slow on a large cluster, and the cordon may be urgent.
+    config_maps.iter().for_each(|map| assume(map, &mut config));
+    let pods = todays_pods(connection, &cordon.zone, &mut config, now);
+    let pods = pods.inspect_err(|error| output::warn(&format!("cannot tell how many pods this affects: {error}"))).ok();
+    let cordoned = Cordoned {
+        pools: cordon.effects(&config.snapshot, &nodes, pods.as_ref(), now),
+        cordon,
+        dry_run: args.dry_run,
+        config_maps,
+    };
     args.output.show(&cordoned, draw)?;
     Ok(Exit::of(cordoned.pools.iter().any(|pool| pool.remaining.is_empty())))
+}
+
+/// Puts a cordon's ConfigMap into the config, as the webhook will.
+fn assume(map: &Value, config: &mut Config) {
+    let source = serde_json::from_value(map.clone()).ok().and_then(|map| Source::from_config_map(&map));
+    if let Some(Ok(Document::Cordon(cordon))) = source.map(|source| source.parse()) {
+        config.snapshot.put_cordon(cordon);
+    }
+}
+
+fn todays_pods(
+    connection: &Connection,
+    zone: &str,
+    config: &mut Config,
+    now: Timestamp,
+) -> Result<BTreeMap<String, PodCounts>, Error> {
+    let cluster = inventory::from_cluster(connection, None)?;
+    inventory::share_namespaces(&cluster, config);
+    Ok(count_pods(zone, config, &cluster.pods, &reach::unreached(Some(connection))?, now))
 }
 
 fn store(connection: &Connection, webhook_namespace: &str, map: &Value, dry_run: bool) -> Result<(), Error> {
@@ -139,14 +171,23 @@ fn draw(page: &mut Page, Cordoned { cordon, dry_run, pools, .. }: &Cordoned) {
     let verb = if *dry_run { "would be" } else { "is" };
     page.wrap(BOLD, format!("{} {verb} cordoned for {scope}, until {end}.", cordon.zone));
     let column = 4 + pools.iter().map(|pool| pool.pool.len()).max().unwrap_or(0).min(24);
-    for PoolEffect { pool, effect, remaining } in pools {
+    for PoolEffect { pool, effect, remaining, rollout_percent, pods } in pools {
         let (style, text) = match effect {
             Effect::Required => (PLAIN, format!("keeps {}", remaining.join(", "))),
             Effect::Preferred => (PLAIN, "lists no zones, so without --force it is only a preference".into()),
             Effect::NoZoneLeft => (WARN, "would have no zone left, so its pods can still go there".into()),
             Effect::Stranded => (BAD, "has no zone left, so its new pods stay Pending".into()),
+            Effect::ModeAudit => (WARN, "is in audit mode, so its pods can still go there".into()),
+            Effect::ModeOff => (WARN, "is off, so its pods can still go there".into()),
+            Effect::ConfigBroken => (WARN, "has a rejected config, so its pods may still go there".into()),
         };
         page.tab(2).put(PLAIN, pool).put(PLAIN, " ").tab(column).wrap(style, text);
+        if *rollout_percent < 100 && matches!(effect, Effect::Required | Effect::Preferred | Effect::Stranded) {
+            let others =
+                if *rollout_percent == 0 { String::new() } else { format!(" and {rollout_percent}% of other runs") };
+            page.tab(column).wrap(PLAIN, format!("only for flagged pods{others}"));
+        }
+        pods.iter().for_each(|pods| draw_pods(page, column, pods));
     }
     page.wrap(
         DIM,
@@ -156,4 +197,15 @@ fn draw(page: &mut Page, Cordoned { cordon, dry_run, pools, .. }: &Cordoned) {
             "Pods that exist keep their rules: `zonespread report -A` shows those that wait."
         },
     );
+}
+
+fn draw_pods(page: &mut Page, column: usize, &PodCounts { kept_out, discouraged, unaffected }: &PodCounts) {
+    let total = kept_out + discouraged + unaffected;
+    let others = [(discouraged, "only prefer other zones"), (unaffected, "be free to go there")];
+    let others = others.iter().filter(|(pods, _)| *pods > 0).map(|(pods, fate)| format!(", {pods} would {fate}"));
+    if total > 0 {
+        let text =
+            format!("of today's {}, {kept_out} would be kept out{}", plural(total, "pod"), String::from_iter(others));
+        page.tab(column).wrap(if kept_out == total { PLAIN } else { WARN }, text);
+    }
 }

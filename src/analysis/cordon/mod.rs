@@ -1,5 +1,7 @@
 //! A cordon before it is made: whether its zone exists, its ConfigMaps, and what it does to each pool.
 
+mod effects;
+
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
@@ -7,6 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use xxhash_rust::xxh64::xxh64;
 
+pub use self::effects::{Effect, PodCounts, PoolEffect, count_pods};
 use crate::analysis::inventory::PoolView;
 use crate::config::Snapshot;
 use crate::model::labels::{keys, syntax};
@@ -36,25 +39,6 @@ pub struct Request {
     pub reason: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct PoolEffect {
-    pub pool: String,
-    pub effect: Effect,
-    /// The zones that it has besides, and that are not cordoned.
-    pub remaining: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Effect {
-    Required,
-    /// The pool lists no zones, and the cordon is not forced.
-    Preferred,
-    /// No zone would remain. A cordon then gives way, unless it is forced on a pool that lists no zones.
-    NoZoneLeft,
-    Stranded,
-}
-
 pub fn check_zone(zone: &str, config: &Snapshot, nodes: &[Node]) -> Result<(), Error> {
     let listed = PoolView::all(config, &[]).into_iter().filter_map(|view| view.listed(keys::ZONE)).flatten();
     let known: BTreeSet<_> = nodes.iter().filter_map(Node::zone).chain(listed).collect();
@@ -78,7 +62,8 @@ pub fn check_zone(zone: &str, config: &Snapshot, nodes: &[Node]) -> Result<(), E
 /// The pools that the config or a node's pool key names.
 fn known_pools<'a>(config: &'a Snapshot, nodes: &'a [Node]) -> BTreeSet<&'a str> {
     let on_nodes = nodes.iter().flat_map(|node| config.pool_keys.iter().filter_map(|key| node.label(key)));
-    config.pools().map(|(name, _)| name).chain([config.default_pool.as_str()]).chain(on_nodes).collect()
+    let on_nodes = on_nodes.map(|name| config.resolve(name));
+    config.pools.keys().map(String::as_str).chain([config.default_pool.as_str()]).chain(on_nodes).collect()
 }
 
 /// One name for each zone and pool, so that cordoning again replaces that cordon and no other.
@@ -95,7 +80,8 @@ impl Request {
     /// Returns the pools that nothing names. Pods may still do so, unless the name looks like a slip.
     pub fn check_pools(&self, config: &Snapshot, nodes: &[Node]) -> Result<Vec<&str>, Error> {
         let known = known_pools(config, nodes);
-        let unknown = self.pools.iter().filter(|pool| !known.contains(pool.as_str()) && !config.names_pool(pool));
+        let unknown =
+            self.pools.iter().filter(|pool| !known.contains(pool.as_str()) && !config.names_pool(config.resolve(pool)));
         let judged = unknown.map(|pool| match closest(pool, known.iter().copied()) {
             Some(meant) => Err(Error::UnknownPool { pool: pool.clone(), meant: meant.into() }),
             None => Ok(pool.as_str()),
@@ -117,28 +103,11 @@ impl Request {
             "data": {"cordon.yaml": text},
         })
     }
+}
 
-    /// For each pool that it covers and that has the zone.
-    pub fn effects(&self, config: &Snapshot, nodes: &[Node], now: Timestamp) -> Vec<PoolEffect> {
-        let names = if self.pools.is_empty() {
-            known_pools(config, nodes)
-        } else {
-            self.pools.iter().map(String::as_str).collect()
-        };
-        let views = names.into_iter().filter_map(|name| PoolView::new(config, name, nodes));
-        let effect = |view: PoolView<'_>| {
-            let others = view.zones().into_iter().filter(|zone| *zone != self.zone && !view.is_cordoned(zone, now));
-            let remaining: Vec<String> = others.map(Into::into).collect();
-            let effect = match (view.listed(keys::ZONE).is_some(), self.force, remaining.is_empty()) {
-                (false, true, true) => Effect::Stranded,
-                (_, _, true) => Effect::NoZoneLeft,
-                (false, false, false) => Effect::Preferred,
-                _ => Effect::Required,
-            };
-            PoolEffect { pool: view.name.into(), effect, remaining }
-        };
-        views.filter(|view| view.zones().contains(self.zone.as_str())).map(effect).collect()
-    }
+/// Whether zonespread wrote the cordon of this name itself, for a zone that it found sick.
+pub fn is_automatic(config_map: &str) -> bool {
+    config_map.starts_with("auto-cordon-")
 }
 
 #[cfg(test)]

@@ -1,0 +1,149 @@
+//! The text form of a report.
+
+use crate::analysis::report::{Advice, Audit, Cause, Missed, Pending, PoolReport, Report, Run, SplitGang, State};
+use crate::cli::output::{BAD, BOLD, Bars, DIM, GOOD, PLAIN, Page, WARN, plural};
+use crate::model::quantity::Quantity;
+
+/// How many runs each list shows as text.
+const SHOWN: usize = 10;
+const RULES_SHOWN: usize = 6;
+
+pub fn draw(page: &mut Page, report: &Report, namespace: Option<&str>) {
+    let pods = plural(report.pools.iter().map(|pool| pool.pods).sum::<u64>(), "batch pod");
+    let scope = namespace.map(|name| format!(" in the namespace {name} (-A shows all)")).unwrap_or_default();
+    page.wrap(PLAIN, format!("{}, {pods}{scope}", plural(report.nodes, "node")));
+    report.pools.iter().for_each(|pool| draw_pool(page.gap(), pool));
+
+    section(page, "Split gangs", &report.split_gangs, draw_gang);
+    section(page, "Should have been patched", &report.unpatched, draw_missed);
+    if !report.unpatched.is_empty() {
+        let hint = "They came before the flag or the config, or the webhook did not answer: see `zonespread doctor`.";
+        page.tab(2).wrap(DIM, hint);
+    }
+    section(page, "Patched and Pending", &report.pending, draw_pending);
+    section(page, "Followers that are Pending", &report.pending_followers, draw_pending);
+    if !report.has_findings() && !report.pools.is_empty() {
+        let start = if report.pools.iter().any(|pool| pool.audit.is_some()) { "Outside audit mode, no" } else { "No" };
+        page.gap().wrap(GOOD, format!("{start} gang is split, no pod was missed, and no patched pod is Pending."));
+    }
+}
+
+/// Whole cores where there are many, and millicores where those are all there is.
+fn cores(cpu: Quantity) -> String {
+    let millis = cpu.millis();
+    let exact = format!("{}.{:03}", millis / 1000, millis % 1000);
+    if millis >= 100_000 {
+        (millis.saturating_add(500) / 1000).to_string()
+    } else {
+        exact.trim_end_matches('0').trim_end_matches('.').into()
+    }
+}
+
+fn draw_pool(page: &mut Page, pool: &PoolReport) {
+    let waiting = [(pool.pending, "Pending"), (pool.gated, "gated")].into_iter().filter(|(pods, _)| *pods > 0);
+    let waiting: String = waiting.map(|(pods, state)| format!(", {pods} {state}")).collect();
+    let counts = format!("{}, {} patched{waiting}", plural(pool.pods, "pod"), pool.patched);
+    page.put(BOLD, format!("Pool {}: ", pool.name)).wrap(PLAIN, counts);
+    let names: Vec<_> = pool
+        .zones
+        .iter()
+        .map(|zone| format!("{}{}", zone.name, if zone.cordoned { " (cordoned)" } else { "" }))
+        .collect();
+    let pods = pool.zones.iter().map(|zone| (zone.pods, zone.pods.to_string()));
+    let cpu = pool.zones.iter().map(|zone| (zone.cpu.millis().max(0).unsigned_abs(), cores(zone.cpu)));
+    if !names.is_empty() {
+        page.bars(
+            &Vec::from_iter(names.iter().map(String::as_str)),
+            &[
+                Bars { title: &format!("pods (skew {})", pool.skew.pods), values: pods.collect() },
+                Bars { title: &format!("CPUs requested (skew {})", cores(pool.skew.cpu)), values: cpu.collect() },
+            ],
+        );
+    }
+    pool.audit.iter().for_each(|audit| draw_audit(page, audit));
+}
+
+fn draw_audit(page: &mut Page, audit: &Audit) {
+    page.tab(2).wrap(BOLD, format!("In audit mode. Enforcing would patch {}.", plural(audit.patched, "pod")));
+    let mut rules = Vec::from_iter(&audit.rules);
+    rules.sort_by_key(|(_, pods)| std::cmp::Reverse(**pods));
+    for (rule, pods) in rules.iter().take(RULES_SHOWN) {
+        page.put(PLAIN, format!("{pods:>8} ")).wrap(DIM, rule);
+    }
+    if rules.len() > RULES_SHOWN {
+        page.tab(9).wrap(DIM, format!("and {} more rules, which -o json lists", rules.len() - RULES_SHOWN));
+    }
+    let changes = [
+        (PLAIN, audit.split_gangs, "split gang", "would be given one home"),
+        (PLAIN, audit.moved, "pod", "would have to run on other nodes than now"),
+        (BAD, audit.stranded, "pod", "would have no node: see `zonespread simulate --everyone`"),
+    ];
+    for (style, count, noun, change) in changes.into_iter().filter(|(_, count, ..)| *count > 0) {
+        page.tab(4).wrap(style, format!("{} {change}", plural(count, noun)));
+    }
+}
+
+fn section<T>(page: &mut Page, title: &str, runs: &[T], draw: fn(&mut Page, &T)) {
+    if !runs.is_empty() {
+        page.gap().put(WARN.bold(), title).end();
+    }
+    runs.iter().take(SHOWN).for_each(|run| draw(page, run));
+    if runs.len() > SHOWN {
+        page.tab(2).put(DIM, format!("and {} more, which -o json lists", runs.len() - SHOWN)).end();
+    }
+}
+
+fn heading(page: &mut Page, Run { namespace, run, workload, pool }: &Run, more: &str) {
+    page.tab(2).wrap(PLAIN, format!("{namespace}/{run} ({workload}, pool {pool}): {more}"));
+}
+
+fn draw_gang(page: &mut Page, gang: &SplitGang) {
+    heading(page, &gang.run, if gang.patched { "patched" } else { "not all patched" });
+    let zones: Vec<_> = gang.zones.iter().map(|(zone, pods)| format!("{pods} in {zone}")).collect();
+    page.tab(4).wrap(PLAIN, zones.join(", "));
+    if gang.pools.len() > 1 {
+        let pools = Vec::from_iter(gang.pools.iter().map(String::as_str)).join(" and ");
+        let help = "Put them in one, give the pools the same zones and weights, or turn on the cluster view.";
+        page.tab(4).wrap(WARN, format!("Its pods are in the pools {pools}, and each pool chooses a home. {help}"));
+    }
+}
+
+fn draw_missed(page: &mut Page, missed: &Missed) {
+    let newest = missed.newest.map(|time| format!(", the last at {time}")).unwrap_or_default();
+    heading(page, &missed.run, &format!("{}{newest}", plural(missed.pods.len(), "pod")));
+}
+
+fn draw_pending(page: &mut Page, pending: &Pending) {
+    heading(page, &pending.run, &plural(pending.pods.len(), "pod"));
+    let State { cause, outdated, controller, advice, .. } = &pending.state;
+    let (style, why) = match cause {
+        Cause::OurRules => (WARN, "the rules that zonespread added"),
+        Cause::Follower => (PLAIN, "they must go where other pods are, or onto nodes that they name"),
+        Cause::Unknown => (PLAIN, "not known: a node may have room for them"),
+        Cause::PendingAnyway => (PLAIN, "not zonespread: without its rules they would wait too"),
+    };
+    page.tab(4).put(DIM, "cause      ").wrap(style, why);
+    // Rules that are out of date would look like the cause.
+    if *cause == Cause::OurRules || *advice != Advice::Leave {
+        let since = Vec::from_iter(outdated.iter().map(ToString::to_string)).join(", ");
+        let state = if since.is_empty() { "up to date".into() } else { format!("out of date: {since}") };
+        page.tab(4).put(DIM, "rules      ").wrap(PLAIN, state);
+    }
+    let advice = match advice {
+        Advice::SuspendJob => {
+            "set the Job's spec.suspend to true, and back once its pods are gone. That restarts its running pods too."
+        }
+        Advice::Delete => "delete them, and their controller makes new ones.",
+        Advice::Resubmit => "submit the work again. Deleted, they may not come back.",
+        Advice::ChangeConfig => "loosen the pool's rules or add nodes: new pods would wait too.",
+        Advice::Leave => "leave them: new pods would fare no better.",
+    };
+    let is_job = controller.as_deref() == Some("Job");
+    let caution = if is_job { " Do not delete them, which counts against the Job's backoffLimit." } else { "" };
+    page.tab(4).put(DIM, "advice     ").wrap(PLAIN, format!("{advice}{caution}"));
+    if let Some(message) = &pending.scheduler_message {
+        // The first sentence has the cause. The rest is about preemption.
+        let cause = message.split(". ").next().unwrap_or_default();
+        page.tab(4).put(DIM, "scheduler  ").wrap(PLAIN, crate::model::text::clip(cause, 400));
+    }
+}

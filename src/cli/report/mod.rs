@@ -1,0 +1,60 @@
+//! `zonespread report`
+
+mod draw;
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+use super::input::{ClusterArgs, ConfigArgs, Scope, inventory, reach};
+use super::output::OutputArgs;
+use super::{Error, Exit};
+use crate::analysis::report::{self, report};
+
+/// Show where batch pods run, and which need a look
+///
+/// For each pool: pods and requested CPU per zone, with the skew. Then gangs that are split, pods that should have been
+/// patched, and patched pods or followers that are Pending; it exits with 1 if there are any. For a pool in audit mode,
+/// what enforcing would change. It changes nothing.
+#[derive(clap::Args)]
+#[command(after_long_help = "Examples:
+  zonespread report -A
+  kubectl get nodes,pods,namespaces -A -o json > saved.json
+  zonespread report -f saved.json --config config/")]
+pub struct Args {
+    /// Saved nodes, pods and namespaces, not the cluster's: a file, a folder or - (repeatable)
+    #[arg(long, short, value_name = "PATH")]
+    filename: Vec<PathBuf>,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    config: ConfigArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub fn run(args: &Args) -> Result<Exit, Error> {
+    let mut config = args.config.load(&args.cluster)?;
+    let connection = args.filename.is_empty().then(|| args.cluster.connect()).transpose()?;
+    let namespace = connection.map_or(args.scope.in_files(), |connection| args.scope.in_cluster(connection));
+    let inventory = match connection {
+        Some(connection) => inventory::from_cluster(connection, namespace)?,
+        None => inventory::from_files(&args.filename)?,
+    };
+    if connection.is_none() && inventory.nodes.is_empty() {
+        let help = "save them with `kubectl get nodes,pods,namespaces -A -o json`";
+        return Err(Error::Usage(format!("the files hold no nodes, which give pods their zones: {help}")));
+    }
+    if connection.is_some() {
+        args.config.warn_of_omissions(&args.cluster, &config);
+    }
+    inventory::share_namespaces(&inventory, &mut config);
+
+    let unreached = &reach::unreached(connection)?;
+    let scope = report::Scope { namespace, has_every_pod: connection.is_none() || namespace.is_none(), unreached };
+    let report = report(&config, &inventory, &scope, Timestamp::now());
+    args.output.show(&report, |page, report| draw::draw(page, report, namespace))?;
+    Ok(Exit::of(report.has_findings()))
+}
