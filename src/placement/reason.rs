@@ -66,7 +66,7 @@ pub enum Skip {
 }
 
 /// Where a rule, a cordon or a strategy stood back or gave way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
 pub enum Note<'a> {
     InvalidPoolName(&'a str),

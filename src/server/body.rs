@@ -15,14 +15,14 @@ pub const MAX_REVIEW_BYTES: usize = 20 << 20;
 pub const FREE_BYTES: usize = 16 << 10;
 const SMALL_BYTES: usize = 64 << 10;
 pub const MEDIUM_BYTES: usize = 1 << 20;
-const SMALL_BUDGET: usize = 24 << 20;
+const SMALL_BUDGET: usize = 16 << 20;
 const MEDIUM_BUDGET: usize = 16 << 20;
 const LARGE_BUDGET: usize = 2 * MAX_REVIEW_BYTES;
 const BUDGET_TIMEOUT: Duration = Duration::from_secs(1);
 const BODY_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a body may pause while others wait for its share. It outlasts one TCP retransmission, and lets stalled
 /// small bodies on every connection make way within [`BUDGET_TIMEOUT`].
-const LONGEST_PAUSE: Duration = Duration::from_millis(300);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 /// A budget for each size, so that a queue of huge reviews holds up no ordinary one.
 pub struct Budget {
@@ -51,7 +51,7 @@ impl Budget {
 
     async fn collect(&self, mut body: Body) -> Result<Buffered<'_>, Refusal> {
         let declared = body.size_hint().exact().map(|size| usize::try_from(size).unwrap_or(usize::MAX));
-        let mut room = declared.unwrap_or(FREE_BYTES);
+        let mut room = declared.unwrap_or(SMALL_BYTES);
         let mut share = self.reserve(room).await?;
         let mut buffer = Vec::new();
         while let Some(bytes) = next_bytes(&mut body, share.as_ref().map(SemaphorePermit::semaphore)).await? {
@@ -61,7 +61,7 @@ impl Budget {
             // A chunked body shows its size only as it grows.
             let size = buffer.len() + bytes.len();
             if size > room {
-                let sizes = [SMALL_BYTES, MEDIUM_BYTES, MAX_REVIEW_BYTES];
+                let sizes = [MEDIUM_BYTES, MAX_REVIEW_BYTES];
                 room = sizes.into_iter().find(|room| size <= *room).ok_or(Refusal::TooLarge)?;
                 share = self.reserve(room).await?;
             }

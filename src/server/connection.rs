@@ -30,6 +30,8 @@ const HEADER_SECONDS: u32 = 5;
 const WRITE_SECONDS: u32 = 5;
 /// Also the size of hyper's read buffer. That alone is no limit: hyper looks at it only when a head is incomplete.
 const MAX_HEAD_BYTES: usize = 32 << 10;
+/// hyper doubles its buffer whenever a read fills it, and a stalled body leaves it with two. This keeps each at 16 KiB.
+const MAX_READ_BYTES: usize = (16 << 10) - 1;
 
 const IDLE: u8 = 0;
 const READING_HEADERS: u8 = 1;
@@ -141,7 +143,15 @@ struct Watched<'a, T> {
 impl<T: AsyncRead + Unpin> AsyncRead for Watched<'_, T> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let before = buf.filled().len();
-        let result = Pin::new(&mut self.io).poll_read(cx, buf);
+        let result = if buf.remaining() > MAX_READ_BYTES && self.activity.phase.load(Relaxed) == BUSY {
+            let mut part = ReadBuf::new(buf.initialize_unfilled_to(MAX_READ_BYTES));
+            let result = Pin::new(&mut self.io).poll_read(cx, &mut part);
+            let read = part.filled().len();
+            buf.advance(read);
+            result
+        } else {
+            Pin::new(&mut self.io).poll_read(cx, buf)
+        };
         self.activity.unclaimed.fetch_add((buf.filled().len() - before) as u64, Relaxed);
         if result.is_ready() && self.activity.phase.load(Relaxed) == IDLE {
             self.activity.enter(READING_HEADERS);

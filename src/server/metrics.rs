@@ -1,5 +1,7 @@
 //! Prometheus metrics. Every label's values come from the code or from the config, never from a pod.
 
+mod series;
+
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,15 +9,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, EncodeLabelSet, EncodeMetric, text};
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use strum::{IntoStaticStr, VariantArray};
+use strum::{IntoStaticStr, VariantArray, VariantNames};
 
+use self::series::{Decided, OfReview};
 use super::log;
 use crate::admission::Summary;
 use crate::config::{ProblemKind, Snapshot};
@@ -40,22 +43,15 @@ pub enum Refusal {
     NotAReview,
 }
 
-#[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
-struct DecisionLabels {
-    pool: String,
-    workload: String,
-    outcome: &'static str,
-    reason: &'static str,
-}
-
-type ByReason = Family<[(&'static str, &'static str); 1], Counter>;
+type Reason = [(&'static str, &'static str); 1];
 
 pub struct Metrics {
     registry: Registry,
-    decisions: Family<DecisionLabels, Counter>,
-    notes: ByReason,
-    warnings: ByReason,
-    refusals: ByReason,
+    live: Arc<Live>,
+    decisions: Family<OfReview<Decided>, Counter>,
+    notes: Family<OfReview<Reason>, Counter>,
+    warnings: Family<OfReview<Reason>, Counter>,
+    refusals: Family<Reason, Counter>,
     duration: Histogram,
 }
 
@@ -63,6 +59,7 @@ impl Metrics {
     pub fn new(live: Arc<Live>) -> Self {
         let mut all = Self {
             registry: Registry::with_prefix("zonespread"),
+            live: live.clone(),
             decisions: Family::default(),
             notes: Family::default(),
             warnings: Family::default(),
@@ -84,22 +81,23 @@ impl Metrics {
         for refusal in Refusal::VARIANTS {
             drop(all.refusals.get_or_create(&[("reason", refusal.into())]));
         }
-        for warning in Note::WARNINGS {
-            drop(all.warnings.get_or_create(&[("reason", warning.into())]));
+        for note in Note::VARIANTS {
+            let is_warning = Note::WARNINGS.iter().any(|warning| <&str>::from(warning) == *note);
+            let family = if is_warning { &all.warnings } else { &all.notes };
+            drop(family.get_or_create(&OfReview::real([("reason", *note)])));
         }
         all
     }
 
-    pub fn decided(&self, config: &Snapshot, decision: &Decision<'_>, summary: &Summary<'_>) {
+    pub fn decided(&self, config: &Snapshot, decision: &Decision<'_>, summary: &Summary<'_>, dry_run: bool) {
         // The parentheses keep it apart from any real pool, since a label value cannot hold them.
         let pool = summary.pool.map_or("", |pool| if config.names_pool(pool) { pool } else { "(other)" });
         let (outcome, reason) = (summary.outcome, summary.reason);
-        let labels =
-            DecisionLabels { pool: pool.into(), workload: summary.workload.unwrap_or("").into(), outcome, reason };
-        self.decisions.get_or_create(&labels).inc();
+        let labels = Decided { pool: pool.into(), workload: summary.workload.unwrap_or("").into(), outcome, reason };
+        self.decisions.get_or_create(&OfReview { labels, dry_run }).inc();
         for note in &decision.notes {
             let family = if note.is_warning() { &self.warnings } else { &self.notes };
-            family.get_or_create(&[("reason", note.into())]).inc();
+            family.get_or_create(&OfReview { labels: [("reason", note.into())], dry_run }).inc();
         }
     }
 
@@ -112,6 +110,9 @@ impl Metrics {
     }
 
     pub fn render(&self) -> String {
+        for labels in series::expected(&self.live.snapshot()) {
+            drop(self.decisions.get_or_create(&OfReview::real(labels)));
+        }
         let mut out = String::new();
         // Writing into a `String` cannot fail.
         let _ = text::encode(&mut out, &self.registry);
@@ -169,6 +170,8 @@ impl Collector for State {
         gauge(out, "watch_staleness_seconds", "Time since a watch last heard from the API server.", staleness)?;
         let expiry = live.certificate().map(|serving| (Vec::new(), serving.not_after.as_second() as f64));
         gauge(out, "certificate_expiry_timestamp_seconds", "When the certificate being served expires.", expiry)?;
+        let start = live.certificate().map(|serving| (Vec::new(), serving.not_before.as_second() as f64));
+        gauge(out, "certificate_start_timestamp_seconds", "When the certificate being served became valid.", start)?;
 
         for (name, help, count) in [
             (

@@ -100,7 +100,7 @@ impl Reviews {
             turn: &|pool| self.turns.next(&config, pool, request.dry_run),
         };
         let response = admission::mutate(&config, &request, context, |decision, summary| {
-            self.metrics.decided(&config, decision, summary);
+            self.metrics.decided(&config, decision, summary, request.dry_run);
             log::decision(now, &request, summary);
         });
         Ok(response)

@@ -50,6 +50,22 @@ fn logs_and_counts_each_decision_without_the_pods_contents() {
 }
 
 #[test]
+fn a_series_is_there_before_its_first_count_and_dry_runs_have_their_own() {
+    let server = Standalone::start(&batch_pool());
+    let series = r#"zonespread_decisions_total{pool="batch",workload="flagged",outcome="patched",reason="spread""#;
+    let serves = |line: &str| server.get("/metrics").unwrap().body.lines().any(|served| served == line);
+    assert!(serves(&format!("{series}}} 0")) && serves(r#"zonespread_notes_total{reason="single_zone"} 0"#));
+
+    for pod in [pod("batch"), with(pod("batch"), json!({"metadata": {"annotations": {FLAG: "perhaps"}}}))] {
+        let dry_run = String::from_utf8(review(&pod)).unwrap().replace(r#""dryRun":false"#, r#""dryRun":true"#);
+        server.connect().call("POST", "/mutate", dry_run.as_bytes()).unwrap();
+    }
+    assert!(serves(&format!("{series}}} 0")) && serves(&format!("{series},dry_run=\"true\"}} 1")));
+    assert!(serves(r#"zonespread_warnings_total{reason="invalid_flag"} 0"#));
+    assert!(serves(r#"zonespread_warnings_total{reason="invalid_flag",dry_run="true"} 1"#));
+}
+
+#[test]
 fn every_metric_in_an_alert_or_the_manual_is_served() {
     let server = Standalone::start(&manifests(&[("cordon", "c", "zone: c")]));
     server.admit(&pod("batch"));

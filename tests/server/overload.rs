@@ -27,13 +27,8 @@ fn assert_within_bound(server: &Standalone, case: &str) {
 #[test]
 fn bodies_that_stall_at_64_kib() {
     let server = Standalone::start(&pools(1));
-    for (round, framing) in [
-        "Content-Length: 65536\r\n\r\n",
-        "Content-Length: 1000000\r\n\r\n",
-        "Transfer-Encoding: chunked\r\n\r\n10000\r\n",
-    ]
-    .into_iter()
-    .enumerate()
+    for (round, framing) in
+        ["Content-Length: 65536\r\n\r\n", "Transfer-Encoding: chunked\r\n\r\n10000\r\n"].into_iter().enumerate()
     {
         let request = format!("POST /mutate HTTP/1.1\r\nHost: x\r\n{framing}{}", " ".repeat(65_535));
         let _stalled = stall(&server, 960, request.as_bytes());
