@@ -1,12 +1,13 @@
 //! A node, as far as it decides which pods it takes.
 
 use bounded_static::ToBoundedStatic;
+use jiff::{SignedDuration, Timestamp};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
 use super::json::or_default;
 use super::labels::{Labels, Requirement, keys};
-use super::metadata::Metadata;
+use super::metadata::{Condition, Metadata};
 use super::pod::Term;
 use super::quantity::{self, Quantity};
 use super::resources::{PODS, Resources};
@@ -15,6 +16,8 @@ use super::text::Text;
 
 /// The kubelet's default, for a node written by hand that gives no `pods`.
 const DEFAULT_SLOTS: i64 = 110;
+/// A kubelet sets its conditions as it registers.
+const REGISTRATION: SignedDuration = SignedDuration::from_secs(2);
 /// What the node controller adds after `kubectl cordon`. The scheduler does not wait for it.
 const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
 
@@ -25,6 +28,22 @@ pub struct Node {
     /// With the one that stands for `spec.unschedulable`.
     pub taints: Vec<Taint<'static>>,
     pub allocatable: Resources,
+    pub created: Option<Timestamp>,
+    pub readiness: Readiness,
+    /// Since when it has not been Ready.
+    pub down_since: Option<Timestamp>,
+    pub is_deleted: bool,
+}
+
+/// The condition `Ready`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Readiness {
+    /// Also a node written by hand, with no conditions.
+    #[default]
+    Ready,
+    /// Its kubelet has reported that it is not ready ever since it registered.
+    NotYet,
+    NotReady,
 }
 
 impl Node {
@@ -54,6 +73,18 @@ impl Taint<'_> {
     pub fn is_unschedulable(&self) -> bool {
         &*self.key == UNSCHEDULABLE
     }
+
+    /// Whether an autoscaler or a cloud provider marks a node with it until the node is set up.
+    pub fn is_for_arrival(&self) -> bool {
+        let prefixes = ["startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/"];
+        ["karpenter.sh/unregistered", "node.cloudprovider.kubernetes.io/uninitialized"].contains(&&*self.key)
+            || prefixes.iter().any(|prefix| self.key.starts_with(prefix))
+    }
+
+    /// Whether an autoscaler marks a node with it that it is removing.
+    pub fn is_for_removal(&self) -> bool {
+        ["karpenter.sh/disrupted", "karpenter.sh/disruption", "ToBeDeletedByClusterAutoscaler"].contains(&&*self.key)
+    }
 }
 
 /// The node's spec and its status, which share no field.
@@ -66,6 +97,8 @@ struct Part<'a> {
     unschedulable: bool,
     #[serde(deserialize_with = "or_default")]
     allocatable: Labels<'a>,
+    #[serde(deserialize_with = "or_default")]
+    conditions: Vec<Condition<'a>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,7 +123,21 @@ impl<'de> Deserialize<'de> for Node {
         if spec.unschedulable && !taints.iter().any(Taint::is_unschedulable) {
             taints.push(Taint { key: UNSCHEDULABLE.into(), value: Text::default(), effect: "NoSchedule".into() });
         }
+        let created = metadata.creation_timestamp.0;
+        let down = status.conditions.iter().find(|condition| &*condition.r#type == "Ready" && condition.holds() != Some(true));
+        let readiness = match down {
+            Some(ready) => {
+                let since = ready.last_transition_time.0.zip(created).map(|(since, created)| since.duration_since(created));
+                let is_first = &*ready.reason == "KubeletNotReady" && since.is_some_and(|since| since <= REGISTRATION);
+                if is_first { Readiness::NotYet } else { Readiness::NotReady }
+            }
+            None => Readiness::Ready,
+        };
         Ok(Self {
+            created,
+            readiness,
+down_since: down.and_then(|ready| ready.last_transition_time.0.or(created)),
+            is_deleted: metadata.deletion_timestamp.0,
             name: name.into(),
             labels: metadata.labels.to_static().unwrap_or_default(),
             taints,

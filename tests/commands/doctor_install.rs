@@ -60,6 +60,11 @@ fn names_each_broken_link() {
         cluster.set_in_webhook("clientConfig/caBundle", cluster.store_certificate("zonespread-tls", from, to));
         assert_eq!(cluster.findings(""), [&format!("certificate: {code}"), FAILS_OPEN]);
     }
+    let secret = format!("/api/v1/namespaces/{NAMESPACE}/secrets/zonespread-tls");
+    cluster.patch(&secret, &json!({"stringData": {"tls.crt": "placeholder"}}));
+    assert_eq!(cluster.findings(""), ["certificate: bad-certificate", FAILS_OPEN]);
+    assert_eq!(cluster.findings("--allow bad-certificate,not-patched"), NONE);
+    cluster.command("doctor --allow expird").exits(2).says("expired");
     cluster.store_certificate("zonespread-tls", -1, 89);
     assert_eq!(cluster.findings(""), ["caBundle: untrusted", FAILS_OPEN]);
     cluster.set_in_webhook("clientConfig/caBundle", BASE64_STANDARD.encode("placeholder").into());
@@ -77,6 +82,13 @@ fn names_each_broken_link() {
     cluster.put_config("system", "second", "").unwrap();
     assert_eq!(cluster.findings(""), ["config: config-shadowed", FAILS_OPEN]);
     cluster.delete(&Cluster::config_path("second"));
+
+    let mut copy = cluster.get(&Cluster::registration_path("mutating"));
+    copy["metadata"] = json!({"name": "zz-copy"});
+    let registrations = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+    cluster.post(registrations, &copy);
+    assert_eq!(cluster.findings(""), ["registration: several-installs", FAILS_OPEN]);
+    cluster.delete(&format!("{registrations}/zz-copy"));
 
     cluster.set_in_webhook("failurePolicy", "Fail".into());
     cluster.wait_for_findings(&["dry run: call-failed"]);
@@ -109,6 +121,22 @@ fn proves_a_working_install_whatever_the_config() {
     install.configure("system", "system", "");
     install.configure("pool", "batch", THREE_ZONES);
     assert_eq!(cluster.findings(""), NONE);
+
+    // A policy that refuses one pool's toleration is told from one that refuses every pod.
+    let admission = "/apis/admissionregistration.k8s.io/v1";
+    let pods = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+    let rule = json!({"expression": "!object.spec.tolerations.exists(t, t.key == 'gpu')", "message": "no GPU nodes"});
+    let policy = json!({"matchConstraints": {"resourceRules": [pods]}, "validations": [rule]});
+    cluster
+        .post(&format!("{admission}/validatingadmissionpolicies"), &json!({"metadata": {"name": "p"}, "spec": policy}));
+    let binding = json!({"metadata": {"name": "p"}, "spec": {"policyName": "p", "validationActions": ["Deny"]}});
+    cluster.post(&format!("{admission}/validatingadmissionpolicybindings"), &binding);
+    for pool in ["after-batch", "gpu"] {
+        install.configure("pool", pool, "tolerations: [{key: gpu, operator: Exists}]");
+        cluster.wait_for_findings(&["dry run: patch-refused"]);
+        cluster.command("doctor").says(&format!("a pod of the pool {pool} is refused")).says("no GPU nodes");
+        install.configure("pool", pool, "mode: off");
+    }
 
     // A quota that refuses every pod sends the dry run on to the next namespace.
     let quotas = "/api/v1/namespaces/default/resourcequotas";

@@ -31,7 +31,10 @@ impl Cluster {
     }
 
     fn add_node_pool(&self, name: &str, requirements: Value) {
-        let spec = json!({"template": {"spec": {"requirements": requirements}}});
+        self.post_node_pool(name, json!({"template": {"spec": {"requirements": requirements}}}));
+    }
+
+    fn post_node_pool(&self, name: &str, spec: Value) {
         let object =
             json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": name}, "spec": spec});
         wait_until("the CRD", || self.request("POST", NODE_POOLS, Some(&object)).is_ok());
@@ -68,6 +71,61 @@ fn holds_pools_against_nodes_and_node_pools() {
     cluster.put_config("pool", "fine", THREE_ZONES).unwrap();
     assert_snapshot!(cluster.command("doctor --webhook-namespace zonespread").exits(1).text());
     assert_eq!(cluster.pool_findings(""), ["no-zone-label"]);
+    cluster.delete("/api/v1/nodes/bare");
+
+    // A NodePool is a pool's by its template's labels, or by an alias.
+    cluster.delete(&format!("{NODE_POOLS}/p"));
+    cluster.put_config("system", "system", "poolKeys: [team]").unwrap();
+    let arm = json!([{"key": "kubernetes.io/arch", "operator": "In", "values": ["arm64"]}, {"key": TYPE, "operator": "Exists", "minValues": 2}]);
+    cluster.post_node_pool(
+        "arm",
+        json!({"template": {"metadata": {"labels": {"team": "p"}}, "spec": {"requirements": arm}}}),
+    );
+    assert_eq!(cluster.pool_findings("instanceTypes: [m7g.large, c7g.large]"), NONE);
+    assert_eq!(cluster.pool_findings("instanceTypes: [m7i.large, c7i.large]"), ["nodepool-conflict"]);
+    assert_eq!(cluster.pool_findings("instanceTypes: [m7g.large]"), ["nodepool-conflict"]);
+    cluster
+        .command("doctor --webhook-namespace zonespread")
+        .says("1 of the 2 values of node.kubernetes.io/instance-type");
+    assert_eq!(cluster.pool_findings("{instanceTypes: [m6g.large, a1.large]}"), NONE);
+    assert_eq!(
+        cluster.pool_findings("{instanceTypes: [a1.large, a1.xlarge], aliases: [general]}"),
+        ["nodepool-conflict"]
+    );
+
+    // A static NodePool launches nothing for a pod.
+    cluster.patch(&format!("{NODE_POOLS}/arm"), &json!({"spec": {"replicas": 0}}));
+    assert_eq!(
+        cluster.pool_findings("instanceTypes: [m7g.large, c7g.large]"),
+        ["instance-type-not-offered", "nothing-matches"]
+    );
+}
+
+#[test]
+fn finds_a_zone_that_is_down_and_nodes_without_one() {
+    let Some(cluster) = start() else { return };
+    cluster.add_node("bare", "", json!({"metadata": {"labels": {ZONE: null}}}));
+    cluster.command("doctor").says("soft zone spread then cancels a pod's own soft spread over hosts");
+    cluster.delete("/api/v1/nodes/bare");
+
+    cluster.add_nodes([1, 1, 5]);
+    let lose = |name: &str| {
+        let conditions = json!([{"type": "Ready", "status": "Unknown", "reason": "NodeStatusUnknown"}]);
+        cluster.patch(&format!("/api/v1/nodes/{name}/status"), &json!({"status": {"conditions": conditions}}));
+    };
+    ["c-0", "c-1"].into_iter().for_each(lose);
+    assert_eq!(cluster.pool_findings(THREE_ZONES), NONE);
+    lose("c-2");
+    assert_eq!(cluster.pool_findings(THREE_ZONES), ["zone-down"]);
+    let leaving = json!({"spec": {"taints": [{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]}});
+    cluster.patch("/api/v1/nodes/c-2", &leaving);
+    assert_eq!(cluster.pool_findings(THREE_ZONES), NONE);
+
+    lose("b-0");
+    let doctor = "doctor --webhook-namespace zonespread";
+    cluster.command(doctor).says("error nodes 1 of 1 in b are not Ready").says("`zonespread cordon b`");
+    cluster.put_config("cordon", "cordon-b", "zone: b").unwrap();
+    cluster.command(doctor).says("warning nodes 1 of 1 in b are not Ready; the zone is cordoned");
 }
 
 #[test]

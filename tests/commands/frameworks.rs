@@ -117,8 +117,7 @@ fn the_example_rules_match_their_frameworks_pods() {
         let prefix = "leaderworkerset.sigs.k8s.io";
         explain(owner, json!({format!("{prefix}/name"): "llm", format!("{prefix}/group-index"): group.to_string()}))
     };
-    let gangs: [(&str, &dyn Fn(&'static str, usize) -> Value); 2] = [("flink", &flink), ("leader-worker-set", &member)];
-    for (name, make) in gangs {
+    for (name, make) in [("flink", &flink as &dyn Fn(_, _) -> _), ("leader-worker-set", &member)] {
         let runs = [0, 1, 2, 3, 4].map(|run| [make("ReplicaSet", run), make("StatefulSet", run)]);
         assert!(runs.iter().all(|[a, b]| a["decision"]["workload"] == name && home(a) == home(b)), "{name}");
         assert!(runs.iter().any(|[pod, _]| home(pod) != home(&runs[0][0])), "{name}");

@@ -7,6 +7,7 @@ mod check;
 mod cordon;
 mod doctor_install;
 mod doctor_pools;
+mod doctor_view;
 mod explain;
 mod frameworks;
 mod habits;

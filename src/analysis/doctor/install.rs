@@ -5,7 +5,7 @@ use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, ServiceRefere
 use k8s_openapi::api::core::v1::{Namespace, Secret, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 
-use super::{Check, Subject, selects, some_of};
+use super::{Check, Code, Subject, selects, some_of};
 use crate::config::{self, ProblemKind, Snapshot};
 use crate::model::text::parse_flag;
 use crate::pki::{Serving, certificates};
@@ -21,7 +21,7 @@ const OVERDUE: i32 = 6;
 
 pub fn unregistered() -> Check {
     let message = "no MutatingWebhookConfiguration holds the webhook, so no pod is sent to it";
-    REGISTRATION.error("not-registered", message, "install the chart, or check --context and --webhook-namespace")
+    REGISTRATION.error(Code::NotRegistered, message, "install the chart, or check --context and --webhook-namespace")
 }
 
 pub fn registration(name: &str, hook: &MutatingWebhook, namespaces: &[Namespace]) -> Vec<Check> {
@@ -39,7 +39,7 @@ pub fn registration(name: &str, hook: &MutatingWebhook, namespaces: &[Namespace]
         REGISTRATION.ok(format!("{name}, with failurePolicy {}", hook.failure_policy.as_deref().unwrap_or("Fail")))
     } else {
         let message = format!("the rules of {name} do not cover the creation of pods");
-        REGISTRATION.error("wrong-rules", message, "apply the chart again")
+        REGISTRATION.error(Code::WrongRules, message, "apply the chart again")
     }];
     let is_flagged = |namespace: &Namespace| {
         config::Namespace::from(&namespace.metadata).flag.is_some_and(|flag| parse_flag(&flag) == Some(true))
@@ -48,7 +48,7 @@ pub fn registration(name: &str, hook: &MutatingWebhook, namespaces: &[Namespace]
     let missed = some_of(missed.filter_map(|namespace| namespace.metadata.name.as_deref()));
     if !missed.is_empty() {
         let message = format!("its namespaceSelector leaves out namespaces that have the flag: {missed}");
-        checks.push(REGISTRATION.warning("flagged-but-excluded", message, "widen the selector, or remove the flag"));
+        checks.push(REGISTRATION.warning(Code::FlaggedButExcluded, message, "widen the selector, or remove the flag"));
     }
     checks
 }
@@ -60,11 +60,11 @@ fn logs(to: &ServiceReference) -> String {
 pub fn endpoints(to: &ServiceReference, service: Option<&Service>, slices: &[EndpointSlice]) -> Check {
     let (name, port) = (format!("{}/{}", to.namespace, to.name), to.port.unwrap_or(443));
     let Some(service) = service else {
-        return ENDPOINTS.error("no-service", format!("the Service {name} does not exist"), "apply the chart again");
+        return ENDPOINTS.error(Code::NoService, format!("the Service {name} does not exist"), "apply the chart again");
     };
     if !service.spec.iter().flat_map(|spec| &spec.ports).flatten().any(|offered| offered.port == port) {
         let message = format!("the registration calls port {port}, which the Service {name} does not have");
-        return ENDPOINTS.error("wrong-port", message, "apply the chart again, so that the two agree");
+        return ENDPOINTS.error(Code::WrongPort, message, "apply the chart again, so that the two agree");
     }
     let all: Vec<_> = slices.iter().flat_map(|slice| &slice.endpoints).collect();
     // An endpoint that does not say is ready.
@@ -72,7 +72,7 @@ pub fn endpoints(to: &ServiceReference, service: Option<&Service>, slices: &[End
         all.iter().filter(|endpoint| endpoint.conditions.as_ref().and_then(|all| all.ready) != Some(false)).count();
     if ready == 0 {
         let help = format!("see `kubectl -n {} get pods` and {}", to.namespace, logs(to));
-        return ENDPOINTS.error("no-endpoints", format!("the Service {name} has no ready endpoint"), help);
+        return ENDPOINTS.error(Code::NoEndpoints, format!("the Service {name} has no ready endpoint"), help);
     }
     ENDPOINTS.ok(format!("{ready} of {} ready behind the Service {name}", all.len()))
 }
@@ -93,17 +93,17 @@ pub fn certificate(
     let serving = match Serving::from_pem(entry("tls.crt"), entry("tls.key")) {
         Ok(serving) => serving,
         Err(cause) => {
-            return (CERTIFICATE.error("bad-certificate", format!("in the Secret {name}, {cause}"), renew), None);
+            return (CERTIFICATE.error(Code::BadCertificate, format!("in the Secret {name}, {cause}"), renew), None);
         }
     };
     let Serving { not_before, not_after, .. } = serving;
     let check = if now >= not_after {
-        CERTIFICATE.error("expired", format!("the one in the Secret {name} expired at {not_after}"), renew)
+        CERTIFICATE.error(Code::Expired, format!("the one in the Secret {name} expired at {not_after}"), renew)
     } else if now < not_before {
         let message = format!("the one in the Secret {name} is not valid before {not_before}");
-        CERTIFICATE.error("not-yet-valid", message, "check the clocks of the nodes and of this machine")
+        CERTIFICATE.error(Code::NotYetValid, message, "check the clocks of the nodes and of this machine")
     } else if now.duration_until(not_after) < not_before.duration_until(not_after) / OVERDUE {
-        CERTIFICATE.warning("expiring", format!("the one in the Secret {name} expires at {not_after}"), renew)
+        CERTIFICATE.warning(Code::Expiring, format!("the one in the Secret {name} expires at {not_after}"), renew)
     } else {
         CERTIFICATE.ok(format!("valid until {not_after}"))
     };
@@ -122,10 +122,12 @@ pub fn ca_bundle(hook: &MutatingWebhook, to: &ServiceReference, serving: Option<
         serving.is_trusted(bundle, &host, if serving.is_valid_at(now) { now } else { serving.not_before })
     };
     match serving {
-        _ if bundle.is_empty() => CA_BUNDLE.error("no-ca-bundle", "the registration has none", help),
-        _ if certificates(bundle).is_err() => CA_BUNDLE.error("bad-ca-bundle", "it holds no PEM certificate", help),
+        _ if bundle.is_empty() => CA_BUNDLE.error(Code::NoCaBundle, "the registration has none", help),
+        _ if certificates(bundle).is_err() => CA_BUNDLE.error(Code::BadCaBundle, "it holds no PEM certificate", help),
         Some(serving) if is_trusted(serving) => CA_BUNDLE.ok(format!("trusts the certificate for {host}")),
-        Some(_) => CA_BUNDLE.error("untrusted", format!("it does not trust the Secret's certificate for {host}"), help),
+        Some(_) => {
+            CA_BUNDLE.error(Code::Untrusted, format!("it does not trust the Secret's certificate for {host}"), help)
+        }
         None => CA_BUNDLE.unknown("it is set, but there is no certificate to hold it against"),
     }
 }
@@ -141,13 +143,13 @@ pub fn config(snapshot: &Snapshot, namespace: &str) -> Vec<Check> {
                      version keeps that, and a new one does without"
                 );
                 CONFIG.error(
-                    "config-rejected",
+                    Code::ConfigRejected,
                     format!("the ConfigMap {name} is rejected: {}", faults.join("; ")),
                     help,
                 )
             }
             ProblemKind::Shadowed { .. } => CONFIG.warning(
-                "config-shadowed",
+                Code::ConfigShadowed,
                 format!("the ConfigMap {name} is {problem}"),
                 "merge the two, and delete one",
             ),

@@ -1,14 +1,19 @@
 //! Verdicts on an install and on its pools, from facts that the command has gathered.
 
+mod code;
 pub mod install;
+pub mod nodes;
 pub mod pools;
 pub mod probe;
 mod spread;
 mod supply;
+pub mod view;
 
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
 use k8s_openapi::api::core::v1::Namespace;
 use serde::Serialize;
+
+pub use self::code::Code;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -26,7 +31,7 @@ pub struct Check {
     /// What was checked: `registration`, `dry run`, `pool batch`.
     pub subject: String,
     /// Only findings have one.
-    pub code: Option<&'static str>,
+    pub code: Option<Code>,
     pub message: String,
     /// What to do. Every finding has one.
     pub help: Option<String>,
@@ -45,11 +50,11 @@ impl Subject<'_> {
         Check { status: Status::Unknown, ..self.ok(message) }
     }
 
-    pub fn warning(self, code: &'static str, message: impl Into<String>, help: impl Into<String>) -> Check {
+    pub fn warning(self, code: Code, message: impl Into<String>, help: impl Into<String>) -> Check {
         Check { status: Status::Warning, code: Some(code), help: Some(help.into()), ..self.ok(message) }
     }
 
-    pub fn error(self, code: &'static str, message: impl Into<String>, help: impl Into<String>) -> Check {
+    pub fn error(self, code: Code, message: impl Into<String>, help: impl Into<String>) -> Check {
         Check { status: Status::Error, ..self.warning(code, message, help) }
     }
 }

@@ -5,53 +5,30 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::supply::Supply;
-use super::{Check, Subject, some_of, spread};
+use super::{Check, Code, Subject, some_of, spread};
 use crate::analysis::inventory::PoolView;
 use crate::config::Snapshot;
 use crate::model::labels::{Operator, Requirement, keys};
-use crate::model::node::Node;
-use crate::model::node_pool::NodePool;
+use crate::model::node::{Node, Readiness};
+use crate::model::node_pool::{NODE_POOL, NodePool, TooFew};
 use crate::model::text::closest;
 
-pub const NODES: Subject<'_> = Subject("nodes");
-
-pub fn nodes(nodes: &[Node]) -> Check {
-    let unlabelled: Vec<_> = nodes.iter().filter(|node| node.zone().is_none()).map(|node| node.name.as_str()).collect();
-    if nodes.is_empty() {
-        return NODES.unknown("there are none");
-    }
-    if unlabelled.is_empty() {
-        let zones = BTreeSet::from_iter(nodes.iter().filter_map(Node::zone));
-        let count = |zone: &str| nodes.iter().filter(|node| node.zone() == Some(zone)).count();
-        return NODES.ok(Vec::from_iter(zones.into_iter().map(|zone| format!("{} in {zone}", count(zone)))).join(", "));
-    }
-    let (count, names) = (unlabelled.len(), some_of(unlabelled));
-    let message = format!(
-        "{count} of {} have no zone label, so pods with zones or hard spread cannot use them: {names}",
-        nodes.len()
-    );
-    let verdict = if count == nodes.len() { Subject::error } else { Subject::warning };
-    verdict(NODES, "no-zone-label", message, format!("label them {}=ZONE", keys::ZONE))
-}
-
-pub fn pools(config: &Snapshot, nodes: &[Node], node_pools: &[NodePool], now: Timestamp) -> Vec<Check> {
+pub fn pools(config: &Snapshot, nodes: &[Node], node_pools: &[NodePool], has_view: bool, now: Timestamp) -> Vec<Check> {
     let mut checks = Vec::new();
     for view in PoolView::all(config, nodes) {
         let subject = format!("pool {}", view.name);
-        let named = node_pools.iter().find(|node_pool| node_pool.name == view.name);
-        let node_pools = named.map_or_else(|| node_pools.iter().collect(), |named| vec![named]);
-        let supply = Supply { view, subject: Subject(&subject), node_pools };
+        let supply = Supply::new(view, Subject(&subject), node_pools);
 
         let before = checks.len();
-        if let Some(finding) = named.and_then(|named| supply.against(named)) {
-            checks.push(finding);
-        } else {
-            checks.extend(supply.unoffered(keys::ZONE, "zone", "zone-not-offered"));
-            checks.extend(supply.unoffered(keys::INSTANCE_TYPE, "instance type", "instance-type-not-offered"));
+        checks.extend(supply.named.iter().filter_map(|named| supply.against(named)));
+        if checks.len() == before {
+            checks.extend(supply.unoffered(keys::ZONE, "zone", Code::ZoneNotOffered));
+            checks.extend(supply.unoffered(keys::INSTANCE_TYPE, "instance type", Code::InstanceTypeNotOffered));
             checks.extend(supply.unmatched());
+            checks.extend(supply.without_offer(now).filter(|_| has_view));
         }
         checks.extend(spread::stalls(&supply, now));
-        checks.extend(spread::sampling(&supply, nodes.len()));
+        checks.extend(spread::sampling(&supply, nodes.len(), has_view));
         if checks.len() == before && supply.view.pool.source.is_some() {
             let launching = some_of(supply.launching(None).map(|node_pool| node_pool.name.as_str()));
             let more =
@@ -64,18 +41,50 @@ pub fn pools(config: &Snapshot, nodes: &[Node], node_pools: &[NodePool], now: Ti
 }
 
 impl<'a> Supply<'a> {
-    /// The NodePool of the pool's name is the one that its pods select, so a conflict with it strands them all.
-    fn against(&self, node_pool: &NodePool) -> Option<Check> {
-        let key = node_pool.conflict(&self.view.pool.own.required)?;
-        let lacking = if key.contains("instance-") { "instance type" } else { "node to launch" };
+    /// Pods that use a name select the NodePools that bear it, so a conflict with all of those strands them.
+    fn against(&self, named: &[&NodePool]) -> Option<Check> {
+        let required = &self.view.pool.own.required;
+        let conflicts = named.iter().map(|node_pool| {
+            let name = &node_pool.name;
+            if let Some(key) = node_pool.conflict(required) {
+                let lacking = if key.contains("instance-") { "instance type" } else { "node to launch" };
+                return Some(format!("the NodePool {name} no {lacking}: the two disagree on {key}"));
+            }
+            let TooFew { key, left, needed } = node_pool.too_few(required)?;
+            Some(format!("the NodePool {name} {left} of the {needed} values of {key} that its minValues asks for"))
+        });
         Some(self.subject.error(
-            "nodepool-conflict",
-            format!("its rules leave the NodePool {} no {lacking}: the two disagree on {key}", node_pool.name),
-            format!("loosen the pool's ConfigMap, or `kubectl edit nodepool {}`", node_pool.name),
+            Code::NodepoolConflict,
+            format!("its rules leave {}", conflicts.collect::<Option<Vec<_>>>()?.join("; and ")),
+            format!("loosen the pool's ConfigMap, or `kubectl edit nodepool {}`", named.first()?.name),
         ))
     }
 
-    fn unoffered(&self, key: &'a str, noun: &str, code: &'static str) -> Vec<Check> {
+    /// With the cluster view, such a zone is never chosen. One that has no node at all has a finding of its own.
+    fn without_offer(&self, now: Timestamp) -> Option<Check> {
+        let view = &self.view;
+        let by_karpenter = || view.matching_nodes().any(|node| node.label(NODE_POOL).is_some());
+        if view.pool.autoscaled.unwrap_or_else(by_karpenter) {
+            return None;
+        }
+        let is_up = |node: &&Node| node.readiness != Readiness::NotReady;
+        let offering: BTreeSet<_> = self.open_nodes().into_iter().filter(is_up).filter_map(Node::zone).collect();
+        let has_nodes = |zone: &str| view.members.iter().any(|node| node.zone() == Some(zone));
+        let is_seen = |zone: &'a str| has_nodes(zone) || self.launching(Some((keys::ZONE, zone))).next().is_some();
+        let zones = view.listed(keys::ZONE)?.into_iter();
+        let idle =
+            some_of(zones.filter(|zone| !offering.contains(zone) && is_seen(zone) && !view.is_cordoned(zone, now)));
+        // Where no zone offers anything, the decision is blind.
+        (!idle.is_empty() && !offering.is_empty()).then(|| {
+            self.subject.warning(
+                Code::ZoneOffersNothing,
+                format!("it lists {idle}, where no Ready and schedulable node takes its pods, so that is never chosen"),
+                "give it nodes that meet the pool's rules, or set `autoscaled: true` if it can grow there",
+            )
+        })
+    }
+
+    fn unoffered(&self, key: &'a str, noun: &str, code: Code) -> Vec<Check> {
         let present: BTreeSet<_> = self.view.members.iter().filter_map(|node| node.label(key)).collect();
         let absent = self.view.listed(key).into_iter().flatten().filter(|value| !present.contains(value));
         let (mut missing, mut unsure) = (Vec::new(), Vec::new());
@@ -121,14 +130,17 @@ impl<'a> Supply<'a> {
         }
         let is_met = |rule: &&Requirement<'_>| {
             self.view.members.iter().any(|node| node.meets(rule))
-                || self.node_pools.iter().any(|pool| pool.conflict([*rule]).is_none())
+                || self
+                    .node_pools
+                    .iter()
+                    .any(|pool| pool.conflict([*rule]).is_none() && pool.too_few([*rule]).is_none())
         };
         let blame =
             required.iter().find(|rule| !is_met(rule)).map_or("all of its rules at once".into(), ToString::to_string);
         let nothing =
             if self.node_pools.is_empty() { "no node" } else { "no node, and no instance type of any NodePool," };
         Some(self.subject.error(
-            "nothing-matches",
+            Code::NothingMatches,
             format!("its pods would stay Pending: {nothing} meets {blame}"),
             "loosen the pool's rules, unless a node group scales up from zero for it",
         ))

@@ -5,7 +5,8 @@ use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Check, Subject};
+use super::view::Sight;
+use super::{Check, Code, Subject};
 use crate::analysis::replay::replay;
 use crate::config::Config;
 use crate::model::labels::keys;
@@ -17,11 +18,9 @@ pub const DRY_RUN: Subject<'_> = Subject("dry run");
 pub const MARK: &str = "zonespread-doctor";
 
 pub struct Probe {
-    /// A flagged pod, in a pool where it is patched or audited if there is such a pool.
-    pub flagged: Value,
-    /// The same with a flag that is neither yes nor no, which draws a warning even where there is nothing to add.
-    pub provoking: Value,
-    /// What the config says should become of `flagged`.
+    /// One where a flagged pod is patched or audited, if there is such a pool.
+    pub pool: String,
+    /// What the config says should become of that pod.
     expected: Outcome,
 }
 
@@ -34,6 +33,11 @@ pub enum Answer {
     Silence,
     /// The call to the webhook failed, under `failurePolicy: Fail`.
     CallFailed(String),
+    /// The pod was refused, and the same pod was accepted once it opted out.
+    PatchRefused {
+        pool: String,
+        cause: String,
+    },
     /// Something else refused the pod.
     Refused(String),
 }
@@ -46,8 +50,20 @@ impl Answer {
     }
 }
 
+/// What a pod that came back marked shows of the view, if that is on: a decision that went blind has a note.
+pub fn sight(pod: &Value, warnings: &[String]) -> Option<Sight> {
+    let annotations = &pod["metadata"]["annotations"];
+    let lines = [keys::DECISION, keys::AUDIT].into_iter().filter_map(|key| annotations[key].as_str());
+    let said: Vec<_> = lines.chain(warnings.iter().map(String::as_str)).collect();
+    let notes =
+        [("view_forbidden", Sight::Forbidden), ("view_stale", Sight::Stale), ("view_not_synced", Sight::NotSynced)];
+    notes.into_iter().find(|(note, _)| said.iter().any(|line| line.contains(note))).map(|(_, sight)| sight)
+}
+
 /// Meets the restricted Pod Security standard, and quotas that ask for requests and limits.
-fn pod(pool: &str, flag: &str) -> Value {
+///
+/// A flag that is neither yes nor no draws a warning even where there is nothing to add.
+pub fn pod(pool: &str, flag: &str) -> Value {
     let resources = json!({"cpu": "100m", "memory": "64Mi"});
     json!({
         "apiVersion": "v1", "kind": "Pod",
@@ -67,7 +83,8 @@ fn pod(pool: &str, flag: &str) -> Value {
 
 impl Probe {
     pub fn new(config: &Config, now: Timestamp) -> Self {
-        let mut pools: Vec<_> = config.snapshot.pools().map(|(name, _)| name).collect();
+        let mut pools: Vec<_> =
+            config.snapshot.pools().filter(|(_, pool)| pool.admits(MARK)).map(|(name, _)| name).collect();
         pools.sort_unstable();
         let outcome = |pool: &str| {
             let json = pod(pool, "true");
@@ -82,7 +99,7 @@ impl Probe {
         };
         let best = pools.into_iter().map(|pool| (pool, outcome(pool))).chain([(MARK, outcome(MARK))]).min_by_key(rank);
         let (pool, expected) = best.unwrap_or((MARK, Outcome::Patched));
-        Self { flagged: pod(pool, "true"), provoking: pod(pool, MARK), expected }
+        Self { pool: pool.into(), expected }
     }
 
     /// Whether the webhook answers as the config says. Right after a change it may not do so yet.
@@ -98,23 +115,29 @@ impl Probe {
 
     /// `config` is `None` where the cluster's could not be read.
     pub fn judge(&self, answer: &Answer, namespace: &str, hook: &MutatingWebhook, config: Option<&Config>) -> Check {
-        let unproven = |why: String, help: &str| DRY_RUN.warning("unproven", format!("it proves nothing: {why}"), help);
+        let unproven =
+            |why: String, help: &str| DRY_RUN.warning(Code::Unproven, format!("it proves nothing: {why}"), help);
         let is_narrowed = hook.match_conditions.as_ref().is_some_and(|all| !all.is_empty())
             || hook.object_selector.as_ref().is_some_and(|selector| *selector != Default::default());
         let unreachable = "fix what failed above; if nothing did, let the control plane reach the pods' port, past \
                            firewalls and NetworkPolicies, or set the chart's hostNetwork";
         match (answer, self.expected) {
             (answer, _) if config.is_some_and(|config| !self.agrees(answer, config)) => DRY_RUN.warning(
-                "stale-config",
+                Code::StaleConfig,
                 "the webhook answers, but not by the config that is in the cluster now",
                 "see in its logs whether its watch fails, or whether it runs with --config or another --namespace",
             ),
             (Answer::Marked(_), Outcome::Audited) => DRY_RUN.ok(format!("a pod in {namespace} came back audited")),
             (Answer::Marked(_), _) => DRY_RUN.ok(format!("a pod in {namespace} came back patched")),
             (Answer::Warned, _) => DRY_RUN.ok(format!("the webhook answered for a pod in {namespace}, with nothing to add")),
-            (Answer::CallFailed(cause), _) => DRY_RUN.error("call-failed", format!("pods are refused: {cause}"), unreachable),
+            (Answer::CallFailed(cause), _) => DRY_RUN.error(Code::CallFailed, format!("pods are refused: {cause}"), unreachable),
+            (Answer::PatchRefused { pool, cause }, _) => DRY_RUN.error(
+                Code::PatchRefused,
+                format!("a pod of the pool {pool} is refused in {namespace} once it is patched, and not before: {cause}"),
+                "let the cluster's policy allow the pool's tolerations and rules, or take them out of the pool",
+            ),
             (Answer::Refused(cause), _) => unproven(
-                format!("the pod was refused in {namespace}: {cause}"),
+                format!("the pod was refused in {namespace}, patched or not: {cause}"),
                 "name a namespace where you may create a plain pod, with -n",
             ),
             (Answer::Silence, Outcome::Skipped(why)) if why != Skip::NothingToAdd => unproven(
@@ -130,7 +153,7 @@ impl Probe {
                 &format!("let pods whose generateName is {MARK}- through, or look for missed pods with `zonespread report`"),
             ),
             (Answer::Silence, _) => DRY_RUN.error(
-                "not-patched",
+                Code::NotPatched,
                 format!("a flagged pod in {namespace} came back unchanged, so pods are going through without zonespread"),
                 unreachable,
             ),

@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::supply::Supply;
-use super::{Check, some_of};
+use super::{Check, Code, some_of};
 use crate::analysis::simulate::sample_size;
 use crate::config::{Firmness, Strategy};
 use crate::model::labels::keys;
 use crate::model::node::Node;
 use crate::model::pod::{InclusionPolicy, WhenUnsatisfiable};
-use crate::model::taint::Taint;
 
 /// Hard spread over a zone in which no node takes the pool's pods.
 pub(super) fn stalls(supply: &Supply<'_>, now: Timestamp) -> Vec<Check> {
@@ -19,16 +18,12 @@ pub(super) fn stalls(supply: &Supply<'_>, now: Timestamp) -> Vec<Check> {
     let Some(rule) = view.zone_spread().find(|rule| rule.when_unsatisfiable == WhenUnsatisfiable::DoNotSchedule) else {
         return Vec::new();
     };
-    let nodes: Vec<_> = view.matching_nodes().collect();
-    // A taint that every node has is one that the pods must tolerate by themselves.
-    let is_common = |taint: &Taint<'_>| nodes.iter().all(|node| node.taints.iter().any(|other| other.key == taint.key));
-    let common: Vec<_> = nodes.iter().take(1).flat_map(|node| &node.taints).filter(|taint| is_common(taint)).collect();
-    let is_tainted = |node: &Node| {
-        let mut own = node.taints.iter().filter(|taint| !common.iter().any(|other| other.key == taint.key));
-        own.any(|taint| !taint.is_unschedulable() && taint.repels(&view.pool.own.tolerations))
+    let counted = match rule.node_taints_policy {
+        InclusionPolicy::Honor => supply.tolerated_nodes(),
+        InclusionPolicy::Ignore => view.matching_nodes().collect(),
     };
-    let open =
-        || nodes.iter().copied().filter(|node| !node.taints.iter().any(Taint::is_unschedulable) && !is_tainted(node));
+    let open_nodes = supply.open_nodes();
+    let open = || open_nodes.iter().copied();
 
     let mut zones = view.zones();
     zones.retain(|zone| !view.is_cordoned(zone, now));
@@ -39,23 +34,20 @@ pub(super) fn stalls(supply: &Supply<'_>, now: Timestamp) -> Vec<Check> {
 
     let mut checks = Vec::new();
     for zone in zones.iter().copied().filter(|zone| supply.launching(Some((keys::ZONE, zone))).next().is_none()) {
-        let mut there = nodes.iter().filter(|node| node.zone() == Some(zone));
         if usable.contains(zone) {
             let own: BTreeSet<_> = open().filter(|node| node.zone() == Some(zone)).flat_map(devices).collect();
             let lacking: BTreeSet<_> = open().flat_map(devices).filter(|device| !own.contains(device)).collect();
             checks.extend((!lacking.is_empty()).then(|| {
                 let message =
                     format!("hard spread will stall pods that need {}, which no node in {zone} has", some_of(lacking));
-                supply.subject.warning("hard-spread-stalls", message, help)
+                supply.subject.warning(Code::HardSpreadStalls, message, help)
             }));
-        } else if usable.len() < needed.min(zones.len())
-            || there.any(|node| rule.node_taints_policy == InclusionPolicy::Ignore || !is_tainted(node))
-        {
+        } else if usable.len() < needed.min(zones.len()) || counted.iter().any(|node| node.zone() == Some(zone)) {
             let message = format!("hard spread counts {zone}, where no node fits, so pods stay Pending in every zone");
-            checks.push(supply.subject.error("hard-spread-stalls", message, help));
+            checks.push(supply.subject.error(Code::HardSpreadStalls, message, help));
         } else {
             let message = format!("hard spread is over {zone}, where no node fits, so the other zones take its share");
-            checks.push(supply.subject.warning("hard-spread-gap", message, help));
+            checks.push(supply.subject.warning(Code::HardSpreadGap, message, help));
         }
     }
     checks
@@ -68,10 +60,12 @@ fn devices(node: &Node) -> impl Iterator<Item = &str> {
 
 /// The scheduler lists nodes by taking one from each zone in turn, so the list ends with the larger zones' surplus.
 /// A sample that lies within that end holds no node of the smallest zone, however much the pod prefers it.
-pub(super) fn sampling(supply: &Supply<'_>, cluster_size: usize) -> Option<Check> {
+pub(super) fn sampling(supply: &Supply<'_>, cluster_size: usize, has_view: bool) -> Option<Check> {
     let view = &supply.view;
-    let prefers =
-        view.uses(Strategy::Rotate) || view.uses(Strategy::Colocate) && view.pool.colocation != Firmness::Required;
+    let is_soft = |firmness| firmness == Firmness::Preferred || firmness == Firmness::Auto && !has_view;
+    let prefers = view.uses(Strategy::Rotate)
+        || view.uses(Strategy::Balance) && (!has_view || is_soft(view.pool.balancing))
+        || view.uses(Strategy::Colocate) && is_soft(view.pool.colocation);
     let nodes: Vec<_> = view.matching_nodes().collect();
     let zones = view.listed(keys::ZONE).filter(|_| prefers)?.into_iter();
     let counts: Vec<_> =
@@ -81,13 +75,14 @@ pub(super) fn sampling(supply: &Supply<'_>, cluster_size: usize) -> Option<Check
         (counts.iter().map(|(count, _)| count.saturating_sub(*fewest)).sum::<usize>(), sample_size(cluster_size, 0));
     (surplus > sample).then(|| {
         supply.subject.warning(
-            "weak-preferences",
+            Code::WeakPreferences,
             format!(
                 "the scheduler scores {sample} nodes for each pod, and only {fewest} of the pool's {} are in {zone}, so \
-                 rotate and colocate will often miss that zone",
+                 a preference for that zone will often be missed",
                 nodes.len()
             ),
-            "set the scheduler's percentageOfNodesToScore to 100 if it is not, or use spread and `colocation: required`",
+            "turn on the cluster view and use balance, with `balancing` and `colocation` at auto; or, where the \
+             scheduler is yours, set its percentageOfNodesToScore to 100",
         )
     })
 }

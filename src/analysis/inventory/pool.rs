@@ -13,7 +13,7 @@ pub struct PoolView<'a> {
     pub pool: &'a Pool,
     pub config: &'a Snapshot,
     pub rules: Requirements<'a>,
-    /// The nodes that a pool key gives the pool's name, which its pods are taken to select. If there are none, all.
+    /// The nodes that a pool key gives the pool's name or an alias, which its pods are taken to select. If there are none, all.
     pub members: Vec<&'a Node>,
 }
 
@@ -24,7 +24,9 @@ impl<'a> PoolView<'a> {
     }
 
     pub fn of(config: &'a Snapshot, name: &'a str, pool: &'a Pool, nodes: &'a [Node]) -> Self {
-        let named = nodes.iter().filter(|node| config.pool_keys.iter().any(|key| node.label(key) == Some(name)));
+        let named = nodes.iter().filter(|node| {
+            config.pool_keys.iter().any(|key| node.label(key).is_some_and(|label| config.resolve(label) == name))
+        });
         let members = Some(Vec::from_iter(named)).filter(|named| !named.is_empty());
         let members = members.unwrap_or_else(|| nodes.iter().collect());
         Self { name, pool, config, rules: pool.own.required.iter().collect(), members }

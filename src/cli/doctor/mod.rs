@@ -1,19 +1,24 @@
 //! `zonespread doctor`
 
-mod gather;
+mod dry_run;
+mod install;
+mod pools;
+mod view;
+mod visit;
 
-use jiff::Timestamp;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
+use strum::VariantNames;
 
 use super::input::{ClusterArgs, ConfigArgs, namespace_name};
 use super::output::{BAD, BOLD, DIM, GOOD, OutputArgs, PLAIN, Page, WARN, plural};
 use super::{Error, Exit};
-use crate::analysis::doctor::{Check, Status};
+use crate::analysis::doctor::{Check, Code, Status};
 
 /// Prove the install from end to end, and hold each pool against the nodes
 ///
 /// A webhook that fails open hides its own faults. This sends a pod through the API server as a dry run, and checks the
-/// registration, endpoints, certificate, caBundle and config. It then compares each pool with the nodes, and with
+/// registration, endpoints, certificate, caBundle, config and cluster view. It then compares each pool with the nodes, and with
 /// Karpenter's NodePools where there are any; with --config, the pools in those files. It stores nothing, and exits
 /// with 1 on an error or a warning.
 #[derive(clap::Args)]
@@ -21,6 +26,10 @@ pub struct Args {
     /// The namespace for the dry run [default: one that the registration selects]
     #[arg(long, short, value_name = "NAME", value_parser = namespace_name)]
     namespace: Option<String>,
+    /// Leave out a finding (repeatable)
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(Code::VARIANTS).try_map(|code| code.parse::<Code>()))]
+    allow: Vec<Code>,
     #[command(flatten)]
     config: ConfigArgs,
     #[command(flatten)]
@@ -38,9 +47,12 @@ struct Diagnosis {
 
 pub fn run(args: &Args) -> Result<Exit, Error> {
     let proposed = (!args.config.paths.is_empty()).then(|| args.config.load(&args.cluster)).transpose()?;
-    let mut visit = gather::Visit { connection: args.cluster.connect()?, now: Timestamp::now(), checks: Vec::new() };
+    let mut visit = visit::Visit::new(args.cluster.connect()?);
     let installed = visit.install(args.cluster.webhook_namespace.as_deref(), args.namespace.as_deref())?;
-    visit.pools(proposed.or(installed).as_ref())?;
+    let config = proposed.or(installed).map(|config| config.snapshot);
+    let has_view = visit.view(config.as_ref())?;
+    visit.pools(config.as_ref(), has_view)?;
+    visit.checks.retain(|check| !check.code.is_some_and(|code| args.allow.contains(&code)));
 
     let count = |status| visit.checks.iter().filter(|check| check.status == status).count();
     let diagnosis = Diagnosis { errors: count(Status::Error), warnings: count(Status::Warning), checks: visit.checks };

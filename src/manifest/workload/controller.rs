@@ -7,6 +7,9 @@ use crate::manifest::objects::into_text;
 
 const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
+/// A pod, and how many of it run at once.
+pub type Pods = (Value, u64);
+
 pub fn text(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
 }
@@ -37,7 +40,7 @@ pub fn owned_pod(template: &Value, api_version: &str, kind: &str, name: &str, ui
     Ok(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}))
 }
 
-pub fn job_pod(spec: &Value, name: &str, uid: &str) -> Result<(Value, u64), Error> {
+pub fn job_pod(spec: &Value, name: &str, uid: &str) -> Result<Pods, Error> {
     let mut pod = owned_pod(&spec["template"], "batch/v1", "Job", name, uid)?;
     if !["labels", "annotations"].iter().all(|part| matches!(pod["metadata"][part], Value::Null | Value::Object(_))) {
         return Err(Error::NotMaps);

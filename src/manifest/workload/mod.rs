@@ -14,7 +14,7 @@ use bounded_static::IntoBoundedStatic;
 use serde_json::{Value, json};
 use xxhash_rust::xxh64::xxh64;
 
-use self::controller::{count, job_pod, owned_pod, text};
+use self::controller::{Pods, count, job_pod, owned_pod, text};
 pub use self::error::Error;
 pub use self::kinds::operator_kinds;
 use self::operator::Owner;
@@ -51,7 +51,7 @@ pub fn expand(kind: &str, object: &Value, namespace: &str) -> Result<Vec<PodTemp
     let group = text(&object["apiVersion"]).map(|version| version.split_once('/').map_or("", |(group, _)| group));
     let is_pod = matches!(kind, "Pod" | "AdmissionReview");
 
-    let finish = |(mut pod, count): (Value, u64), role| {
+    let finish = |(mut pod, count): Pods, role| {
         if let Some(missing) = ["metadata", "spec"].into_iter().find(|part| !pod[part].is_object()) {
             return Err(Error::Missing(if kind == "AdmissionReview" { "pod in request.object" } else { missing }));
         }

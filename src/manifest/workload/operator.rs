@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::controller::{job_pod, owned_pod, text, whole_number};
+use super::controller::{Pods, job_pod, owned_pod, text, whole_number};
 use super::error::Error;
 use super::kinds::{self, Factor, RoleRule};
 use super::path::Found;
 use super::spark;
 use crate::manifest::objects::into_text;
 use crate::model::json::MAX_ENTRIES;
+use crate::model::labels::syntax::is_dns_name;
 
 /// One part of an operator's object, such as a driver or a group of workers.
 #[derive(Clone, Debug)]
@@ -40,8 +41,7 @@ pub struct Owner<'a> {
     pub uid: &'a str,
 }
 
-/// Each role, with its pod and how many of it run at once.
-pub fn roles(kind: &str, group: Option<&str>, owner: &Owner<'_>) -> Result<Vec<((Value, u64), Role)>, Error> {
+pub fn roles(kind: &str, group: Option<&str>, owner: &Owner<'_>) -> Result<Vec<(Pods, Role)>, Error> {
     let (operator, spec) = kinds::find(kind, group)?;
     let root = Found::root(owner.object);
     let spec = root.select(spec)?.pop().ok_or(Error::NoRoles)?;
@@ -49,6 +49,11 @@ pub fn roles(kind: &str, group: Option<&str>, owner: &Owner<'_>) -> Result<Vec<(
     let run_name = operator.run_name.as_deref().unwrap_or(if is_generated { "{name}{id}" } else { "{name}" });
     let id = owner.uid.get(owner.uid.len().saturating_sub(5)..).unwrap_or_default();
     let name = run_name.replace("{id}", id).replace("{name}", owner.name);
+
+    // It ends up in the pods' labels, and so decides the run's home.
+    if !is_dns_name(&name) {
+        return Err(root.child("metadata").child("name").must_be("lower-case letters, digits, '-' and '.'"));
+    }
 
     let mut roles = Vec::new();
     for rule in &operator.roles {
@@ -145,7 +150,7 @@ impl<'v> Scope<'_, 'v> {
         rest.split('/').filter(|part| !part.is_empty()).fold(start.path.clone(), |path, part| format!("{path}.{part}"))
     }
 
-    fn pods(&self, api_version: &str, kind: &str) -> Result<(Value, u64), Error> {
+    fn pods(&self, api_version: &str, kind: &str) -> Result<Pods, Error> {
         let (mut pod, per_job) = self.template(api_version, kind).map_err(|error| match error {
             Error::Missing(_) => Error::NoTemplate(self.entry.path.clone()),
             other => other,
@@ -166,7 +171,7 @@ impl<'v> Scope<'_, 'v> {
         Ok((pod, count.into_iter().fold(per_job, u64::saturating_mul)))
     }
 
-    fn template(&self, api_version: &str, kind: &str) -> Result<(Value, u64), Error> {
+    fn template(&self, api_version: &str, kind: &str) -> Result<Pods, Error> {
         let name = format!("{}-{}", self.name, self.role);
         if let Some((job, defaults)) = &self.rule.job {
             let mut spec = defaults.clone();

@@ -135,3 +135,9 @@ fn rejects_a_malformed_role_with_its_path() {
         assert!(error.contains(cause), "{kind}: {error}");
     }
 }
+
+#[test]
+fn rejects_a_name_that_the_api_server_would() {
+    let error = expand("SparkApplication", &json!({"metadata": {"name": "Café"}, "spec": {}}), "default").unwrap_err();
+    assert!(error.to_string().contains("metadata.name must be lower-case"), "{error}");
+}
