@@ -2,11 +2,13 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE ?= zonespread:$(VERSION)
 BUILDER ?= $(firstword $(foreach tool,buildah podman,$(shell command -v $(tool))) docker)
 HELM ?= helm
+PROFILE ?= dist
+DIST ?= dist
 PORT ?= 8443
 ADMIN_PORT ?= 8080
 ZONESPREAD := cargo run --locked --quiet --
 
-.PHONY: run test demo bench lint image generate
+.PHONY: run test test-kubelet demo bench lint image dist generate
 
 ## Serve the example config on loopback. Needs only Rust.
 run:
@@ -22,6 +24,10 @@ run:
 test:
 	cargo test --locked --no-fail-fast
 
+## Run the chart under a real kubelet and containerd. Needs Linux and root: see docs/development.md.
+test-kubelet:
+	cargo test --locked --test kubelet
+
 ## Start a control plane, and draw where pods land with and without zonespread.
 demo:
 	cargo test --locked --test demo
@@ -34,7 +40,6 @@ bench:
 
 lint:
 	cargo fmt --check
-	cargo check --locked
 	cargo clippy --locked --all-targets -- --deny warnings
 	shellcheck .ci/run .ci/package
 
@@ -42,8 +47,22 @@ lint:
 image:
 	$(BUILDER) build $(BUILD_FLAGS) --tag $(IMAGE) .
 
-## Write the files that are generated from the chart and from the command line's help.
+## Pack the static command line and the chart into DIST, with checksums. PROFILE=dev makes a quick one, for trying.
+dist: ARCHIVE = zonespread-$(VERSION)-$(shell rustc --print host-tuple)
+dist: STAGE = $(DIST)/$(ARCHIVE)
+dist:
+	cargo rustc --locked --profile $(PROFILE) --bin zonespread -- -C target-feature=+crt-static -C strip=symbols
+	rm -rf '$(STAGE)' && mkdir -p '$(STAGE)/completions'
+	cp LICENSE "$${CARGO_TARGET_DIR:-target}/$(PROFILE:dev=debug)/zonespread" '$(STAGE)'
+	ln -s zonespread '$(STAGE)/kubectl-zonespread'
+	for shell in bash zsh fish; do '$(STAGE)/zonespread' completions $$shell > '$(STAGE)'/completions/zonespread.$$shell || exit; done
+	$(HELM) package manifests/chart --destination '$(DIST)'
+	cd '$(DIST)' && tar --owner=0 --group=0 -czf $(ARCHIVE).tar.gz $(ARCHIVE) && rm -r $(ARCHIVE) \
+	  && sha256sum $(ARCHIVE).tar.gz zonespread-$(VERSION).tgz > SHA256SUMS
+
+## Write the files that are generated from the chart, the config's schema and the command line's help.
 generate:
+	ZONESPREAD_UPDATE=1 cargo test --locked --test chart knows_the_configs_fields
 	$(HELM) template zonespread manifests/chart --namespace zonespread > manifests/zonespread.yaml.new
 	{ echo '# Generated from the chart by `make generate`.'; cat manifests/zonespread.yaml.new; } > manifests/zonespread.yaml
 	rm manifests/zonespread.yaml.new

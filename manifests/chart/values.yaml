@@ -75,6 +75,8 @@ serviceMonitor:
   labels: {}
 alerts:
   enabled: false
+  # Where your copy of docs/runbooks.md can be read. Each alert links to its section.
+  runbookUrl: ""
   labels: {}
 
 # A Grafana dashboard, as a ConfigMap with the label that Grafana's sidecar looks for.

@@ -9,6 +9,7 @@ tests:
       - {series: 'zonespread_config_errors{reason="rejected"}', values: 0x60}
       - {series: 'zonespread_refusals_total{reason="busy"}', values: 3x60}
       - {series: 'zonespread_warnings_total{reason="invalid_flag"}', values: 3x60}
+      - {series: 'zonespread_warnings_total{reason="invalid_flag",dry_run="true"}', values: 0+1x60}
       - {series: zonespread_panics_total, values: 1x60}
       - {series: 'zonespread_watch_staleness_seconds{watch="configmaps"}', values: 45x60}
       - {series: zonespread_certificate_expiry_timestamp_seconds, values: 9000000x60}
@@ -61,4 +62,72 @@ tests:
         eval_time: 25h
         exp_alerts:
           - exp_labels: {zone: c, severity: info}
-            exp_annotations: {summary: c has been cordoned for a day.}
+            exp_annotations:
+              summary: c has been cordoned for a day.
+              runbook_url: docs/runbooks.md#zonespreadcordonforgotten
+
+  - name: a certificate of two days is overdue only in its last eight hours
+    interval: 2m
+    input_series:
+      - {series: zonespread_certificate_start_timestamp_seconds, values: 0x1400}
+      - {series: zonespread_certificate_expiry_timestamp_seconds, values: 172800x1400}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertname="ZonespreadCertificateExpiring"}', eval_time: 39h, exp_samples: []}
+      - expr: count(ALERTS{alertname="ZonespreadCertificateExpiring",alertstate="firing"})
+        eval_time: 41h
+        exp_samples: [{value: 1}]
+
+  - name: the view's alerts name what is wrong and nothing else, whatever the number of replicas
+    interval: 1m
+    input_series:
+      - {series: 'zonespread_build_info{pod="a"}', values: 1x90}
+      - {series: 'zonespread_view_synced{pod="a"}', values: 1x90}
+      - {series: 'zonespread_view_synced{pod="b"}', values: 0x2 1x57 0x30}
+      - {series: 'zonespread_zone_sick{pod="a",zone="a",signal="nodesDown"}', values: 0x90}
+      - {series: 'zonespread_zone_sick{pod="b",zone="a",signal="nodesDown"}', values: 0x90}
+      - {series: 'zonespread_zone_sick{pod="a",zone="b",signal="podsNotStarting"}', values: 0x60 1x30}
+      - {series: 'zonespread_zone_sick{pod="b",zone="b",signal="podsNotStarting"}', values: 0x60 1x30}
+      - {series: 'zonespread_pool_oldest_waiting_seconds{pod="a",pool="even"}', values: 600x90}
+      - {series: 'zonespread_pool_oldest_waiting_seconds{pod="b",pool="even"}', values: 600x90}
+      - {series: 'zonespread_pool_oldest_waiting_seconds{pod="a",pool="stuck"}', values: 0+60x90}
+      - {series: 'zonespread_pool_oldest_waiting_seconds{pod="b",pool="stuck"}', values: 0+60x90}
+      - {series: 'zonespread_missed_pods{pod="a",pool="even",age="older"}', values: 9x90}
+      - {series: 'zonespread_missed_pods{pod="b",pool="even",age="older"}', values: 9x90}
+      - {series: 'zonespread_missed_pods{pod="a",pool="missed",age="recent"}', values: 0x60 2x30}
+      - {series: 'zonespread_missed_pods{pod="b",pool="missed",age="recent"}', values: 0x60 2x30}
+      - {series: 'zonespread_gangs{pod="a",pool="one-gang",state="whole"}', values: 1x90}
+      - {series: 'zonespread_gangs{pod="b",pool="one-gang",state="whole"}', values: 1x90}
+      - {series: 'zonespread_pool_load{pod="a",pool="even",zone="a"}', values: 50x90}
+      - {series: 'zonespread_pool_load{pod="a",pool="even",zone="b"}', values: 30x90}
+      - {series: 'zonespread_pool_load{pod="b",pool="even",zone="a"}', values: 50x90}
+      - {series: 'zonespread_pool_load{pod="b",pool="even",zone="b"}', values: 30x90}
+      - {series: 'zonespread_pool_pods{pod="a",pool="even",zone="a",state="running"}', values: 80x90}
+      - {series: 'zonespread_pool_pods{pod="b",pool="even",zone="a",state="running"}', values: 80x90}
+      - {series: 'zonespread_pool_load{pod="a",pool="skewed",zone="a"}', values: 50x90}
+      - {series: 'zonespread_pool_load{pod="a",pool="skewed",zone="b"}', values: 0x90}
+      - {series: 'zonespread_pool_load{pod="b",pool="skewed",zone="a"}', values: 50x90}
+      - {series: 'zonespread_pool_load{pod="b",pool="skewed",zone="b"}', values: 0x90}
+      - {series: 'zonespread_pool_pods{pod="a",pool="skewed",zone="a",state="running"}', values: 50x90}
+      - {series: 'zonespread_pool_pods{pod="b",pool="skewed",zone="a",state="running"}', values: 50x90}
+      - {series: 'zonespread_pool_load{pod="a",pool="small",zone="a"}', values: 20x90}
+      - {series: 'zonespread_pool_load{pod="a",pool="small",zone="b"}', values: 0x90}
+      - {series: 'zonespread_pool_load{pod="b",pool="small",zone="a"}', values: 20x90}
+      - {series: 'zonespread_pool_load{pod="b",pool="small",zone="b"}', values: 0x90}
+      - {series: 'zonespread_pool_pods{pod="a",pool="small",zone="a",state="running"}', values: 20x90}
+      - {series: 'zonespread_pool_pods{pod="b",pool="small",zone="a",state="running"}', values: 20x90}
+      - {series: 'zonespread_pool_load{pod="a",pool="one-gang",zone="a"}', values: 50x90}
+      - {series: 'zonespread_pool_load{pod="a",pool="one-gang",zone="b"}', values: 0x90}
+      - {series: 'zonespread_pool_load{pod="b",pool="one-gang",zone="a"}', values: 50x90}
+      - {series: 'zonespread_pool_load{pod="b",pool="one-gang",zone="b"}', values: 0x90}
+      - {series: 'zonespread_pool_pods{pod="a",pool="one-gang",zone="a",state="running"}', values: 50x90}
+      - {series: 'zonespread_pool_pods{pod="b",pool="one-gang",zone="a",state="running"}', values: 50x90}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 10m, exp_samples: []}
+      - expr: count by (alertname, pool, zone) (ALERTS{alertstate="firing"})
+        eval_time: 80m
+        exp_samples:
+          - {labels: '{alertname="ZonespreadZoneSick",zone="b"}', value: 1}
+          - {labels: '{alertname="ZonespreadPoolSkewed",pool="skewed"}', value: 1}
+          - {labels: '{alertname="ZonespreadPodsPending",pool="stuck"}', value: 1}
+          - {labels: '{alertname="ZonespreadPodsMissed",pool="missed"}', value: 1}
+          - {labels: '{alertname="ZonespreadViewBlind"}', value: 1}

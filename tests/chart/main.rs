@@ -7,7 +7,7 @@ use std::process::{Command, Output};
 
 use serde_json::{Value, json};
 
-use self::support::{CHART, run, skip, tools};
+use self::support::{CHART, run, skip, tools, zonespread};
 
 fn template(values: &Value) -> Option<Output> {
     let (helm, home) = (tools()?.join("helm"), tempfile::tempdir().unwrap());
@@ -79,9 +79,82 @@ fn rejects_values_that_would_go_wrong() {
         (json!({"pools": {"p": {"nodeAffinity": {"driver": [1.1]}}}}), "driver"),
         (json!({"hostNetwork": true, "port": 10250}), "kubelet"),
         (json!({"port": 8080}), "must differ"),
+        (json!({"pools": {"p": {"stratgy": "none"}}}), "pools.p has the unknown field \"stratgy\""),
+        (json!({"pools": {"p": "poolKeys: [a]"}}), "pools.p has the unknown field \"poolKeys\""),
+        (json!({"system": "mode: enforse"}), "system.mode cannot be \"enforse\""),
+        (json!({"system": "mode: [off"}), "system is not a YAML map"),
     ] {
         let Some(output) = template(&values) else { return };
         assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains(cause), "{values}");
+    }
+}
+
+#[test]
+fn accepts_config_as_people_write_it() {
+    let pools = json!({"a": "", "b": "# later\n", "c": {}, "e": "gang_strategy: None", "d": "\u{feff}---\r\nversion: 1\r\nmode: off\r\nstrategy:\r\n"});
+    render(&json!({"system": {"mode": false, "poolKeys": "team"}, "pools": pools}));
+}
+
+#[test]
+fn the_chart_knows_the_configs_fields() {
+    let fields = |kind: &str| {
+        let schema: Value = serde_json::from_str(&run(zonespread().args(["schema", kind]))).unwrap();
+        let lines = schema["properties"].as_object().unwrap().iter().map(|(name, field)| {
+            let choices = field["enum"].as_array().into_iter().flatten().filter(|choice| choice.is_string());
+            format!("    \"{name}\": {}", Value::from_iter(choices.cloned()))
+        });
+        format!("  \"{kind}\": {{\n{}\n  }}", Vec::from_iter(lines).join(",\n"))
+    };
+    let (path, text) =
+        (format!("{CHART}/files/fields.json"), format!("{{\n{},\n{}\n}}\n", fields("system"), fields("pool")));
+    if std::env::var_os("ZONESPREAD_UPDATE").is_some() {
+        std::fs::write(&path, &text).unwrap();
+    }
+    assert!(std::fs::read_to_string(path).unwrap() == text, "run `make generate`");
+}
+
+#[test]
+fn the_view_and_its_cordons_each_add_only_their_own_rights() {
+    let of = |values: Value| {
+        let all = render(&values)?;
+        let rules = all.iter().flat_map(|object| object["rules"].as_array()).flatten();
+        let rules =
+            Vec::from_iter(rules.map(|rule| format!("{} {}", rule["resources"], rule["verbs"]).replace('"', "")));
+        let deployment = all.iter().find(|object| object["kind"] == "Deployment").unwrap();
+        Some((rules, deployment["spec"]["template"]["spec"]["containers"][0].clone()))
+    };
+    let Some((plain, _)) = of(json!({})) else { return };
+    let added = |view| {
+        Vec::from_iter(of(json!({"clusterView": view})).unwrap().0.into_iter().filter(|rule| !plain.contains(rule)))
+    };
+    let view = [
+        "[nodes,pods,persistentvolumeclaims,persistentvolumes] [list,watch]",
+        "[leases] [get,list,watch,create,update,delete]",
+    ];
+    assert_eq!(added(json!({"enabled": true})), view);
+    assert_eq!(added(json!({"enabled": true, "writeCordons": true}))[2..], ["[configmaps] [create,update]"]);
+    assert!(added(json!({"writeCordons": true})).is_empty());
+
+    let container = |resources| of(json!({"clusterView": {"enabled": true}, "resources": resources})).unwrap().1;
+    assert!(container(json!({}))["args"].as_array().unwrap().contains(&json!("--cluster-view")));
+    assert_eq!(container(json!({}))["resources"]["limits"]["memory"], "384Mi");
+    assert_eq!(container(json!({"limits": {"memory": "1Gi"}}))["resources"]["limits"]["memory"], "1Gi");
+    assert_eq!(container(json!({"limits": null}))["resources"].get("limits"), None);
+}
+
+#[test]
+fn the_dashboard_is_where_the_sidecar_looks_and_each_alert_links_to_its_runbook() {
+    let values =
+        json!({"dashboard": {"enabled": true}, "alerts": {"enabled": true, "runbookUrl": "https://example.com/r"}});
+    let Some(rendered) = render(&values) else { return };
+    let map = rendered.iter().find(|object| object["metadata"]["labels"]["grafana_dashboard"] == "1").unwrap();
+    assert_eq!(map["data"]["zonespread.json"], include_str!("../../manifests/chart/files/dashboard.json"));
+
+    let rules = rendered.iter().find(|object| object["kind"] == "PrometheusRule").unwrap();
+    for rule in rules["spec"]["groups"][0]["rules"].as_array().unwrap() {
+        let name = rule["alert"].as_str().unwrap();
+        assert_eq!(rule["annotations"]["runbook_url"], format!("https://example.com/r#{}", name.to_lowercase()));
+        assert!(include_str!("../../docs/runbooks.md").contains(&format!("\n## {name}\n")), "{name} has no runbook");
     }
 }
 

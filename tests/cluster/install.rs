@@ -31,12 +31,24 @@ fn helm_installs_upgrades_and_leaves_nothing_behind() {
     assert_eq!(install.replicas[0].process.log().matches("caBundle written").count(), 2, "the upgrade wiped a bundle");
     assert_eq!(install.replicas[0].metric("config_errors"), 0.0);
 
+    cluster.put_config("cordon", "cordon-a", "zone: a").unwrap();
+    let leases = format!("/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases");
+    cluster.post(&leases, &json!({"metadata": {"name": "run", "labels": {"zonespread.dev/lease": "home"}}}));
     run(cluster.tool("helm").args(["uninstall", "zonespread", "--namespace", NAMESPACE]));
     for kind in ["mutating", "validating"] {
         assert_eq!(cluster.request("GET", &Cluster::registration_path(kind), None).unwrap_err().code, 404);
     }
     wait_until("the key to go", || cluster.list(&format!("/api/v1/namespaces/{NAMESPACE}/secrets")).is_empty());
     cluster.wait_for_effect(&pod("batch"), |pod| !is_patched(pod));
+
+    // The manual's commands remove the rest.
+    let manual = include_str!("../../docs/install.md").lines();
+    for line in manual.filter(|line| line.starts_with("kubectl -n zonespread delete")) {
+        run(cluster.tool("kubectl").args(line.split(" #").next().unwrap().split_whitespace().skip(1)));
+    }
+    assert!(
+        cluster.list(&leases).is_empty() && cluster.list(Cluster::config_path("").trim_end_matches('/')).is_empty()
+    );
 }
 
 #[test]

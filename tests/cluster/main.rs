@@ -3,8 +3,10 @@
 
 mod config;
 mod continuity;
+mod dashboard;
 mod faults;
 mod install;
 mod placement;
 #[path = "../support/mod.rs"]
 mod support;
+mod upgrade;

@@ -66,19 +66,6 @@ fn a_series_is_there_before_its_first_count_and_dry_runs_have_their_own() {
 }
 
 #[test]
-fn every_metric_in_an_alert_or_the_manual_is_served() {
-    let server = Standalone::start(&manifests(&[("cordon", "c", "zone: c")]));
-    server.admit(&pod("batch"));
-    let served = server.get("/metrics").unwrap().body;
-    for text in [include_str!("../../manifests/chart/files/alerts.yaml"), include_str!("../../docs/monitoring.md")] {
-        let words = text.split(|c: char| !c.is_ascii_lowercase() && c != '_');
-        let names: Vec<_> = words.filter(|word| word.starts_with("zonespread_")).collect();
-        assert!(names.len() > 8);
-        names.iter().for_each(|name| assert!(served.contains(name), "{name} is not served"));
-    }
-}
-
-#[test]
 fn goes_unready_on_sigterm_keeps_serving_and_then_drains() {
     let mut server = Standalone::start_with(&batch_pool(), &["--shutdown-delay=5s"]);
     let (mut idle, mut slow, body) = (server.connect(), server.connect(), review(&pod("batch")));

@@ -24,7 +24,7 @@ pub struct Cluster {
     tools: &'static Path,
     folder: TempDir,
     /// Each cluster has a /24 of loopback addresses to itself, and so needs no free ports. This socket claims it.
-    _claim: TcpListener,
+    _claim: Option<TcpListener>,
     block: [u8; 2],
     next_host: AtomicU8,
 }
@@ -37,16 +37,27 @@ impl Cluster {
 
     /// etcd and the API server alone, with further arguments for the latter.
     pub fn api_server(args: &[&str]) -> Option<Self> {
-        let (tools, folder) = (tools()?, tempfile::tempdir().unwrap());
+        let tools = tools()?;
         let (block, claim) = (0..10_000u32)
             .map(|offset| (std::process::id() * 31 + offset).to_le_bytes())
             .map(|[low, high, ..]| [64 + high % 64, low])
             .find_map(|[b, c]| Some(([b, c], TcpListener::bind((Ipv4Addr::new(127, b, c, 1), 19_999)).ok()?)))
             .unwrap();
-        let (ip, path) = (Ipv4Addr::new(127, block[0], block[1], 1), |name: &str| folder.path().join(name));
+        // ClusterIPs are loopback addresses, so a process that listens on one is called as a Service is in production.
+        let ([b, c], args) = (block, args.join(" "));
+        let args = format!(
+            "--service-cluster-ip-range=127.{b}.{c}.128/25 --endpoint-reconciler-type=none \
+             --disable-admission-plugins=ServiceAccount,TaintNodesByCondition {args}"
+        );
+        Some(Self { _claim: Some(claim), block, ..Self::api_server_at(tools, ([127, b, c, 1], 16_443).into(), &args) })
+    }
+
+    /// etcd and the API server on an address that the caller has to itself.
+    pub fn api_server_at(tools: &'static Path, api_address: SocketAddr, args: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let (ip, port, path) = (api_address.ip(), api_address.port(), |name: &str| folder.path().join(name));
         run(zonespread().args(["dev-cert", "--host", &ip.to_string()]).arg(folder.path()));
         fs::write(path("tokens.csv"), format!("{ADMIN_TOKEN},admin,admin,system:masters\n")).unwrap();
-        let api_address = SocketAddr::from((ip, 16_443));
         write_kubeconfig(&path("kubeconfig"), api_address, ADMIN_TOKEN);
 
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
@@ -57,8 +68,17 @@ impl Cluster {
             kube::Client::try_from(config).unwrap()
         });
         let next_host = AtomicU8::new(2);
-        let mut cluster =
-            Self { processes: vec![], client, runtime, api_address, tools, folder, _claim: claim, block, next_host };
+        let mut cluster = Self {
+            processes: vec![],
+            client,
+            runtime,
+            api_address,
+            tools,
+            folder,
+            _claim: None,
+            block: [0; 2],
+            next_host,
+        };
 
         let (clients, peers) = (format!("http://{ip}:12379"), format!("http://{ip}:12380"));
         cluster.spawn(
@@ -68,25 +88,20 @@ impl Cluster {
                  --listen-peer-urls={peers} --initial-advertise-peer-urls={peers} --initial-cluster=default={peers}"
             ),
         );
-        // ClusterIPs are loopback addresses, so a process that listens on one is called as a Service is in production.
-        let [b, c] = block;
         cluster.spawn(
             "kube-apiserver",
             &format!(
-                "--etcd-servers={clients} --bind-address={ip} --advertise-address={ip} --secure-port=16443 \
-                 --endpoint-reconciler-type=none --service-cluster-ip-range=127.{b}.{c}.128/25 --cert-dir=. \
+                "--etcd-servers={clients} --bind-address={ip} --advertise-address={ip} --secure-port={port} --cert-dir=. \
                  --tls-cert-file=tls.crt --tls-private-key-file=tls.key --token-auth-file=tokens.csv \
                  --service-account-key-file=tls.crt --service-account-signing-key-file=tls.key \
-                 --service-account-issuer=test --authorization-mode=RBAC \
-                 --disable-admission-plugins=ServiceAccount,TaintNodesByCondition {}",
-                args.join(" ")
+                 --service-account-issuer=test --authorization-mode=RBAC {args}"
             ),
         );
         wait_until("the API server", || {
             cluster.processes.iter_mut().for_each(Process::assert_running);
             ["/readyz", "/api/v1/namespaces/default"].iter().all(|path| cluster.request("GET", path, None).is_ok())
         });
-        Some(cluster)
+        cluster
     }
 
     pub fn with_scheduler(self) -> Self {
@@ -115,7 +130,8 @@ impl Cluster {
         self
     }
 
-    fn spawn(&mut self, program: &str, args: &str) {
+    /// Starts a program of the control plane in the scratch folder.
+    pub fn spawn(&mut self, program: &str, args: &str) {
         let mut command = self.tool(program);
         command.args(args.split_whitespace()).current_dir(self.folder.path());
         self.processes.push(Process::spawn(&mut command, &self.path(&format!("{program}.log"))));

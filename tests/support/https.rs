@@ -72,6 +72,15 @@ impl Connection {
         let length = headers.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         let mut body = vec![0; length.unwrap_or(0)];
         self.0.read_exact(&mut body)?;
+        let mut is_chunked = headers.contains("transfer-encoding: chunked");
+        while is_chunked {
+            let mut line = String::new();
+            self.0.read_line(&mut line)?;
+            let (start, size) = (body.len(), usize::from_str_radix(line.trim(), 16).unwrap());
+            body.resize(start + size, 0);
+            self.0.read_exact(&mut body[start..]).and_then(|()| self.0.read_exact(&mut [0; 2]))?;
+            is_chunked = size > 0;
+        }
         Ok(Reply { status: headers[9..12].parse().unwrap(), headers, body: String::from_utf8(body).unwrap() })
     }
 }

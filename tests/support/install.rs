@@ -25,14 +25,19 @@ pub struct Install<'c> {
 impl Cluster {
     /// `helm install` or `helm upgrade`. Unless the values say otherwise, a call that fails refuses the pod.
     pub fn helm(&self, verb: &str, values: Value) {
+        run(&mut self.helm_command(verb, CHART, values));
+    }
+
+    pub fn helm_command(&self, verb: &str, chart: &str, values: Value) -> std::process::Command {
         let defaults = json!({
             "service": {"port": SERVICE_PORT}, "port": 18_443, "adminPort": 18_080,
             "webhook": {"failurePolicy": "Fail", "timeoutSeconds": 30},
         });
         std::fs::write(self.path("values.json"), with(defaults, values).to_string()).unwrap();
         let mut helm = self.tool("helm");
-        helm.args([verb, "zonespread", CHART, "--create-namespace", "--namespace", NAMESPACE, "--values"]);
-        run(helm.arg(self.path("values.json")));
+        helm.args([verb, "zonespread", chart, "--create-namespace", "--namespace", NAMESPACE, "--values"]);
+        helm.arg(self.path("values.json"));
+        helm
     }
 
     /// Installs the chart, starts replicas, and waits until the API server gets answers from them.
@@ -62,10 +67,7 @@ impl Cluster {
         let deployment = self.get(&format!("/apis/apps/v1/namespaces/{NAMESPACE}/deployments/zonespread"));
         let (spec, ip) = (&deployment["spec"]["template"]["spec"], self.new_address().to_string());
         let account = spec["serviceAccountName"].as_str().unwrap();
-        let grant =
-            self.post(&format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts/{account}/token"), &json!({"spec": {}}));
-        let kubeconfig = self.path(&format!("{ip}.kubeconfig"));
-        write_kubeconfig(&kubeconfig, api, grant["status"]["token"].as_str().unwrap());
+        let kubeconfig = self.kubeconfig_of(account, api);
 
         let args = spec["containers"][0]["args"].as_array().unwrap().iter().filter_map(Value::as_str);
         let args = args.map(|arg| match listen {
@@ -75,6 +77,15 @@ impl Cluster {
         let mut command = zonespread();
         command.args(args).env("KUBECONFIG", kubeconfig);
         (command, self.path(&format!("{ip}.log")))
+    }
+
+    /// A kubeconfig with the token of a ServiceAccount in the webhook's namespace.
+    pub fn kubeconfig_of(&self, account: &str, api: SocketAddr) -> std::path::PathBuf {
+        let grant =
+            self.post(&format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts/{account}/token"), &json!({"spec": {}}));
+        let kubeconfig = self.path(&format!("{}.kubeconfig", self.new_address()));
+        write_kubeconfig(&kubeconfig, api, grant["status"]["token"].as_str().unwrap());
+        kubeconfig
     }
 
     pub fn wait_for_webhook(&self) {

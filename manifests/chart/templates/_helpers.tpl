@@ -61,3 +61,29 @@ port: {{ .Values.service.port }}
 {{- end }}
 {{- toYaml $resources }}
 {{- end }}
+
+{{/*
+On a first install the validating webhook is not there yet. This catches what it can without it: broken YAML, and at the
+top level an unknown field or choice. files/fields.json is generated from `zonespread schema`.
+*/}}
+{{- define "zonespread.checkConfig" -}}
+{{- if .root.Release.IsInstall }}
+{{- $fields := get (.root.Files.Get "files/fields.json" | fromJson) .kind }}
+{{- $config := .config }}
+{{- if kindIs "string" $config }}{{ $config = fromYaml $config }}{{ end }}
+{{- with $config.Error }}{{ fail (printf "%s is not a YAML map: %s" $.path .) }}{{ end }}
+{{- /* As in the parser, letter case, "_" and "-" do not count. */}}
+{{- $known := dict }}
+{{- range $field, $choices := $fields }}{{ $_ := set $known (lower $field) $choices }}{{ end }}
+{{- range $field, $value := $config }}
+{{- $plain := regexReplaceAll "[-_]" (lower $field) "" }}
+{{- if not (hasKey $known $plain) }}
+{{- fail (printf "%s has the unknown field %q. The fields are %s" $.path $field (keys $fields | sortAlpha | join ", ")) }}
+{{- end }}
+{{- $choices := get $known $plain }}
+{{- if and $choices (kindIs "string" $value) (not (regexMatch (printf "(?i)^(%s|false)$" (join "|" $choices)) (regexReplaceAll "[-_]" (toString $value) ""))) }}
+{{- fail (printf "%s.%s cannot be %q. The choices are %s" $.path $field $value (join ", " $choices)) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,5 +1,6 @@
 {{- $name := include "zonespread.name" . }}
 {{- with .Values.system }}
+{{- include "zonespread.checkConfig" (dict "root" $ "kind" "system" "path" "system" "config" .) }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -11,6 +12,7 @@ data:
 {{- end }}
 {{- range $pool, $config := .Values.pools }}
 {{- if not (kindIs "invalid" $config) }}
+{{- include "zonespread.checkConfig" (dict "root" $ "kind" "pool" "path" (print "pools." $pool) "config" $config) }}
 {{- /* A pool's name may hold capitals and underscores, and a ConfigMap's may not. */}}
 {{- $plain := regexReplaceAll "[^a-z0-9]" (lower $pool) "-" }}
 ---

@@ -24,5 +24,5 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- .Files.Get "files/alerts.yaml" | replace "docs/runbooks.md" (.Values.alerts.runbookUrl | default "docs/runbooks.md") | nindent 2 }}
 {{- end }}

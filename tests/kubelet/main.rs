@@ -1,0 +1,103 @@
+//! The chart under a real kubelet and containerd, with the cluster view on: `make test-kubelet`.
+//!
+//! Here the replicas are real pods, with the chart's probes, security context and in-cluster credentials.
+
+mod node;
+#[path = "../support/mod.rs"]
+mod support;
+
+use serde_json::{Value, json};
+
+use self::support::objects::{DECISION, is_patched, job, pod, with};
+use self::support::{CHART, Cluster, Connection, NAMESPACE, run, tools, wait_for, wait_until};
+
+fn kubectl(cluster: &Cluster, line: &str) -> std::process::Command {
+    let mut kubectl = cluster.tool("kubectl");
+    kubectl.args(line.split_whitespace());
+    kubectl
+}
+
+fn main() {
+    // Before the network goes, since it may have to install them.
+    let tools = tools().expect("there is no control plane");
+    node::isolate();
+    // With aggregator routing, the API server calls a Service's endpoints itself, in place of kube-proxy.
+    let args = "--service-cluster-ip-range=10.96.0.0/24 --enable-aggregator-routing";
+    let mut cluster = Cluster::api_server_at(tools, (node::ADDRESS, 443).into(), args).with_scheduler();
+    cluster.spawn(
+        "kube-controller-manager",
+        "--kubeconfig=kubeconfig --root-ca-file=ca.crt --secure-port=0 --leader-elect=false",
+    );
+    let _node = node::start(&cluster);
+
+    install(&cluster);
+    places_a_gang_that_runs(&cluster);
+    println!("{}", run(cluster.zonespread().arg("doctor")));
+    misses_no_pod_through_a_restart(&cluster);
+
+    // The containers' cgroups would outlast our namespaces.
+    run(&mut kubectl(&cluster, "delete deployments,jobs --all --all-namespaces --cascade=foreground --timeout=180s"));
+}
+
+fn install(cluster: &Cluster) {
+    let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+    cluster.post("/api/v1/namespaces", &json!({"metadata": {"name": NAMESPACE, "labels": labels}}));
+    let values = json!({
+        "image": {"repository": "localhost/zonespread", "tag": "test"},
+        "clusterView": {"enabled": true, "writeCordons": true},
+        "pools": {"batch": {"strategy": "balance"}},
+    });
+    run(cluster.helm_command("install", CHART, values).args(["--wait", "--timeout=180s"]));
+    cluster.wait_for_webhook();
+    for replica in cluster.list(&format!("/api/v1/namespaces/{NAMESPACE}/pods")) {
+        let admin = (replica["status"]["podIP"].as_str().unwrap().parse::<std::net::IpAddr>().unwrap(), 18_080).into();
+        wait_until("the view", || {
+            let metrics = Connection::plain(admin).unwrap().call("GET", "/metrics", b"").unwrap().body;
+            metrics.lines().any(|line| line.starts_with("zonespread_view_synced") && line.contains(" 1"))
+        });
+    }
+}
+
+/// The pool lists no zones, so only the view can have told of `a`.
+fn places_a_gang_that_runs(cluster: &Cluster) {
+    let container = json!({"name": "work", "image": node::IDLE_IMAGE, "resources": {"requests": {"cpu": "10m"}}});
+    let spec = json!({"containers": [container], "terminationGracePeriodSeconds": 1});
+    let member = with(pod("batch"), json!({"metadata": {"labels": {"spark-app-selector": "run"}}, "spec": spec}));
+    cluster.create_job("default", &job("gang", 3, &member));
+    let is_running = |pod: &Value| pod["status"]["phase"] == "Running";
+    let pods = wait_for("the gang to run", || {
+        Some(cluster.list("/api/v1/namespaces/default/pods"))
+            .filter(|pods| pods.len() == 3 && pods.iter().all(is_running))
+    });
+    for pod in pods {
+        assert!(
+            pod["spec"]["affinity"].to_string().contains(r#"["a"]"#),
+            "{}",
+            pod["metadata"]["annotations"][DECISION]
+        );
+    }
+    assert!(!cluster.list(&format!("/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases")).is_empty());
+}
+
+fn misses_no_pod_through_a_restart(cluster: &Cluster) {
+    let names = || {
+        Vec::from_iter(
+            cluster
+                .list(&format!("/api/v1/namespaces/{NAMESPACE}/pods"))
+                .iter()
+                .map(|pod| pod["metadata"]["name"].clone()),
+        )
+    };
+    let (old, mut patched) = (names(), 0);
+    run(&mut kubectl(cluster, "--namespace zonespread rollout restart deployment/zonespread"));
+    wait_until("the old replicas to go", || {
+        assert!(is_patched(&cluster.dry_run(&pod("batch")).unwrap()));
+        patched += 1;
+        names().iter().all(|name| !old.contains(name))
+    });
+    let replicas = cluster.list(&format!("/api/v1/namespaces/{NAMESPACE}/pods"));
+    assert!(
+        replicas.len() == 2 && replicas.iter().all(|pod| pod["status"]["containerStatuses"][0]["restartCount"] == 0)
+    );
+    println!("through a rolling restart, all {patched} pods were patched");
+}
