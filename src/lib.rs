@@ -13,12 +13,14 @@ mod sources;
 mod admission;
 mod analysis;
 mod config;
+mod health;
 mod manifest;
 mod model;
 mod pki;
 mod placement;
 #[cfg(test)]
 mod testing;
+mod view;
 
 pub use admission::reviewer::{Error, Reviewer};
 pub use cli::run;

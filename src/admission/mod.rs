@@ -6,6 +6,7 @@ mod mutate;
 mod request;
 mod response;
 pub mod reviewer;
+mod size;
 mod summary;
 #[cfg(test)]
 mod tests;

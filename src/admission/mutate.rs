@@ -1,38 +1,58 @@
 //! Answers the review of a pod. The answer is always `allowed: true`.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::PoisonError;
 
 use super::response::Response;
 use super::{Request, Summary};
 use crate::config::Snapshot;
-use crate::placement::{Context, Decision, Skip, decide};
+use crate::placement::{Context, Decision, LeaseRequest, Skip, Submission};
 
 /// The response's JSON. `observe` sees the decision that it carries.
-pub fn mutate<'a>(
-    config: &'a Snapshot,
-    request: &'a Request<'a>,
-    context: Context<'a>,
-    observe: impl FnOnce(&Decision<'a>, &Summary<'a>),
-) -> Vec<u8> {
-    let decided = request.pod.as_ref().map_err(|why| *why).and_then(|pod| {
-        // Nothing that the closure touches is left half changed: it only reads, and takes a turn.
+///
+/// With the cluster view, it may instead ask for the run's Lease, and must then be called again. It does not ask for a
+/// dry run, or once the context says that asking has failed.
+pub fn mutate(
+    config: &Snapshot,
+    request: &Request<'_>,
+    context: Context<'_>,
+    observe: impl FnOnce(&Decision<'_>, &Summary<'_>),
+) -> Result<Vec<u8>, LeaseRequest> {
+    // Nothing that these closures touch is left half changed: they only read, fill caches, and take a turn.
+    let submission = request.pod.as_ref().map_err(|why| *why).and_then(|pod| {
+        catch_unwind(AssertUnwindSafe(|| Submission::new(config, pod, context))).map_err(|_| Skip::Panic)
+    });
+    let decided = submission.as_ref().map_err(|why| *why).and_then(|submission| {
         let attempt = catch_unwind(AssertUnwindSafe(|| {
-            let decision = decide(config, pod, context);
-            let patch = Some(decision.patch(pod)).filter(|patch| !patch.is_empty());
+            let decision = submission.decide(config, context);
+            let patch = Some(decision.patch(submission.pod())).filter(|patch| !patch.is_empty());
             (patch.and_then(|patch| serde_json::to_vec(&patch).ok()), decision)
         }));
-        attempt.map_err(|_| Skip::Panic)
+        let (patch, decision) = attempt.map_err(|_| Skip::Panic)?;
+        let overflows =
+            patch.as_ref().zip(request.size).is_some_and(|(patch, size)| size.may_overflow_with(patch.len()));
+        if overflows { Err(Skip::TooLarge) } else { Ok((patch, decision)) }
     });
-    let (patch, decision) = decided.unwrap_or_else(|why| (None, Decision::skipped(why)));
+    let (patch, mut decision) = decided.unwrap_or_else(|why| (None, Decision::skipped(why)));
+
+    if let Some(view) = context.view.filter(|_| !request.dry_run) {
+        // Also for a home that is only proposed, so that the gangs which arrive during the call see it.
+        if let Some(assumption) = decision.assumption.take() {
+            view.lock().unwrap_or_else(PoisonError::into_inner).assume(assumption, context.now);
+        }
+        if let Some(lease) = decision.lease.take() {
+            return Err(lease);
+        }
+    }
     let summary = Summary::of(config, &decision);
     observe(&decision, &summary);
-    Response {
+    let response = Response {
         uid: &request.uid,
         allowed: true,
         status: None,
         warnings: decision.warnings().map(ToString::to_string).collect(),
         audit_annotations: Some(&summary),
         patch: patch.as_deref(),
-    }
-    .to_json()
+    };
+    Ok(response.to_json())
 }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+use super::size::Size;
 use super::trim::trim;
 use crate::model::pod::Pod;
 use crate::model::text::Text;
@@ -27,12 +28,12 @@ pub enum Error {
 }
 
 /// The JSON that a [`Request`] borrows from.
-pub struct ReviewText<'a>(Cow<'a, str>);
+pub struct ReviewText<'a>(Cow<'a, str>, Option<Size>);
 
 impl<'a> ReviewText<'a> {
     pub fn new(body: &'a [u8]) -> Result<Self, Error> {
         let text = simdutf8::compat::from_utf8(body)?;
-        Ok(Self(if text.len() > MAX_TRIMMED_BYTES { text.into() } else { trim(text) }))
+        Ok(Self(if text.len() > MAX_TRIMMED_BYTES { text.into() } else { trim(text) }, Size::of(body)))
     }
 }
 
@@ -42,6 +43,7 @@ pub struct Request<'a> {
     pub uid: Text<'a>,
     pub namespace: Text<'a>,
     pub dry_run: bool,
+    pub(super) size: Option<Size>,
     /// The pod that is being created, or why there is none to decide on.
     pub pod: Result<Pod<'a>, Skip>,
 }
@@ -80,8 +82,11 @@ struct UidOnly<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub fn parse(ReviewText(text): &'a ReviewText<'_>) -> Result<Self, Error> {
-        let text: &str = text;
+    pub fn parse(ReviewText(text, size): &'a ReviewText<'_>) -> Result<Self, Error> {
+        Self::read(text).map(|request| Self { size: *size, ..request })
+    }
+
+    fn read(text: &'a str) -> Result<Self, Error> {
         if text.len() > MAX_PARSED_BYTES {
             match is_too_large(text) {
                 Ok(false) => {}
@@ -101,7 +106,7 @@ impl<'a> Request<'a> {
             return review.request.into_request(|_| Err(why));
         }
         let uid = readable_uid(text)?;
-        Ok(Self { uid, namespace: Text::default(), dry_run: false, pod: Err(why) })
+        Ok(Self { uid, namespace: Text::default(), dry_run: false, size: None, pod: Err(why) })
     }
 }
 
@@ -121,6 +126,7 @@ impl<'a, O> Fields<'a, O> {
             uid: self.uid,
             namespace: self.namespace,
             dry_run: self.dry_run.unwrap_or(false),
+            size: None,
             pod: if creates_pod { pod(self.object) } else { Err(Skip::NotPodCreate) },
         })
     }

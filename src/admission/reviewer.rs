@@ -37,12 +37,12 @@ impl Reviewer {
         let text = ReviewText::new(body).map_err(refuse)?;
         let request = Request::parse(&text).map_err(refuse)?;
         let snapshot = &self.config.snapshot;
+        let now = Timestamp::from_second(unix_seconds).map_err(|error| Error(error.to_string()))?;
         let context = Context {
-            namespace_name: &request.namespace,
-            namespace: self.config.namespace(&request.namespace),
-            now: Timestamp::from_second(unix_seconds).map_err(|error| Error(error.to_string()))?,
             turn: &|pool| self.turns.next(snapshot, pool, request.dry_run),
+            ..Context::new(&request.namespace, self.config.namespace(&request.namespace), now)
         };
-        Ok(admission::mutate(snapshot, &request, context, |_, _| {}))
+        admission::mutate(snapshot, &request, context, |_, _| {})
+            .map_err(|_| Error("it has no cluster to keep a Lease in".into()))
     }
 }

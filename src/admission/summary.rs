@@ -26,15 +26,15 @@ pub struct Summary<'a> {
 }
 
 impl<'a> Summary<'a> {
-    pub fn of(config: &'a Snapshot, decision: &Decision<'a>) -> Self {
+    pub fn of(config: &'a Snapshot, decision: &'a Decision<'_>) -> Self {
         let codes: Vec<&str> = decision.notes.iter().map(Into::into).collect();
         Self {
             outcome: decision.outcome.into(),
             reason: decision.reason(),
             workload: decision.workload.map(|workload| workload.name()),
             pool: decision.pool.map(|pool| pool.name),
-            strategy: decision.strategy.map(|choice| choice.applied.into()),
-            zone: decision.strategy.and_then(|choice| choice.zone).map(|zone| clip(zone, 63)),
+            strategy: decision.strategy.as_ref().map(|choice| choice.applied.into()),
+            zone: decision.zone().map(|zone| clip(zone, 63)),
             notes: (!codes.is_empty()).then(|| codes.join(",")),
             revision: &config.revision,
         }

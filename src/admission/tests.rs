@@ -18,9 +18,10 @@ fn respond(body: &str, turn: &dyn Fn(&str) -> u64) -> Value {
     let (config, text) =
         (Store::from_iter([source("pool", "batch", pool)]).compile(), ReviewText::new(body.as_bytes()).unwrap());
     let request = Request::parse(&text).unwrap();
-    let context = Context { namespace_name: "n", namespace: &Namespace::PLAIN, now: Timestamp::UNIX_EPOCH, turn };
+    let context = Context { turn, ..Context::new("n", &Namespace::PLAIN, Timestamp::UNIX_EPOCH) };
     let response =
-        serde_json::from_slice::<Value>(&mutate(&config, &request, context, |_, _| {})).unwrap()["response"].take();
+        serde_json::from_slice::<Value>(&mutate(&config, &request, context, |_, _| {}).unwrap()).unwrap()["response"]
+            .take();
     assert_eq!((&response["uid"], &response["allowed"]), (&json!("u-1"), &json!(true)));
     response
 }
@@ -48,6 +49,15 @@ fn accepts_any_depth_in_fields_that_it_skips() {
     let deep = format!("{}{}", "[".repeat(1 << 20), "]".repeat(1 << 20));
     let body = review(json!({"object": {"spec": {"future": "DEEP"}}})).replace("\"DEEP\"", &deep);
     assert_eq!(respond(&body, &|_| 0)["patchType"], "JSONPatch");
+}
+
+#[test]
+fn leaves_a_pod_alone_that_the_patch_might_take_past_etcds_limit() {
+    let reason = |bytes: usize| {
+        let body = review(json!({"object": {"spec": {"containers": [{"args": ["<".repeat(bytes)]}]}}}));
+        respond(&body.replace('<', "\\u003c"), &|_| 0)["auditAnnotations"]["reason"].take()
+    };
+    assert_eq!([1_500_000, 1_572_000, 1_700_000].map(reason), ["rotate", "too_large", "rotate"]);
 }
 
 #[test]

@@ -10,9 +10,7 @@ use serde_json::Value;
 use crate::config::{Config, Strategy};
 use crate::model::labels::{Operator, Requirement, keys};
 use crate::model::pod::{OwnedPod, Pod, Preferred, Spec, Spread};
-use crate::placement::{
-    Context, Decision, Outcome, PoolChoice, Record, Skip, Workload, decide, pool_of, record, workload_of,
-};
+use crate::placement::{Context, Decision, PoolChoice, Record, Skip, Workload, decide, pool_of, record, workload_of};
 
 /// What the server would answer, with `rotate` at its first turn.
 pub struct Replay<'a> {
@@ -23,7 +21,7 @@ pub struct Replay<'a> {
 }
 
 pub fn replay<'a>(config: &'a Config, pod: &'a Pod<'a>, namespace: &'a str, now: Timestamp) -> Replay<'a> {
-    let context = Context { namespace_name: namespace, namespace: config.namespace(namespace), now, turn: &|_| 0 };
+    let context = Context::new(namespace, config.namespace(namespace), now);
     Replay { config, pod, namespace, decision: decide(&config.snapshot, pod, context) }
 }
 
@@ -81,12 +79,12 @@ impl<'a> Replay<'a> {
     }
 
     pub fn is_follower(&self) -> bool {
-        matches!(self.decision.outcome, Outcome::Skipped(Skip::PodAffinity | Skip::NamesNodes))
+        matches!(self.decision.follows, Some(Skip::PodAffinity | Skip::NamesNodes))
     }
 
     /// The pool whose mode, zones and cordons count for the pod.
     pub fn governing_pool(&self) -> &'a str {
-        self.pool().name
+        self.pool().governed_by()
     }
 
     pub fn patch(&self) -> json_patch::Patch {
@@ -113,10 +111,32 @@ impl<'a> Replay<'a> {
         let mut causes: Vec<_> = (came.map(|zone| Outdated::CordonCame((*zone).into())))
             .chain(went.map(|zone| Outdated::CordonWent((*zone).into())))
             .collect();
-        if causes.is_empty() && !self.has_same_rules(&stored.spec, &fresh.spec) {
+        let had_sight = Record::of(stored).and_then(|record| record.stamp?.admission).is_some();
+        let is_same = if had_sight || self.decision.survey.is_some() {
+            self.has_same_rules(&self.apart_from_sight(&stored.spec), &self.apart_from_sight(&fresh.spec))
+        } else {
+            self.has_same_rules(&stored.spec, &fresh.spec)
+        };
+        if causes.is_empty() && !is_same {
             causes.push(Outdated::ConfigChanged);
         }
         causes
+    }
+
+    /// Without what the cluster view has a say in, and which so changes with the cluster and not with the config.
+    fn apart_from_sight<'s>(&self, spec: &Spec<'s>) -> Spec<'s> {
+        let on_zones = |rule: &Requirement<'_>| self.config.snapshot.is_zone_key(&rule.key);
+        let (mut spec, has_claim) = (spec.clone(), spec.has_claim());
+        spec.spread.clear();
+        let affinity = spec.node_affinity_mut();
+        affinity.preferred.retain(|term| !term.rules().iter().any(on_zones));
+        if let Some(required) = &mut affinity.required {
+            for term in &mut required.terms {
+                term.match_expressions.retain(|rule| !(on_zones(rule) && (has_claim || rule.values.len() == 1)));
+            }
+            required.terms.retain(|term| !term.is_empty());
+        }
+        spec
     }
 
     /// Whether two pods have the same scheduling rules, in any order. One turn's zone is as good as another's.
@@ -147,9 +167,9 @@ impl<'a> Replay<'a> {
     fn is_in_turn(&self, rule: &Requirement<'_>) -> bool {
         let Decision { strategy, zones, pool, .. } = &self.decision;
         let ([zone], Operator::In, keys::ZONE) = (&rule.values[..], rule.operator, &*rule.key) else { return false };
-        strategy.is_some_and(|choice| matches!(choice.applied, Strategy::Rotate | Strategy::Balance))
-            && zones.iter().flatten().any(|known| *known == &**zone)
-            && pool.and_then(|pool| self.config.snapshot.pool(pool.name)).is_some_and(|pool| pool.zone_weight(zone) > 0)
+        strategy.as_ref().is_some_and(|choice| matches!(choice.applied, Strategy::Rotate | Strategy::Balance))
+            && zones.iter().flatten().any(|known| known.as_str() == &**zone)
+            && pool.and_then(|pool| pool.rules).is_some_and(|pool| pool.zone_weight(zone) > 0)
     }
 }
 

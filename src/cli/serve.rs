@@ -15,8 +15,10 @@ use tracing::level_filters::LevelFilter;
 use super::{Error, Exit, parse_duration};
 use crate::live::Live;
 use crate::pki::rotation::Policy;
-use crate::server::{self, LookUp, log};
+use crate::server::{self, Calls, log};
+use crate::sources::cluster::leases::Homes;
 use crate::sources::{cluster, files};
+use crate::view::Kind;
 
 /// One thread answers many times the pods that an API server can create. A second makes each review dearer, by moving
 /// connections between cores.
@@ -42,6 +44,12 @@ pub struct Args {
     /// The namespace of the ConfigMaps, the Secret and the Service [default: its own, or the context's]
     #[arg(long, short, env = "ZONESPREAD_NAMESPACE")]
     namespace: Option<String>,
+    /// Watch nodes, pods and volumes, and decide by them
+    #[arg(long, env = "ZONESPREAD_CLUSTER_VIEW", conflicts_with = "config")]
+    cluster_view: bool,
+    /// How long a run's Lease outlasts its last pod
+    #[arg(long, env = "ZONESPREAD_LEASE_RETENTION", value_name = "DURATION", default_value = "10m", value_parser = parse_duration)]
+    lease_retention: SignedDuration,
     /// A PEM certificate chain, reloaded when it changes
     #[arg(long, env = "ZONESPREAD_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -69,6 +77,9 @@ pub fn run(args: Args) -> Result<Exit, Error> {
     if args.tls_overlap < SignedDuration::from_secs(1) || args.tls_lifetime / 6 < args.tls_overlap {
         return Err(Error::Usage("--tls-overlap must be at least 1s, and at most a sixth of --tls-lifetime".into()));
     }
+    if args.lease_retention < SignedDuration::from_secs(1) {
+        return Err(Error::Usage("--lease-retention must be at least 1s".into()));
+    }
     if !args.config.is_empty() && args.tls_cert.is_none() {
         let hint = "`zonespread dev-cert FOLDER` makes a pair";
         return Err(Error::Usage(format!(
@@ -89,11 +100,11 @@ pub fn run(args: Args) -> Result<Exit, Error> {
 }
 
 async fn serve(args: Args) -> Result<Exit, Error> {
-    let (live, mut pollers) = (Arc::new(Live::default()), JoinSet::new());
+    let (live, mut pollers) = (Arc::new(Live::new(args.cluster_view)), JoinSet::new());
     // Polled here on the main thread, and not spawned, so that reading a long list holds up no review.
     let mut watchers = FuturesUnordered::<BoxFuture<'_, ()>>::new();
     let pair = args.tls_cert.zip(args.tls_key);
-    let mut look_up: Option<LookUp> = None;
+    let mut calls = Calls::default();
     if args.config.is_empty() {
         let hint = |error| Error::Kubeconfig(format!("{error}; set KUBECONFIG, or pass --config"));
         let client = cluster::connect::for_server().await.map_err(hint)?;
@@ -110,9 +121,22 @@ async fn serve(args: Args) -> Result<Exit, Error> {
                 live.clone(),
             )));
         }
+        if args.cluster_view {
+            for kind in Kind::ALL {
+                watchers.push(Box::pin(cluster::view::follow(kind, client.clone(), namespace.clone(), live.clone())));
+            }
+            watchers.push(Box::pin(cluster::health::monitor(client.clone(), namespace.clone(), live.clone())));
+            let homes = Arc::new(Homes::new(kube::Api::namespaced(client.clone(), &namespace), live.clone()));
+            let (sweeper, retention) = (homes.clone(), args.lease_retention.unsigned_abs());
+            watchers.push(Box::pin(async move { sweeper.sweep(retention).await }));
+            calls.settle = Some(Box::new(move |request, namespace, deadline| {
+                let homes = homes.clone();
+                Box::pin(async move { homes.settle(request, &namespace, deadline).await })
+            }));
+        }
         watchers.push(Box::pin(cluster::config::follow(client.clone(), namespace, live.clone())));
         watchers.push(Box::pin(cluster::namespaces::follow(client.clone(), live.clone())));
-        look_up = Some(Box::new(move |name| Box::pin(cluster::namespaces::look_up(client.clone(), name))));
+        calls.look_up = Some(Box::new(move |name| Box::pin(cluster::namespaces::look_up(client.clone(), name))));
     } else {
         pollers.spawn_blocking(files::config::follow(args.config, live.clone())?);
     }
@@ -121,7 +145,7 @@ async fn serve(args: Args) -> Result<Exit, Error> {
     }
 
     let shutdown_delay = args.shutdown_delay.unsigned_abs();
-    let options = server::Options { listen: args.listen, admin_listen: args.admin_listen, shutdown_delay, look_up };
+    let options = server::Options { listen: args.listen, admin_listen: args.admin_listen, shutdown_delay, calls };
     tokio::select! {
         served = server::serve(live, options) => Ok(served.map(|()| Exit::Fine)?),
         // Only a panic ends one of these. A restart is better than serving on with a config that nobody updates.

@@ -64,6 +64,9 @@ pub(super) struct Chosen<'a> {
 }
 
 impl Snapshot {
+    /// The parentheses keep it apart from any real pool, since a label value cannot hold them.
+    pub const OTHER_POOLS: &str = "(other)";
+
     /// `chosen` has the oldest first.
     pub(super) fn compile(chosen: &[Chosen<'_>], revision: String, problems: Vec<Problem>) -> Self {
         let system_entry = chosen.iter().find(|entry| entry.role == Role::System);
@@ -143,6 +146,11 @@ impl Snapshot {
     /// Whether the config names the pool. Pods can name any number of others, so state is kept only for these.
     pub fn names_pool(&self, name: &str) -> bool {
         name == UNPOOLED || name == self.default_pool || self.pools.contains_key(name)
+    }
+
+    /// The pool's name if the config names it, and else one that stands for all others.
+    pub fn metric_label<'a>(&self, name: &'a str) -> &'a str {
+        if self.names_pool(name) { name } else { Self::OTHER_POOLS }
     }
 
     pub fn is_zone_key(&self, key: &str) -> bool {

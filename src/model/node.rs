@@ -76,7 +76,8 @@ impl Taint<'_> {
 
     /// Whether an autoscaler or a cloud provider marks a node with it until the node is set up.
     pub fn is_for_arrival(&self) -> bool {
-        let prefixes = ["startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/"];
+        let prefixes =
+            ["startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/"];
         ["karpenter.sh/unregistered", "node.cloudprovider.kubernetes.io/uninitialized"].contains(&&*self.key)
             || prefixes.iter().any(|prefix| self.key.starts_with(prefix))
     }
@@ -124,10 +125,12 @@ impl<'de> Deserialize<'de> for Node {
             taints.push(Taint { key: UNSCHEDULABLE.into(), value: Text::default(), effect: "NoSchedule".into() });
         }
         let created = metadata.creation_timestamp.0;
-        let down = status.conditions.iter().find(|condition| &*condition.r#type == "Ready" && condition.holds() != Some(true));
+        let down =
+            status.conditions.iter().find(|condition| &*condition.r#type == "Ready" && condition.holds() != Some(true));
         let readiness = match down {
             Some(ready) => {
-                let since = ready.last_transition_time.0.zip(created).map(|(since, created)| since.duration_since(created));
+                let since =
+                    ready.last_transition_time.0.zip(created).map(|(since, created)| since.duration_since(created));
                 let is_first = &*ready.reason == "KubeletNotReady" && since.is_some_and(|since| since <= REGISTRATION);
                 if is_first { Readiness::NotYet } else { Readiness::NotReady }
             }
@@ -136,7 +139,7 @@ impl<'de> Deserialize<'de> for Node {
         Ok(Self {
             created,
             readiness,
-down_since: down.and_then(|ready| ready.last_transition_time.0.or(created)),
+            down_since: down.and_then(|ready| ready.last_transition_time.0.or(created)),
             is_deleted: metadata.deletion_timestamp.0,
             name: name.into(),
             labels: metadata.labels.to_static().unwrap_or_default(),

@@ -2,7 +2,7 @@
 
 use bounded_static::ToStatic;
 
-use super::labels::Labels;
+use super::labels::{Labels, keys};
 use super::node::Node;
 use super::pod::{Spec, Term};
 use super::taint::Toleration;
@@ -25,6 +25,14 @@ impl<'a> NodeRules<'a> {
     /// kube-scheduler's filters NodeAffinity, TaintToleration and NodeUnschedulable.
     pub fn matches(&self, node: &Node) -> bool {
         self.selects(node) && self.tolerates(node)
+    }
+
+    /// Whether it could tell two nodes apart that differ only in their names.
+    pub fn names_hosts(&self) -> bool {
+        let in_term = |term: &Term<'_>| {
+            !term.match_fields.is_empty() || term.match_expressions.iter().any(|rule| &*rule.key == keys::HOSTNAME)
+        };
+        self.selector.get(keys::HOSTNAME).is_some() || self.terms.iter().flatten().any(in_term)
     }
 
     pub fn selects(&self, node: &Node) -> bool {

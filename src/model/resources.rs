@@ -107,6 +107,11 @@ impl Resources {
         self.against(allocatable, requested).find(|(_, wanted, free)| wanted > free).map(|(name, ..)| name)
     }
 
+    /// How many pods with these requests fit in what a node has left.
+    pub fn room(&self, allocatable: &Self, requested: &Self) -> i64 {
+        self.against(allocatable, requested).map(|(_, wanted, free)| free.max(0) / wanted).min().unwrap_or(0)
+    }
+
     /// Each resource with how much is wanted and how much is free.
     /// One that is not wanted is never lacking, even on a node that is overcommitted.
     fn against(&self, allocatable: &Self, requested: &Self) -> impl Iterator<Item = (&str, i64, i64)> {

@@ -1,5 +1,6 @@
 //! Taints, and the tolerations that let a pod past them.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use bounded_static::ToStatic;
@@ -70,9 +71,29 @@ impl Toleration<'_> {
     }
 
     fn tolerates(&self, Taint { key, value, effect }: &Taint<'_>) -> bool {
+        // The scheduler takes only a number that is written plainly.
+        let number = |text: &str| text.parse::<i64>().ok().filter(|number| number.to_string() == text);
+        let order = || Some(number(value)?.cmp(&number(&self.value)?));
         ["", key].contains(&&*self.key)
             && ["", effect].contains(&&*self.effect)
-            && (&*self.operator == "Exists" || *self.value == **value)
+            && match &*self.operator {
+                "" | "Equal" => *self.value == **value,
+                "Exists" => true,
+                "Gt" => order().is_some_and(Ordering::is_gt),
+                "Lt" => order().is_some_and(Ordering::is_lt),
+                _ => false,
+            }
+    }
+
+    /// Whether, as an entry of a namespace's whitelist, it lets `other` through the admission plugin PodTolerationRestriction.
+    pub fn covers(&self, other: &Toleration<'_>) -> bool {
+        let is_wild = &*self.operator == "Exists";
+        let limit = self.toleration_seconds.filter(|_| &*self.effect == "NoExecute");
+        self == other
+            || (self.key == other.key || self.key.is_empty() && is_wild)
+                && ["", &other.effect].contains(&&*self.effect)
+                && limit.is_none_or(|limit| other.toleration_seconds.is_some_and(|seconds| seconds <= limit))
+                && (is_wild || self.fields()[1] == "Equal" && &*other.operator == "Equal" && self.value == other.value)
     }
 
     pub fn same_as(&self, other: &Toleration<'_>) -> bool {
@@ -84,9 +105,58 @@ impl Toleration<'_> {
 impl fmt::Display for Toleration<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.key.is_empty() { "*" } else { &self.key })?;
-        [("=", &self.value), (":", &self.effect)]
+        let relation = match &*self.operator {
+            "Gt" => ">",
+            "Lt" => "<",
+            _ => "=",
+        };
+        [(relation, &self.value), (":", &self.effect)]
             .iter()
             .filter(|(_, text)| !text.is_empty())
             .try_for_each(|(separator, text)| write!(f, "{separator}{text}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn toleration<'a>(key: &'a str, operator: &'a str, value: &'a str) -> Toleration<'a> {
+        Toleration { key: key.into(), operator: operator.into(), value: value.into(), ..Toleration::default() }
+    }
+
+    #[test]
+    fn compares_numbers_as_the_scheduler_does() {
+        let taint = Taint { key: "sla".into(), value: "950".into(), effect: "NoSchedule".into() };
+        let table = [
+            ("Gt", "900", true),
+            ("Gt", "950", false),
+            ("Lt", "1000", true),
+            ("Lt", "950", false),
+            ("Gt", "0900", false),
+            ("Gt", "low", false),
+            ("", "950", true),
+            ("Near", "950", false),
+        ];
+        for (operator, value, expected) in table {
+            assert_eq!(toleration("sla", operator, value).tolerates(&taint), expected, "{operator} {value}");
+        }
+    }
+
+    #[test]
+    fn a_whitelist_covers_what_is_no_wider() {
+        let ours = toleration("batch", "Equal", "yes");
+        assert!(
+            [toleration("", "Exists", ""), toleration("batch", "Exists", ""), toleration("batch", "", "yes")]
+                .iter()
+                .all(|entry| entry.covers(&ours))
+        );
+        let narrower = Toleration { effect: "NoSchedule".into(), ..ours.clone() };
+        assert!(
+            ![toleration("other", "Exists", ""), toleration("batch", "Equal", "no"), narrower]
+                .iter()
+                .any(|entry| entry.covers(&ours))
+        );
+        assert!(!ours.covers(&toleration("batch", "Exists", "")));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::config::Strategy;
 use crate::model::labels::{Requirement, keys};
 use crate::model::pod::{Pod, Preferred, Spread};
 use crate::model::taint::Toleration;
@@ -18,8 +19,8 @@ pub struct Additions<'a> {
     pub preferred: Vec<Cow<'a, Preferred<'a>>>,
     pub spread: Vec<Spread<'a>>,
     pub tolerations: Vec<&'a Toleration<'a>>,
-    /// An audit found that the pod would prefer the next zone, and took no turn to say which.
-    pub would_rotate: bool,
+    /// An audit found that this strategy would choose a zone. It names none, since it takes no turn and no Lease.
+    pub would_choose: Option<Strategy>,
 }
 
 impl<'a> Additions<'a> {
@@ -42,7 +43,7 @@ impl<'a> Additions<'a> {
             && self.preferred.is_empty()
             && self.spread.is_empty()
             && self.tolerations.is_empty()
-            && !self.would_rotate
+            && self.would_choose.is_none()
     }
 
     pub(super) fn is_too_large(&self) -> bool {
@@ -66,7 +67,11 @@ impl<'a> Additions<'a> {
         }
         (required.iter().map(|rule| format!("require {rule}")))
             .chain(self.preferred.iter().map(|term| format!("prefer {term}")))
-            .chain(self.would_rotate.then(|| "prefer the next zone in turn".into()))
+            .chain(self.would_choose.map(|strategy| match strategy {
+                Strategy::Colocate => "choose the run's home".into(),
+                Strategy::Balance => "choose the least loaded zone".into(),
+                _ => "prefer the next zone in turn".into(),
+            }))
             .chain(self.spread.iter().map(|spread| format!("spread {spread}")))
             .chain(self.tolerations.iter().map(|toleration| format!("tolerate {toleration}")))
             .collect()

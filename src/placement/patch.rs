@@ -5,12 +5,13 @@
 
 use bounded_static::ToBoundedStatic;
 use json_patch::jsonptr::{PointerBuf, Token};
-use json_patch::{AddOperation, Patch, PatchOperation};
+use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::additions::Additions;
 use super::lists::{List, NODE_AFFINITY, REQUIRED};
-use super::{Additions, Decision, Outcome};
+use super::{Decision, Outcome};
 use crate::model::labels::{Labels, keys};
 use crate::model::pod::{OwnedPod, Pod, Spec};
 
@@ -41,6 +42,9 @@ impl<'a> Decision<'a> {
 
     fn write(&self, pod: &Pod<'_>, patch: &mut Builder) -> Option<()> {
         if self.outcome == Outcome::Patched {
+            for path in self.removals {
+                patch.0.push(PatchOperation::Remove(RemoveOperation { path: PointerBuf::parse(path).ok()? }));
+            }
             patch.affinity(&pod.spec, &self.additions)?;
             patch.append(&pod.spec, List::Spread, &self.additions.spread)?;
             patch.append(&pod.spec, List::Tolerations, &self.additions.tolerations)?;

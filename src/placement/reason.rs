@@ -39,6 +39,8 @@ pub enum Skip {
     KueueTopology,
     #[error("JobSet's exclusive placement places it")]
     ExclusiveTopology,
+    #[error("Fargate places it")]
+    Fargate,
     #[error("the system ConfigMap has no good version")]
     SystemConfigBroken,
     #[error("no workload rule matches it")]
@@ -59,10 +61,96 @@ pub enum Skip {
     OutsideRollout,
     #[error("it has every rule that it would get")]
     NothingToAdd,
-    #[error("its scheduling rules are, or would become, too large")]
+    #[error("it is, or would become, too large")]
     TooLarge,
+    #[error("its namespace forbids a toleration that it would get")]
+    TolerationForbidden,
+    #[error("its matchLabelKeys name the pool label, which it would get")]
+    SelectsOurLabel,
     #[error("zonespread failed on it")]
     Panic,
+}
+
+impl Skip {
+    /// Whether it is a reason of step 1.
+    pub fn is_about_its_place(self) -> bool {
+        use Skip::{
+            DaemonSet, ExclusiveTopology, Fargate, KueueTopology, MirrorPod, NamesNodes, NodeName, PodAffinity,
+        };
+        [NodeName, MirrorPod, DaemonSet, NamesNodes, PodAffinity, KueueTopology, ExclusiveTopology, Fargate]
+            .contains(&self)
+    }
+
+    /// Whether the pod was to be patched, and the API server might then have refused it.
+    pub fn is_about_the_patch(self) -> bool {
+        matches!(self, Self::TolerationForbidden | Self::SelectsOurLabel | Self::NamespaceUnknown)
+    }
+}
+
+/// Why a zone was chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Basis {
+    #[strum(to_string = "it is the next in turn")]
+    Turn,
+    #[strum(to_string = "the run hashes to it")]
+    Hash,
+    #[strum(to_string = "it was chosen for this pod a moment ago")]
+    Kept,
+    #[strum(to_string = "a volume of the run is there")]
+    Volume,
+    #[strum(to_string = "the run's Lease names it")]
+    Lease,
+    #[strum(to_string = "most of the run's pods are there")]
+    MostPods,
+    #[strum(to_string = "the pod that owns this one is there")]
+    Owner,
+    #[strum(to_string = "it is the least loaded with room")]
+    Room,
+    #[strum(to_string = "it is the least loaded that can grow")]
+    Growth,
+    #[strum(to_string = "no zone has room, and it is the least loaded with a node for the pod")]
+    Offer,
+    #[strum(to_string = "no zone has room for the whole gang, and it has the most")]
+    MostRoom,
+}
+
+impl Basis {
+    pub fn is_by_load(self) -> bool {
+        matches!(self, Self::Room | Self::Growth | Self::Offer | Self::MostRoom)
+    }
+}
+
+/// Why a chosen zone is required, or is not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Hold {
+    #[strum(to_string = "the config says so")]
+    Required,
+    #[strum(
+        to_string = "{fitting} nodes fit, too many for a preference to be heard, and its room of {room} is above the margin of {margin}"
+    )]
+    Safe { fitting: i64, room: i64, margin: i64 },
+    #[strum(to_string = "it was so a moment ago")]
+    Kept { is_required: bool },
+    #[strum(to_string = "the config says so")]
+    Preferred,
+    #[strum(to_string = "the pod may need another zone")]
+    Soft,
+    #[strum(to_string = "no nodes are in view")]
+    Blind,
+    #[strum(to_string = "the pod has {0}, so where it fits is not known")]
+    Unmodelled(&'static str),
+    #[strum(to_string = "the author has preferences")]
+    AuthorsPreferences,
+    #[strum(to_string = "only {fitting} nodes fit, and the scheduler scores them all")]
+    Heard { fitting: i64 },
+    #[strum(to_string = "its room of {room} is not above the margin of {margin}")]
+    Tight { room: i64, margin: i64 },
+}
+
+impl Hold {
+    pub fn is_required(self) -> bool {
+        matches!(self, Self::Required | Self::Safe { .. } | Self::Kept { is_required: true })
+    }
 }
 
 /// Where a rule, a cordon or a strategy stood back or gave way.
@@ -70,7 +158,12 @@ pub enum Skip {
 #[strum(serialize_all = "snake_case")]
 pub enum Note<'a> {
     InvalidPoolName(&'a str),
+    PoolForbidden(&'a str),
     InvalidFlag(&'a str),
+    InvalidGangSize(&'a str),
+    TolerationForbidden(&'a str),
+    TookBack,
+    Follower,
     UnknownStrategy(&'a str),
     NodeRulesConflict,
     ZoneRulesConflict,
@@ -78,12 +171,23 @@ pub enum Note<'a> {
     SoftForClaim,
     SoftForAntiAffinity,
     SoftForOwnSpread,
+    SoftForGate,
+    SoftForGuest,
+    VolumesZones,
+    ViewNotSynced,
+    ViewStale,
+    ViewForbidden,
+    NoOffer,
+    NoLease,
     CordonOutOfReach(&'a str),
     CordonLeavesNoZone(&'a str),
     CordonOnlyPreferred(&'a str),
     ZonesUnknown,
     SingleZone,
     PrefersOwnZones,
+    PrefersOtherPods,
+    NoNodeHasKey,
+    SpreadSoftened,
     AlreadySpread,
     NoWeightedZone,
     SpreadWouldFeedCordon,
@@ -93,7 +197,17 @@ pub enum Note<'a> {
 
 impl Note<'_> {
     /// The kinds that the pod's creator is told of, in the response's `warnings`.
-    pub const WARNINGS: [Self; 3] = [Self::InvalidFlag(""), Self::UnknownStrategy(""), Self::CordonLeavesNoZone("")];
+    pub const WARNINGS: [Self; 6] = [
+        Self::PoolForbidden(""),
+        Self::TolerationForbidden(""),
+        Self::InvalidGangSize(""),
+        Self::InvalidFlag(""),
+        Self::UnknownStrategy(""),
+        Self::CordonLeavesNoZone(""),
+    ];
+
+    /// The kinds that say why a decision was blind with the view on.
+    pub const BLIND: [Self; 4] = [Self::ViewNotSynced, Self::ViewStale, Self::ViewForbidden, Self::NoOffer];
 
     pub fn is_warning(&self) -> bool {
         Self::WARNINGS.iter().any(|kind| std::mem::discriminant(kind) == std::mem::discriminant(self))
@@ -104,7 +218,10 @@ impl Note<'_> {
             self,
             Self::ZonesUnknown
                 | Self::SingleZone
+                | Self::Follower
                 | Self::PrefersOwnZones
+                | Self::PrefersOtherPods
+                | Self::NoNodeHasKey
                 | Self::AlreadySpread
                 | Self::NoWeightedZone
                 | Self::SpreadWouldFeedCordon
@@ -131,9 +248,22 @@ impl fmt::Display for Note<'_> {
             Self::UnknownStrategy(value) => {
                 return write!(
                     f,
-                    "{} {} is ignored: use spread, rotate, colocate or none",
+                    "{} {} is ignored: use balance, spread, rotate, colocate or none",
                     keys::STRATEGY,
                     Quoted(value)
+                );
+            }
+            Self::PoolForbidden(name) => {
+                return write!(f, "the pool {name} is passed over: this namespace may not use it");
+            }
+            Self::InvalidGangSize(value) => {
+                return write!(f, "the gang size {} is ignored: use a number from 1 to 10000", Quoted(value));
+            }
+            Self::TolerationForbidden(key) => {
+                return write!(
+                    f,
+                    "the pod is unchanged: its namespace's whitelist lacks the pool's toleration {}",
+                    Quoted(key)
                 );
             }
             Self::CordonOutOfReach(zone) => return write!(f, "the pod cannot reach the cordoned zone {zone} anyway"),
@@ -149,6 +279,19 @@ impl fmt::Display for Note<'_> {
             Self::SoftForClaim => "zone rules are preferences, since a claim may be bound to any zone",
             Self::SoftForAntiAffinity => "zone rules are preferences, since its anti-affinity needs several zones",
             Self::SoftForOwnSpread => "zone rules are preferences, since its own hard spread needs more zones",
+            Self::TookBack => "the rules of an earlier pass are taken back",
+            Self::Follower => "it follows a node or other pods, so it gets only the pool's tolerations",
+            Self::SoftForGate => "zone rules are preferences, since whoever lifts its gate may add a selector",
+            Self::SoftForGuest => "zone rules are preferences, since a guest's hardware may be in any zone",
+            Self::VolumesZones => "its volume is tied to zones, so the pool's are left out",
+            Self::ViewNotSynced => "the decision is blind: the cluster view is not synced yet",
+            Self::ViewStale => "the decision is blind: the cluster view is stale",
+            Self::ViewForbidden => "the decision is blind: the cluster view is forbidden to read what it needs",
+            Self::NoOffer => "the decision is blind: none of the pod's zones has a node for it, or is known to grow",
+            Self::NoLease => "the home is the run's hash, since no Lease could be had",
+            Self::PrefersOtherPods => "no zone is chosen or spread over, since the pod prefers the zone of other pods",
+            Self::NoNodeHasKey => "spread is left out on a key that none of the pod's nodes has",
+            Self::SpreadSoftened => "hard spread is soft, since it would count a zone with no node for the pod",
             Self::ZonesUnknown => "no zone is chosen, since neither the pool nor the pod lists its zones",
             Self::SingleZone => "no zone is chosen, since the pod has only one",
             Self::PrefersOwnZones => "no zone is chosen, since the pod prefers zones already",

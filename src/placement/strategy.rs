@@ -1,63 +1,125 @@
-//! Step 7: which strategy applies, and the zone that `rotate` or `colocate` chooses.
-
-use std::borrow::Cow;
+//! Step 7: which strategy applies, and the zone that it chooses.
 
 use strum::VariantArray;
 
+use super::additions::Additions;
+use super::balance::{self, Need};
+use super::reason::{Basis, Hold};
+use super::subject::Subject;
 use super::terms::Terms;
-use super::zones::{ZONE_WEIGHT, Zones};
-use super::{Additions, Note, Subject, pick, spread};
+use super::zones::Zones;
+use super::{LeaseRequest, Note, firmness, home, pick, preferences, spread};
 use crate::config::{Firmness, Mode, Strategy};
-use crate::model::labels::{Operator, Requirement, keys};
+use crate::model::labels::keys;
 use crate::model::pod::Preferred;
+use crate::model::text::Text;
+use crate::view::View;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct StrategyChoice<'a> {
     pub asked: Strategy,
     /// Whether the pod's annotation asked, rather than its pool.
     pub by_annotation: bool,
     /// Differs from `asked` where that stood back.
     pub applied: Strategy,
-    /// The zone that was chosen. An audit of `rotate` chooses none.
-    pub zone: Option<&'a str>,
+    /// The zone that was chosen. An audit chooses only a hashed home.
+    pub zone: Option<Text<'a>>,
+    /// Why it was that zone.
+    pub basis: Option<Basis>,
+    /// Why it is or is not required. `rotate` never requires.
+    pub hold: Option<Hold>,
+}
+
+impl StrategyChoice<'_> {
+    pub fn is_required(&self) -> bool {
+        self.hold.is_some_and(Hold::is_required)
+    }
 }
 
 pub(super) fn apply<'a>(
     subject: Subject<'a>,
+    view: Option<&View>,
     zones: &Zones<'a>,
     terms: &mut Terms<'a>,
     additions: &mut Additions<'a>,
     notes: &mut Vec<Note<'a>>,
-) -> StrategyChoice<'a> {
-    let Subject { pod, pool, pool_name, workload, context, .. } = subject;
+) -> (StrategyChoice<'a>, Option<LeaseRequest>) {
+    let Subject { pool, workload, .. } = subject;
     let annotated = annotated(subject, notes);
     let asked = annotated.unwrap_or(if workload.gang { pool.gang_strategy } else { pool.strategy });
-    let mut choice = StrategyChoice { asked, by_annotation: annotated.is_some(), applied: asked, zone: None };
+    // A zone that `balance` has just chosen stays as firm as it was, even if this replica is blind.
+    let is_blind = zones.survey.is_none() && !subject.recent.is_some_and(|recent| recent.is_pinned);
+    let applied = if asked == Strategy::Balance && is_blind { Strategy::Rotate } else { asked };
+    let mut choice =
+        StrategyChoice { asked, by_annotation: annotated.is_some(), applied, zone: None, basis: None, hold: None };
 
-    if matches!(asked, Strategy::Rotate | Strategy::Balance | Strategy::Colocate) {
+    let mut lease = None;
+    if !matches!(applied, Strategy::Spread | Strategy::None) {
         match candidates(subject, zones) {
-            Ok(zones) if asked == Strategy::Colocate => choice.zone = pick::home(workload.run, &zones),
-            Ok(_) if pool.mode == Mode::Audit => additions.would_rotate = true,
-            Ok(zones) => choice.zone = pick::in_turn(pool_name, (context.turn)(pool_name), &zones),
+            Ok(_) if pool.mode == Mode::Audit && (applied != Strategy::Colocate || zones.survey.is_some()) => {
+                additions.would_choose = Some(applied);
+            }
+            Ok(weighted) if applied == Strategy::Colocate => {
+                let view = view.filter(|_| pool.mode != Mode::Audit);
+                if let Some(home) = home::choose(subject, view, zones, &weighted, notes) {
+                    (choice.zone, choice.basis, lease) = (Some(home.zone), Some(home.basis), home.lease);
+                }
+            }
+            Ok(weighted) => choose_for_pod(subject, zones, &weighted, &mut choice),
             Err(why) => {
                 why.add_to(notes);
-                let spreads = asked != Strategy::Colocate && why == Note::ZonesUnknown;
+                let spreads = applied != Strategy::Colocate && why == Note::ZonesUnknown;
                 choice.applied = if spreads { Strategy::Spread } else { Strategy::None };
             }
         }
     }
-    match choice.zone {
-        Some(zone) if asked == Strategy::Colocate && pool.colocation == Firmness::Required && !zones.soft => {
-            terms.pin(zone);
+
+    let firmness = match choice.applied {
+        Strategy::Colocate => Some(pool.colocation),
+        Strategy::Balance => Some(pool.balancing),
+        _ => None,
+    };
+    choice.hold =
+        choice.zone.as_ref().zip(firmness).map(|(zone, firmness)| firmness::hold(subject, zones, zone, firmness));
+    match &choice.zone {
+        Some(zone) if choice.is_required() => terms.pin(zone),
+        zone => {
+            preferences::soft_zones(subject, zones, zone.is_some() || additions.would_choose.is_some(), additions);
+            zone.iter().for_each(|zone| preferences::chosen_zone(subject, zone, additions));
         }
-        Some(zone) => {
-            let rule = Requirement::new(keys::ZONE, Operator::In, [zone]);
-            additions.prefer(pod, Cow::Owned(Preferred::new(ZONE_WEIGHT, vec![rule])));
-        }
-        None if choice.applied == Strategy::Spread => additions.spread = spread::constraints(subject, zones, notes),
-        None => {}
     }
-    choice
+    if choice.applied == Strategy::Spread {
+        additions.spread = spread::constraints(subject, zones, notes);
+    }
+    (choice, lease)
+}
+
+/// `rotate` and `balance`.
+fn choose_for_pod<'a>(
+    subject: Subject<'a>,
+    zones: &Zones<'a>,
+    weighted: &[(&str, u8)],
+    choice: &mut StrategyChoice<'a>,
+) {
+    let kept = subject
+        .recent
+        .and_then(|recent| recent.zone.as_deref())
+        .filter(|zone| weighted.iter().any(|(known, _)| known == zone));
+    let chosen = match (kept, zones.survey.as_ref().filter(|_| choice.applied == Strategy::Balance)) {
+        (Some(zone), _) => Some((zone, Basis::Kept)),
+        (None, Some(survey)) => {
+            let need = Need::Pod { is_required: subject.pool.balancing == Firmness::Required && !zones.soft };
+            balance::least_loaded(subject, survey, weighted, need).map(|(offer, basis)| (&*offer.zone, basis))
+        }
+        (None, None) => {
+            let pool = subject.choice.governed_by();
+            choice.applied = Strategy::Rotate;
+            pick::in_turn(pool, (subject.context.turn)(pool), weighted).map(|zone| (zone, Basis::Turn))
+        }
+    };
+    let Some((zone, basis)) = chosen else { return };
+    (choice.zone, choice.basis) =
+        (zones.known.iter().flatten().find(|known| known.as_str() == zone).cloned(), Some(basis));
 }
 
 fn annotated<'a>(subject: Subject<'a>, notes: &mut Vec<Note<'a>>) -> Option<Strategy> {
@@ -68,23 +130,24 @@ fn annotated<'a>(subject: Subject<'a>, notes: &mut Vec<Note<'a>>) -> Option<Stra
 }
 
 /// The zones to choose from, with their weights, or why none is chosen.
-///
-/// A zone chosen on the first pass is a preference of the pod's own on the second, or its only zone.
-fn candidates<'a>(
+fn candidates<'z, 'a>(
     Subject { config, pod, pool, .. }: Subject<'a>,
-    zones: &Zones<'a>,
-) -> Result<Vec<(&'a str, u8)>, Note<'a>> {
+    zones: &'z Zones<'a>,
+) -> Result<Vec<(&'z str, u8)>, Note<'a>> {
     let known = zones.known.as_ref().ok_or(Note::ZonesUnknown)?;
-    if known.len() == 1 {
+    if known.len() <= 1 {
         return Err(Note::SingleZone);
     }
     if pod.spec.preferred_terms().iter().flat_map(Preferred::rules).any(|rule| config.is_zone_key(&rule.key)) {
         return Err(Note::PrefersOwnZones);
     }
+    if pod.spec.attraction_keys().any(|key| config.is_zone_key(key)) {
+        return Err(Note::PrefersOtherPods);
+    }
     if pod.spec.spread.iter().any(|own| config.is_zone_key(&own.topology_key)) {
         return Err(Note::AlreadySpread);
     }
     let weighted: Vec<_> =
-        known.iter().map(|zone| (*zone, pool.zone_weight(zone))).filter(|(_, weight)| *weight > 0).collect();
+        known.iter().map(|zone| (zone.as_str(), pool.zone_weight(zone))).filter(|(_, weight)| *weight > 0).collect();
     if weighted.is_empty() { Err(Note::NoWeightedZone) } else { Ok(weighted) }
 }

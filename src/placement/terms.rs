@@ -7,6 +7,7 @@ use super::{Note, Skip};
 use crate::config::Snapshot;
 use crate::model::labels::{Operator, Requirement, Requirements, ValueSet, keys};
 use crate::model::pod::Pod;
+use crate::model::text::Text;
 
 /// Each term is read together with the whole `nodeSelector`. This bounds the product of the two, and so the memory.
 const MAX_TERMS_TIMES_SELECTORS: usize = 5_000;
@@ -92,9 +93,9 @@ impl<'a> Terms<'a> {
     }
 
     /// Holds the pod to one of its known zones. Nothing is asked of the terms after this.
-    pub fn pin(&mut self, zone: &'a str) {
+    pub fn pin(&mut self, zone: &Text<'a>) {
         for term in &mut self.0 {
-            term.added.push(Cow::Owned(Requirement::new(keys::ZONE, Operator::In, [zone])));
+            term.added.push(Cow::Owned(Requirement::new(keys::ZONE, Operator::In, [zone.clone()])));
         }
     }
 
@@ -127,6 +128,11 @@ impl<'a> Terms<'a> {
             };
             names.is_satisfiable() && term.on_zones(config).all(has_another)
         })
+    }
+
+    /// The rules added so far, each with the index of its term.
+    pub fn added(&self) -> impl Iterator<Item = (usize, &Requirement<'a>)> {
+        self.0.iter().flat_map(|term| term.added.iter().map(|rule| (term.index, &**rule)))
     }
 
     /// The added rules, by the index of their term.

@@ -1,7 +1,7 @@
 //! Step 2: is the pod batch work, is it part of a gang, and which run is it in?
 
 use super::pick;
-use crate::config::{Snapshot, WorkloadRule};
+use crate::config::{BUILT_IN_WORKLOADS, Pool, Snapshot, WorkloadRule};
 use crate::model::labels::keys;
 use crate::model::pod::Pod;
 
@@ -11,11 +11,30 @@ const SERVICE_OWNERS: [&str; 3] = ["ReplicaSet", "StatefulSet", "ReplicationCont
 /// An Elastic Fabric Adapter, whose traffic cannot leave its zone.
 const EFA: &str = "vpc.amazonaws.com/efa";
 
+const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+const GROUP_LABEL: &str = "scheduling.x-k8s.io/pod-group";
+const GROUP_ANNOTATIONS: [&str; 2] = ["scheduling.k8s.io/group-name", "kueue.x-k8s.io/pod-group-name"];
+const KUEUE_SIZE: &str = "kueue.x-k8s.io/pod-group-total-count";
+const MAX_GANG_SIZE: u32 = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Gang {
+    #[strum(to_string = "its rule says so")]
+    ByRule,
+    #[strum(to_string = "it declares a pod group, which names its run")]
+    DeclaredGroup,
+    #[strum(to_string = "it is an Indexed Job's and has a subdomain, so its pods talk to each other")]
+    IndexedJob,
+    #[strum(to_string = "it requests an EFA, whose traffic cannot leave a zone")]
+    Fabric,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Workload<'a> {
     /// `None` for a pod that is batch only because it carries the flag.
     pub rule: Option<&'a WorkloadRule>,
     pub gang: bool,
+    pub why_gang: Option<Gang>,
     /// The same for every pod of one run.
     pub run: u64,
 }
@@ -30,28 +49,70 @@ impl<'a> Workload<'a> {
     }
 }
 
-pub(super) fn classify<'a>(config: &'a Snapshot, pod: &Pod<'_>, namespace: &str) -> Option<Workload<'a>> {
-    let rule = config.workloads.iter().find(|rule| matches(rule, pod));
-    let serves = || pod.metadata.owner_references.iter().any(|owner| SERVICE_OWNERS.contains(&&*owner.kind));
-    if rule.is_none() && (pod.annotation(keys::ENABLED).is_none() || serves()) {
+/// The workload that a pod belongs to, whether or not it would be changed.
+pub fn workload_of<'a>(config: &'a Snapshot, pod: &Pod<'_>, namespace: &str) -> Option<Workload<'a>> {
+    let found = config.workloads.iter().enumerate().find(|(_, rule)| matches(rule, pod));
+    let serves = || SERVICE_OWNERS.iter().any(|kind| pod.metadata.is_owned_by(kind));
+    if found.is_none() && (pod.annotation(keys::ENABLED).is_none() || serves()) {
         return None;
     }
-    let gang = rule.is_some_and(|rule| rule.gang) || pod.spec.devices().any(|device| device == EFA);
-    Some(Workload { rule, gang, run: run(rule.map_or(&[], |rule| &rule.run_labels), pod, namespace) })
+    let rule = found.map(|(_, rule)| rule);
+    let is_users = found.is_some_and(|(index, _)| index + BUILT_IN_WORKLOADS.len() < config.workloads.len());
+    let is_gangs = rule.is_some_and(|rule| rule.gang);
+    let names_run = rule.is_some_and(|rule| !rule.run_labels.is_empty() || !rule.run_annotations.is_empty());
+
+    // A rule of one's own that says "no gang" is the way to opt out of the two kinds that no rule describes.
+    let group = declared_group(pod).filter(|_| if is_gangs { !names_run } else { !is_users });
+    let is_meshed = !is_users && !pod.spec.subdomain.is_empty() && pod.annotation(COMPLETION_INDEX).is_some();
+    let gang = if is_gangs {
+        Some(Gang::ByRule)
+    } else if group.is_some() {
+        Some(Gang::DeclaredGroup)
+    } else if is_meshed {
+        Some(Gang::IndexedJob)
+    } else {
+        pod.spec.devices().any(|device| device == EFA).then_some(Gang::Fabric)
+    };
+    let run = match group {
+        Some((name, replica)) => pick::hash([namespace, name].into_iter().chain(replica)),
+        None => run(rule, pod, namespace),
+    };
+    Some(Workload { rule, gang: gang.is_some(), why_gang: gang, run })
+}
+
+fn declared_group<'p>(pod: &'p Pod<'_>) -> Option<(&'p str, Option<&'p str>)> {
+    let named = [pod.label(GROUP_LABEL)].into_iter().chain(GROUP_ANNOTATIONS.map(|key| pod.annotation(key)));
+    named.flatten().find(|name| !name.is_empty()).map(|name| (name, None)).or(pod.spec.group())
+}
+
+/// Each size that the pod states for its gang, or what it wrote if that is none.
+pub(super) fn stated_size<'p>(pod: &'p Pod<'_>) -> impl Iterator<Item = Result<u32, &'p str>> {
+    let stated = [keys::GANG_SIZE, KUEUE_SIZE].into_iter().filter_map(|key| pod.annotation(key));
+    stated.map(|text| text.trim().parse().ok().filter(|size| (1..=MAX_GANG_SIZE).contains(size)).ok_or(text))
+}
+
+pub(super) fn gang_size(pod: &Pod<'_>, pool: &Pool) -> u32 {
+    stated_size(pod).find_map(Result::ok).unwrap_or(pool.assumed_gang_size)
 }
 
 fn matches(rule: &WorkloadRule, pod: &Pod<'_>) -> bool {
     let mut owners = pod.metadata.owner_references.iter();
+    let fits = |found: Option<&str>, wanted: &Option<String>| {
+        found.is_some_and(|value| wanted.as_ref().is_none_or(|only| only == value))
+    };
     rule.owner.as_ref().is_none_or(|(kind, group)| owners.any(|owner| *owner.kind == **kind && owner.group() == group))
-        && (rule.labels.iter())
-            .all(|(key, wanted)| pod.label(key).is_some_and(|value| wanted.as_ref().is_none_or(|only| only == value)))
+        && rule.labels.iter().all(|(key, wanted)| fits(pod.label(key), wanted))
+        && rule.annotations.iter().all(|(key, wanted)| fits(pod.annotation(key), wanted))
 }
 
-fn run(labels: &[String], pod: &Pod<'_>, namespace: &str) -> u64 {
-    let values = labels.iter().map(|key| pod.label(key));
-    let fallback = (labels.is_empty() || values.clone().any(|value| value.is_none())).then(|| {
-        let owner = pod.metadata.controller().map(|owner| &*owner.uid).filter(|uid| !uid.is_empty());
-        owner.unwrap_or(pod.metadata.stable_name())
-    });
+fn run(rule: Option<&WorkloadRule>, pod: &Pod<'_>, namespace: &str) -> u64 {
+    let values = (rule.iter().flat_map(|rule| &rule.run_labels).map(|key| pod.label(key)))
+        .chain(rule.iter().flat_map(|rule| &rule.run_annotations).map(|key| pod.annotation(key)));
+    let is_named = values.clone().next().is_some() && values.clone().all(|value| value.is_some());
+    let fallback = (!is_named).then(|| owner_or_name(pod));
     pick::hash([namespace].into_iter().chain(values.map(Option::unwrap_or_default)).chain(fallback))
+}
+
+pub(super) fn owner_or_name<'p>(pod: &'p Pod<'_>) -> &'p str {
+    pod.metadata.controller().and_then(|owner| owner.uid.if_set()).unwrap_or(pod.metadata.stable_name())
 }

@@ -1,22 +1,44 @@
 //! The zone half of step 5, and step 6: the pool's zones and the cordons, as requirements or as a preference.
 
-use std::borrow::Cow;
-
+use super::Note;
+use super::subject::Subject;
 use super::terms::Terms;
-use super::{Additions, Note, Subject};
 use crate::config::{Cordon, Strictness};
-use crate::model::labels::{Operator, Requirement, Requirements, keys};
-use crate::model::pod::Preferred;
+use crate::model::labels::Requirement;
+use crate::model::pod::Pod;
+use crate::model::text::Text;
+use crate::view::Survey;
 
-/// The heaviest weight there is. Karpenter tries only a pod's heaviest preference as a requirement.
-pub const ZONE_WEIGHT: i32 = 100;
-
+#[derive(Default)]
 pub struct Zones<'a> {
-    /// For a `soft` pod, the zones that it would have if the rules were required.
-    pub known: Option<Vec<&'a str>>,
+    /// For a soft pod, the zones that it would have if the rules were required.
+    pub known: Option<Vec<Text<'a>>>,
     /// The pod may need any zone, so what concerns zones is only preferred.
     pub soft: bool,
-    pub has_preferred_cordon: bool,
+    /// It is soft for nothing but want of sight: a node for it in a zone shows that it can run there.
+    pub trusts_nodes: bool,
+    pub mounts: Mounts,
+    /// The pool's zone rules and the cordoned zones, as far as they are only preferred.
+    pub wanted: &'a [Requirement<'a>],
+    pub avoided: Vec<&'a str>,
+    pub survey: Option<Survey>,
+    /// The keys of the pool's spread that none of the pod's nodes has.
+    pub missing_keys: Vec<String>,
+}
+
+/// What is known of the pod's volumes.
+#[derive(Clone, Default)]
+pub struct Mounts {
+    /// The zones that some of them tie it to.
+    pub zones: Option<Vec<Text<'static>>>,
+    /// Some may be anywhere, or on one node.
+    pub has_unknown: bool,
+}
+
+impl Mounts {
+    pub fn unknown(pod: &Pod<'_>) -> Self {
+        Self { zones: None, has_unknown: pod.spec.has_claim() }
+    }
 }
 
 /// What steps 5 and 6 would require of the pod's zone.
@@ -29,18 +51,20 @@ struct Plan<'a> {
     notes: Vec<Note<'a>>,
 }
 
+/// Also gives the terms that a soft pod would have, were it not soft.
 pub(super) fn settle<'a>(
     subject: Subject<'a>,
+    mounts: Mounts,
     terms: &mut Terms<'a>,
-    additions: &mut Additions<'a>,
     notes: &mut Vec<Note<'a>>,
-) -> Zones<'a> {
+) -> (Zones<'a>, Option<Terms<'a>>) {
+    let pool_zones = if mounts.zones.is_some() { &[][..] } else { &subject.pool.zone_rules };
     let mut forced = Vec::new();
     let (plan, softened) = loop {
-        let plan = Plan::new(subject, terms.clone());
-        let softened = why_soft(subject, plan.known.as_deref());
+        let plan = Plan::new(subject, pool_zones, terms.clone());
+        let softened = why_soft(subject, &mounts, &plan);
         // A forced cordon is required even of a soft pod. The plan is then made again from the terms as they
-        // will stand, which is what a second pass starts from, so that it finds nothing to add.
+        // will stand, which is what a second pass starts from where they are not taken back.
         let is_due = |cordon: &&'a Cordon| {
             cordon.force
                 && !plan.notes.contains(&Note::CordonLeavesNoZone(&cordon.zone))
@@ -54,23 +78,36 @@ pub(super) fn settle<'a>(
     notes.extend(plan.notes.iter().filter(|note| !forced.contains(note)));
     notes.extend(softened);
 
-    let soft = softened.is_some();
-    let avoided = if soft || plan.known.is_none() { plan.unforced } else { Vec::new() };
+    let avoided = if softened.is_some() || plan.known.is_none() { plan.unforced } else { Vec::new() };
     notes.extend(avoided.iter().map(|zone| Note::CordonOnlyPreferred(zone)));
-    let wanted = if soft && plan.takes_pool_zones { &subject.pool.zone_rules[..] } else { &[] };
-    if let Some(preference) = preference(wanted, &avoided) {
-        additions.prefer(subject.pod, Cow::Owned(preference));
+    let zones = Zones {
+        known: plan.known.map(|known| known.into_iter().map(Text::from).collect()),
+        // A guest that lists its own zones is held to its cordons like any pod, but to no zone and no spread.
+        soft: softened.is_some() || subject.choice.host.is_some(),
+        trusts_nodes: !subject.pod.spec.has_resource_claim()
+            && match softened {
+                None if subject.choice.host.is_none() => true,
+                None | Some(Note::SoftForGuest | Note::VolumesZones) => {
+                    !subject.pod.spec.is_gated() && !mounts.has_unknown
+                }
+                Some(_) => false,
+            },
+        wanted: if softened.is_some() && plan.takes_pool_zones { pool_zones } else { &[] },
+        avoided,
+        mounts,
+        ..Zones::default()
+    };
+    if softened.is_some() {
+        return (zones, Some(plan.terms));
     }
-    if !soft {
-        *terms = plan.terms;
-    }
-    Zones { known: plan.known, soft, has_preferred_cordon: !avoided.is_empty() }
+    *terms = plan.terms;
+    (zones, None)
 }
 
 impl<'a> Plan<'a> {
-    fn new(subject: Subject<'a>, mut terms: Terms<'a>) -> Self {
+    fn new(subject: Subject<'a>, pool_zones: &'a [Requirement<'a>], mut terms: Terms<'a>) -> Self {
         let (config, mut notes, mut unforced) = (subject.config, Vec::new(), Vec::new());
-        let takes_pool_zones = terms.add_zone_rules(&subject.pool.zone_rules, config, &mut notes);
+        let takes_pool_zones = terms.add_zone_rules(pool_zones, config, &mut notes);
         let mut known = terms.known_zones(config);
         let mut seen = Vec::new();
         // Forced cordons come first: one can rule out the only term that kept the zones from being known.
@@ -96,33 +133,31 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn cordons<'a>(subject: Subject<'a>) -> impl Iterator<Item = &'a Cordon> {
+pub(super) fn cordons<'a>(subject: Subject<'a>) -> impl Iterator<Item = &'a Cordon> {
     let all = subject.config.cordons.iter().map(|cordon| &**cordon);
-    all.filter(move |cordon| cordon.is_live(subject.context.now) && cordon.covers(subject.pool_name))
+    all.filter(move |cordon| cordon.is_live(subject.context.now) && subject.choice.is_under(cordon))
 }
 
 /// Why requiring zones of this pod might strand it, if it might.
-fn why_soft<'a>(Subject { config, pod, pool, .. }: Subject<'a>, known: Option<&[&str]>) -> Option<Note<'a>> {
-    let left = known.map_or(1, <[_]>::len);
+fn why_soft<'a>(
+    Subject { config, pod, pool, choice, .. }: Subject<'a>,
+    mounts: &Mounts,
+    plan: &Plan<'_>,
+) -> Option<Note<'a>> {
+    let left = plan.known.as_ref().map_or(1, Vec::len);
     let needs_more = pod.spec.spread.iter().any(|own| {
         own.is_hard()
             && config.is_zone_key(&own.topology_key)
             && (!own.honors_affinity()
                 || own.min_domains.is_some_and(|min| usize::try_from(min).is_ok_and(|min| min > left)))
     });
-    if pool.pods_with_claims == Strictness::Preferred && pod.spec.has_claim() {
-        Some(Note::SoftForClaim)
-    } else if pod.spec.anti_affinity_keys().any(|key| config.is_zone_key(key)) {
-        Some(Note::SoftForAntiAffinity)
-    } else {
-        needs_more.then_some(Note::SoftForOwnSpread)
-    }
-}
-
-/// One preferred term for the wanted zones and against the avoided ones. Where the two clash, the cordons win.
-fn preference<'a>(wanted: &'a [Requirement<'a>], avoided: &[&'a str]) -> Option<Preferred<'a>> {
-    let avoid = (!avoided.is_empty()).then(|| Requirement::new(keys::ZONE, Operator::NotIn, avoided.iter().copied()));
-    let agree = Requirements::from_iter(wanted.iter().chain(&avoid)).is_satisfiable();
-    let rules: Vec<_> = wanted.iter().filter(|_| agree).cloned().chain(avoid).collect();
-    (!rules.is_empty()).then(|| Preferred::new(ZONE_WEIGHT, rules))
+    let causes = [
+        (pool.pods_with_claims == Strictness::Preferred && mounts.has_unknown, Note::SoftForClaim),
+        (pod.spec.anti_affinity_keys().any(|key| config.is_zone_key(key)), Note::SoftForAntiAffinity),
+        (needs_more, Note::SoftForOwnSpread),
+        (pool.pods_with_gates == Strictness::Preferred && pod.spec.is_gated(), Note::SoftForGate),
+        (mounts.zones.is_some(), Note::VolumesZones),
+        (choice.host.is_some() && plan.takes_pool_zones, Note::SoftForGuest),
+    ];
+    causes.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why)
 }

@@ -1,6 +1,8 @@
 //! Prometheus metrics. Every label's values come from the code or from the config, never from a pod.
 
+mod samples;
 mod series;
+mod view;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,11 +15,11 @@ use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use strum::{IntoStaticStr, VariantArray, VariantNames};
 
+use self::samples::gauge;
 use self::series::{Decided, OfReview};
 use super::log;
 use crate::admission::Summary;
@@ -52,6 +54,7 @@ pub struct Metrics {
     notes: Family<OfReview<Reason>, Counter>,
     warnings: Family<OfReview<Reason>, Counter>,
     refusals: Family<Reason, Counter>,
+    blind: Family<OfReview<Reason>, Counter>,
     duration: Histogram,
 }
 
@@ -64,6 +67,7 @@ impl Metrics {
             notes: Family::default(),
             warnings: Family::default(),
             refusals: Family::default(),
+            blind: Family::default(),
             duration: Histogram::new(exponential_buckets(25e-6, 4.0, 9)),
         };
         let registry = &mut all.registry;
@@ -76,6 +80,12 @@ impl Metrics {
             "Time from a review's headers to its answer",
             all.duration.clone(),
         );
+        if live.cluster.is_some() {
+            registry.register("blind_decisions", "Decisions that the cluster view could not inform", all.blind.clone());
+            Note::BLIND
+                .iter()
+                .for_each(|note| drop(all.blind.get_or_create(&OfReview::real([("reason", note.into())]))));
+        }
         registry.register_collector(Box::new(State(live)));
         // A series that appears with its first count shows no increase, and would raise no alert.
         for refusal in Refusal::VARIANTS {
@@ -90,14 +100,17 @@ impl Metrics {
     }
 
     pub fn decided(&self, config: &Snapshot, decision: &Decision<'_>, summary: &Summary<'_>, dry_run: bool) {
-        // The parentheses keep it apart from any real pool, since a label value cannot hold them.
-        let pool = summary.pool.map_or("", |pool| if config.names_pool(pool) { pool } else { "(other)" });
+        let pool = summary.pool.map_or("", |pool| config.metric_label(pool));
         let (outcome, reason) = (summary.outcome, summary.reason);
         let labels = Decided { pool: pool.into(), workload: summary.workload.unwrap_or("").into(), outcome, reason };
         self.decisions.get_or_create(&OfReview { labels, dry_run }).inc();
         for note in &decision.notes {
             let family = if note.is_warning() { &self.warnings } else { &self.notes };
-            family.get_or_create(&OfReview { labels: [("reason", note.into())], dry_run }).inc();
+            let labels = OfReview { labels: [("reason", note.into())], dry_run };
+            family.get_or_create(&labels).inc();
+            if Note::BLIND.contains(note) {
+                self.blind.get_or_create(&labels).inc();
+            }
         }
     }
 
@@ -127,18 +140,6 @@ impl fmt::Debug for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("live state")
     }
-}
-
-type Sample<'a> = (Vec<(&'static str, &'a str)>, f64);
-
-fn gauge<'a>(
-    out: &mut DescriptorEncoder<'_>,
-    name: &str,
-    help: &str,
-    samples: impl IntoIterator<Item = Sample<'a>>,
-) -> fmt::Result {
-    let mut metric = out.encode_descriptor(name, help, None, MetricType::Gauge)?;
-    samples.into_iter().try_for_each(|(labels, value)| ConstGauge::new(value).encode(metric.encode_family(&labels)?))
 }
 
 impl Collector for State {
@@ -189,6 +190,6 @@ impl Collector for State {
                 MetricType::Counter,
             )?)?;
         }
-        Ok(())
+        live.cluster.as_ref().map_or(Ok(()), |cluster| view::encode(out, cluster, &config, now))
     }
 }

@@ -20,7 +20,7 @@ use tracing::info;
 
 use self::listener::{Limits, Listener};
 use self::metrics::Metrics;
-pub use self::reviews::LookUp;
+pub use self::reviews::Calls;
 use crate::live::Live;
 
 /// The API server keeps an idle connection for 90 s, and does not retry a review on one that we closed under it.
@@ -41,7 +41,7 @@ pub struct Options {
     pub listen: SocketAddr,
     pub admin_listen: SocketAddr,
     pub shutdown_delay: Duration,
-    pub look_up: Option<LookUp>,
+    pub calls: Calls,
 }
 
 /// Serves until a signal, then drains.
@@ -54,7 +54,7 @@ pub async fn serve(live: Arc<Live>, options: Options) -> Result<(), Error> {
     let reviews = Listener::bind(options.listen, REVIEW_LIMITS, Some(tls::acceptor(live.clone())?))?;
     let admin = Listener::bind(options.admin_listen, ADMIN_LIMITS, None)?;
     info!(listen = %reviews.address, admin_listen = %admin.address, version = env!("CARGO_PKG_VERSION"), "listening");
-    let reviews = reviews.spawn(reviews::router(live.clone(), metrics.clone(), options.look_up), &live, &metrics);
+    let reviews = reviews.spawn(reviews::router(live.clone(), metrics.clone(), options.calls), &live, &metrics);
     let _admin = admin.spawn(admin::router(live.clone(), metrics.clone()), &live, &metrics);
 
     // Endpoints take a few seconds to drop a terminating pod, and until then reviews keep coming.

@@ -1,8 +1,9 @@
 //! `POST /mutate` and `POST /validate`.
 
+use std::hash::{BuildHasher, RandomState};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::Body;
@@ -24,25 +25,41 @@ use crate::admission::{self, Request, ReviewText, Turns};
 use crate::config::Namespace;
 use crate::live::Live;
 use crate::model::text::clip;
-use crate::placement::{Context, Skip};
+use crate::placement::{Context, LeaseRequest, Skip};
 
-/// Fetches a namespace that the cache has not seen yet.
-pub type LookUp = Box<dyn Fn(String) -> BoxFuture<'static, Namespace> + Send + Sync>;
+/// For all of a review's calls about its Lease, so that no pod is held for half a second.
+const LEASE_TIMEOUT: Duration = Duration::from_millis(450);
+/// Each further one means that another replica changed the Lease in between.
+const MAX_LEASE_ATTEMPTS: u32 = 3;
+
+type LookUp = dyn Fn(String) -> BoxFuture<'static, Namespace> + Send + Sync;
+type Settle = dyn Fn(LeaseRequest, String, tokio::time::Instant) -> BoxFuture<'static, bool> + Send + Sync;
+
+/// The only calls that a review may make.
+#[derive(Default)]
+pub struct Calls {
+    /// Fetches a namespace that the cache has not seen yet.
+    pub look_up: Option<Box<LookUp>>,
+    /// Does what a decision asks of its run's Lease, for a pod of this namespace and by this time. False if it could not.
+    pub settle: Option<Box<Settle>>,
+}
 
 struct Reviews {
     live: Arc<Live>,
     metrics: Arc<Metrics>,
-    look_up: Option<LookUp>,
+    calls: Calls,
+    random: RandomState,
     budget: Budget,
     answers: Answers,
     turns: Turns,
 }
 
-pub fn router(live: Arc<Live>, metrics: Arc<Metrics>, look_up: Option<LookUp>) -> Router {
+pub fn router(live: Arc<Live>, metrics: Arc<Metrics>, calls: Calls) -> Router {
     let reviews = Reviews {
         live,
         metrics,
-        look_up,
+        calls,
+        random: RandomState::new(),
         budget: Budget::default(),
         answers: Answers::default(),
         turns: Turns::default(),
@@ -85,25 +102,48 @@ impl Reviews {
         if let Some(why) = skip {
             request.pod = Err(why);
         }
-        let namespace = match (self.live.namespace(&request.namespace), &self.look_up) {
+        let namespace = match (self.live.namespace(&request.namespace), &self.calls.look_up) {
             (None, Some(look_up)) if request.pod.is_ok() => {
                 Some(Arc::new(look_up(request.namespace.to_string()).await))
             }
             (cached, _) => cached,
         };
 
-        let (config, now) = (self.live.snapshot(), Timestamp::now());
+        let namespace = namespace.as_deref().unwrap_or(&Namespace::PLAIN);
+        let (mut deadline, mut attempts, mut lease_failed) = (None, 0, false);
+        loop {
+            let lease = match self.decide(&request, namespace, lease_failed) {
+                Ok(response) => return Ok(response),
+                Err(lease) => lease,
+            };
+            attempts += 1;
+            let deadline = *deadline.get_or_insert_with(|| tokio::time::Instant::now() + LEASE_TIMEOUT);
+            lease_failed = match self.calls.settle.as_ref().filter(|_| attempts <= MAX_LEASE_ATTEMPTS) {
+                Some(settle) => !settle(lease, request.namespace.to_string(), deadline).await,
+                None => true,
+            };
+        }
+    }
+
+    fn decide(
+        &self,
+        request: &Request<'_>,
+        namespace: &Namespace,
+        lease_failed: bool,
+    ) -> Result<Vec<u8>, LeaseRequest> {
+        let (config, now, view) =
+            (self.live.snapshot(), Timestamp::now(), self.live.cluster.as_ref().map(|cluster| &cluster.view));
         let context = Context {
-            namespace_name: &request.namespace,
-            namespace: namespace.as_deref().unwrap_or(&Namespace::PLAIN),
-            now,
             turn: &|pool| self.turns.next(&config, pool, request.dry_run),
+            view,
+            admission: view.map_or(0, |_| self.random.hash_one(&request.uid)),
+            lease_failed,
+            ..Context::new(&request.namespace, namespace, now)
         };
-        let response = admission::mutate(&config, &request, context, |decision, summary| {
+        admission::mutate(&config, request, context, |decision, summary| {
             self.metrics.decided(&config, decision, summary, request.dry_run);
-            log::decision(now, &request, summary);
-        });
-        Ok(response)
+            log::decision(now, request, summary);
+        })
     }
 
     async fn validate(&self, body: Body) -> Result<Vec<u8>, Failure> {
@@ -160,7 +200,8 @@ mod tests {
         let live = Arc::new(Live::default());
         live.publish(&Store::default());
         let metrics = Arc::new(Metrics::new(live.clone()));
-        let router = router(live, metrics.clone(), Some(Box::new(|_| panic!("planted"))));
+        let router =
+            router(live, metrics.clone(), Calls { look_up: Some(Box::new(|_| panic!("planted"))), settle: None });
         let request = json!({"uid": "u", "operation": "CREATE", "kind": {"kind": "Pod"}, "object": job_pod(json!({}))});
         let request = hyper::Request::post("/mutate").body(json!({"request": request}).to_string()).unwrap();
         let bytes = router.oneshot(request).await.unwrap().into_body().collect().await.unwrap().to_bytes();

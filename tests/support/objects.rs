@@ -82,13 +82,13 @@ pub fn review(pod: &Value) -> Vec<u8> {
     serde_json::to_vec(&review).unwrap()
 }
 
-/// The pod after the response's patch, which must allow it and only add.
+/// The pod after the response's patch, which must allow it, and only add unless the pod has our record.
 pub fn patched(pod: &Value, response: &[u8]) -> Value {
     let (response, mut pod) = (&serde_json::from_slice::<Value>(response).unwrap()["response"], pod.clone());
     assert_eq!(response["allowed"], true);
     if let Some(encoded) = response["patch"].as_str() {
         let patch: json_patch::Patch = serde_json::from_slice(&BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
-        assert!(patch.iter().all(|operation| matches!(operation, json_patch::PatchOperation::Add(_))));
+        assert!(is_patched(&pod) || patch.iter().all(|operation| matches!(operation, json_patch::PatchOperation::Add(_))));
         json_patch::patch(&mut pod, &patch).unwrap();
     }
     pod

@@ -105,11 +105,6 @@ impl Request {
     }
 }
 
-/// Whether zonespread wrote the cordon of this name itself, for a zone that it found sick.
-pub fn is_automatic(config_map: &str) -> bool {
-    config_map.starts_with("auto-cordon-")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

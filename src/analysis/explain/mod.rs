@@ -2,8 +2,10 @@
 
 mod slips;
 mod steps;
+mod zones;
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -11,13 +13,15 @@ use serde_json::Value;
 
 pub use self::slips::{Slip, note_partly_flagged_gangs};
 pub use self::steps::Step;
+use self::zones::ZoneRow;
 use crate::admission::Summary;
-use crate::analysis::replay::{self, Replay, replay};
+use crate::analysis::replay::{self, Replay};
 use crate::config::{Config, Strategy};
 use crate::manifest::workload::{self, PodTemplate, Role};
 use crate::model::labels::keys;
 use crate::model::pod::Pod;
-use crate::placement::{FlagSource, Outcome, Record};
+use crate::placement::{Context, FlagSource, Outcome, Record, Submission};
+use crate::view::View;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -46,6 +50,9 @@ pub struct Explanation {
     pub decision: Value,
     pub verdict: String,
     pub steps: Vec<Step>,
+    /// Only with the cluster view.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub zones: Vec<ZoneRow>,
     pub notes: Vec<String>,
     pub slips: Vec<Slip>,
     pub patch: json_patch::Patch,
@@ -70,6 +77,7 @@ pub struct Setting<'a> {
     pub namespaces: &'a HashMap<String, Value>,
     /// The namespaces whose pods the API server does not send to the webhook.
     pub unreached: &'a BTreeSet<String>,
+    pub view: Option<&'a Mutex<View>>,
     pub now: Timestamp,
 }
 
@@ -105,10 +113,20 @@ pub fn explain(
     if is_stored {
         replay::rewind(given, &mut before)?;
     }
+    let (config, namespace) = (setting.config, &*template.namespace);
+    // The API server has done this by the time it calls a webhook.
+    for (key, value) in
+        config.namespace(namespace).selected_labels().filter(|_| !is_stored && kind != "AdmissionReview")
+    {
+        json_patch::merge(&mut before, &serde_json::json!({"spec": {"nodeSelector": {key: value}}}));
+    }
 
     // From the JSON, since the patch depends on which parents that has.
     let written = Pod::deserialize(&before)?;
-    let replay = replay(setting.config, &written, &template.namespace, setting.now);
+    let context = Context { view: setting.view, ..Context::new(namespace, config.namespace(namespace), setting.now) };
+    let submission = Submission::new(&config.snapshot, &written, context);
+    let replay =
+        Replay { config, pod: submission.pod(), namespace, decision: submission.decide(&config.snapshot, context) };
     let (decision, patch, mut pod) = (&replay.decision, replay.patch(), before.clone());
     json_patch::patch(&mut pod, &patch)?;
     Ok(Explanation {
@@ -124,6 +142,7 @@ pub fn explain(
             Outcome::Skipped(why) => format!("unchanged, since {why}"),
         },
         steps: steps::of(&template.namespace, &replay, setting.now),
+        zones: zones::of(decision),
         notes: history(given, &replay, is_stored).into_iter().chain(caveats(template, &replay)).collect(),
         slips: slips::find(kind, object, template, decision, setting),
         before: before.clone(),
@@ -151,28 +170,32 @@ fn history(given: &Pod<'_>, replay: &Replay<'_>, is_stored: bool) -> Option<Stri
         }
         (None, true) if given.annotation(keys::AUDIT).is_some() => format!("This pod was audited. {shown}"),
         (None, true) => format!("This pod exists, and was not patched. {shown}"),
-        (Some(_), false) => "This pod has a record already, so this is a second pass.".into(),
+        (Some(_), false) => "This pod has a record already, so what that shows to be ours is taken back first.".into(),
         (None, false) => return None,
     })
 }
 
 /// Where the real pods may come out otherwise.
-fn caveats(template: &PodTemplate, Replay { config, decision, .. }: &Replay<'_>) -> Option<String> {
-    let chose = decision.strategy.filter(|choice| choice.zone.is_some()).map(|choice| choice.applied);
-    let percent = decision.pool.and_then(|pool| config.snapshot.pool(pool.name)).map_or(0, |pool| pool.rollout_percent);
+fn caveats(template: &PodTemplate, Replay { decision, .. }: &Replay<'_>) -> Option<String> {
+    let chose = decision.strategy.as_ref().filter(|choice| choice.zone.is_some()).map(|choice| choice.applied);
+    let percent = decision.pool.and_then(|pool| pool.rules).map_or(0, |pool| pool.rollout_percent);
     let by_rollout = decision.flag == Some(FlagSource::Rollout) && (1..100).contains(&percent);
+    let is_hashed = chose == Some(Strategy::Colocate) && decision.survey.is_none();
     let mut parts = Vec::new();
     if chose == Some(Strategy::Rotate) {
         parts.push("Each pod gets the next zone in turn. This is the first.");
     }
+    if decision.strategy.as_ref().and_then(|choice| choice.basis).is_some_and(|basis| basis.is_by_load()) {
+        parts.push(
+            "This is the first pod, in the cluster as it is now. Each adds to its zone's load, and ties go at random.",
+        );
+    }
     let runs_by_uid =
         decision.workload.is_some_and(|workload| workload.run_labels().iter().any(|key| key.ends_with("uid")));
-    if template.has_made_up_uid && runs_by_uid && (by_rollout || chose == Some(Strategy::Colocate)) {
+    if template.has_made_up_uid && runs_by_uid && (by_rollout || is_hashed) {
         parts.push("A run's home zone and its place in a rollout follow from its uid, which is made up here.");
     }
-    if template.role.as_ref().is_some_and(|role| role.has_made_up_run)
-        && (by_rollout || chose == Some(Strategy::Colocate))
-    {
+    if template.role.as_ref().is_some_and(|role| role.has_made_up_run) && (by_rollout || is_hashed) {
         parts.push("A run's home zone and its place in a rollout follow from its name, which is made up here.");
     }
     let unread = template.role.as_ref().and_then(Role::caveat);

@@ -12,7 +12,7 @@ use crate::model::text::{Quoted, closest};
 use crate::placement::{Decision, Outcome, PoolSource, Skip};
 
 /// The keys that authors set, and those that zonespread writes.
-const SETTINGS: [&str; 3] = [keys::ENABLED, keys::STRATEGY, keys::POOL];
+const SETTINGS: [&str; 4] = [keys::ENABLED, keys::STRATEGY, keys::POOL, keys::GANG_SIZE];
 const WRITTEN: [&str; 4] = [keys::GROUP, keys::DECISION, keys::AUDIT, keys::CONFIG];
 
 #[derive(Debug, Serialize)]
@@ -102,7 +102,7 @@ pub fn note_partly_flagged_gangs(explained: &mut [Explanation]) {
 
 /// Annotations written as labels, and keys that are nearly ours.
 fn misplaced(metadata: &Value, owner: &str, path: &str) -> Vec<Slip> {
-    let as_labels = [keys::ENABLED, keys::STRATEGY].into_iter();
+    let as_labels = [keys::ENABLED, keys::STRATEGY, keys::GANG_SIZE].into_iter();
     let as_labels =
         as_labels.filter(|key| has(metadata, "labels", key) && !has(metadata, "annotations", key)).map(|key| {
             let message = format!("{key} is a label on {owner}, and only an annotation counts");

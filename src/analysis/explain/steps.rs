@@ -8,7 +8,9 @@ use crate::config::{Config, Mode, Pool, Snapshot, Strategy};
 use crate::model::labels::{Operator, Requirement, keys};
 use crate::model::pod::Pod;
 use crate::model::text::Quoted;
-use crate::placement::{Decision, FlagSource, Note, Outcome, PoolSource, Skip, StrategyChoice, Workload};
+use crate::placement::{
+    Decision, FlagSource, Gang, Note, Outcome, PoolChoice, PoolSource, Skip, StrategyChoice, Workload,
+};
 
 #[derive(Debug, Serialize)]
 pub struct Step {
@@ -40,10 +42,12 @@ pub(super) fn of(namespace: &str, replay: &Replay<'_>, now: Timestamp) -> Vec<St
 
 fn step_of(note: &Note<'_>) -> &'static str {
     match note {
-        Note::InvalidPoolName(_) => "pool",
+        Note::TookBack | Note::Follower => "can move",
+        Note::InvalidPoolName(_) | Note::PoolForbidden(_) => "pool",
         Note::InvalidFlag(_) => "enabled",
-        Note::NodeRulesConflict | Note::ZoneRulesConflict | Note::AuthorsZones => "rules",
+        Note::NodeRulesConflict | Note::ZoneRulesConflict | Note::AuthorsZones | Note::VolumesZones => "rules",
         Note::SoftForClaim | Note::SoftForAntiAffinity | Note::SoftForOwnSpread => "rules",
+        Note::SoftForGate | Note::SoftForGuest | Note::TolerationForbidden(_) => "rules",
         Note::CordonOutOfReach(_) | Note::CordonLeavesNoZone(_) | Note::CordonOnlyPreferred(_) => "cordons",
         _ => "strategy",
     }
@@ -59,24 +63,30 @@ struct Steps<'a, 'd> {
 
 impl Steps<'_, '_> {
     fn walk(&mut self, now: Timestamp) -> Option<()> {
-        let (decision, snapshot) = (self.decision, &self.config.snapshot);
+        let decision = self.decision;
         let skip = if let Outcome::Skipped(why) = decision.outcome { Some(why) } else { None };
-        let is_fixed = decision.workload.is_none() && !matches!(skip, Some(Skip::NotBatch | Skip::SystemConfigBroken));
-        if let Some(why) = skip.filter(|_| is_fixed) {
-            self.all.push(Step::new("can move", format!("no: {why}"), None));
+        let fixed = decision.follows.or(skip.filter(|why| why.is_about_its_place()));
+        self.all.push(Step::new("can move", fixed.map_or("yes".into(), |why| format!("no: {why}")), None));
+        if fixed.is_some() && decision.workload.is_none() {
             return None;
         }
-        self.all.push(Step::new("can move", "yes", None));
         self.all.push(self.batch(skip));
         let (workload, choice) = (decision.workload?, decision.pool?);
-        let pool = snapshot.pool(choice.name);
         let mut step = Step::new("pool", choice.name, self.pool_source(choice.source));
-        step.details.extend(skip.filter(|_| pool.is_none()).map(|why| why.to_string()));
+        step.details.extend(
+            choice
+                .host
+                .map(|host| format!("a guest of {host}: it borrows that pool's settings, tolerations and zones")),
+        );
+        step.details.extend(skip.filter(|_| choice.rules.is_none()).map(|why| why.to_string()));
         self.all.push(step);
-        let pool = pool?;
+        let pool = choice.rules?;
         self.all.push(self.enabled(decision.flag?, pool));
-        let strategy = decision.strategy?;
-        self.all.extend([self.rules(pool), self.cordons(choice.name, now), self.strategy(strategy, workload, pool)]);
+        if fixed.is_some() && decision.is_enabled {
+            self.all.push(self.rules(pool));
+        }
+        let strategy = decision.strategy.as_ref()?;
+        self.all.extend([self.rules(pool), self.cordons(choice, now), self.strategy(strategy, workload, pool)]);
         Some(())
     }
 
@@ -112,7 +122,8 @@ impl Steps<'_, '_> {
                 format!("the built-in rule {}", rule.name)
             }
         });
-        Step::new("batch", if workload.gang { "yes, a gang" } else { "yes" }, source)
+        let details = workload.why_gang.filter(|why| *why != Gang::ByRule).iter().map(ToString::to_string).collect();
+        Step { details, ..Step::new("batch", if workload.gang { "yes, a gang" } else { "yes" }, source) }
     }
 
     fn pool_source(&self, source: PoolSource<'_>) -> String {
@@ -124,6 +135,8 @@ impl Steps<'_, '_> {
             PoolSource::NodeAffinity(key) => format!("the pod's node affinity on {key}"),
             PoolSource::Namespace => format!("{} on the namespace {}", keys::POOL, self.namespace),
             PoolSource::OwnHardware => "the pod names no pool, and picks its own hardware".into(),
+            PoolSource::Gated => "the pod names no pool, and whoever lifts its gate may pick hardware".into(),
+            PoolSource::NoFallback => "the pod names no pool, and its namespace may use no fallback".into(),
             PoolSource::Default => match snapshot.system_source.as_ref().filter(|_| snapshot.default_pool != "default")
             {
                 Some(name) => format!("defaultPool in the ConfigMap {name}"),
@@ -144,11 +157,9 @@ impl Steps<'_, '_> {
                 self.origin(&field, pool, own.rollout_percent.is_some(), pool.rollout_percent == 0)
             }
         };
-        let mut step = Step::new("enabled", if self.decision.strategy.is_some() { "yes" } else { "no" }, source);
+        let mut step = Step::new("enabled", if self.decision.is_enabled { "yes" } else { "no" }, source);
         if self.decision.outcome == Outcome::Skipped(Skip::NotFlagged) {
             step.details.push(format!("annotate the pod or its namespace with {}: {}", keys::ENABLED, Quoted("true")));
-        } else if self.decision.outcome == Outcome::Skipped(Skip::TooLarge) {
-            step.result = "yes".into();
         } else if pool.mode == Mode::Audit {
             step.details.push(format!("audit only, by {mode}"));
         }
@@ -173,9 +184,9 @@ impl Steps<'_, '_> {
         Step { details, ..Step::new("rules", result, source) }
     }
 
-    fn cordons(&self, pool: &str, now: Timestamp) -> Step {
+    fn cordons(&self, pool: PoolChoice<'_>, now: Timestamp) -> Step {
         let all = self.config.snapshot.cordons.iter();
-        let live: Vec<_> = all.filter(|cordon| cordon.is_live(now) && cordon.covers(pool)).collect();
+        let live: Vec<_> = all.filter(|cordon| cordon.is_live(now) && pool.is_under(cordon)).collect();
         if live.is_empty() {
             return Step::new("cordons", "none", None);
         }
@@ -190,8 +201,8 @@ impl Steps<'_, '_> {
         Step { details, ..Step::new("cordons", zones.join(", "), format!("the ConfigMap {}", names.join(", "))) }
     }
 
-    fn strategy(&self, choice: StrategyChoice<'_>, workload: Workload<'_>, pool: &Pool) -> Step {
-        let (StrategyChoice { asked, applied, .. }, own) = (choice, &pool.own.policy);
+    fn strategy(&self, choice: &StrategyChoice<'_>, workload: Workload<'_>, pool: &Pool) -> Step {
+        let (asked, applied, own) = (choice.asked, choice.applied, &pool.own.policy);
         let source = if choice.by_annotation {
             format!("the pod's annotation {}", keys::STRATEGY)
         } else if workload.gang {
@@ -201,10 +212,23 @@ impl Steps<'_, '_> {
         };
         let result = if asked == applied { applied.to_string() } else { format!("{applied}, not {asked}") };
         let (additions, zones) = (&self.decision.additions, self.decision.zones.as_deref().unwrap_or_default());
-        let chosen = choice.zone.or(additions.would_rotate.then_some("the next in turn"));
-        let details = (chosen.iter().map(|zone| format!("choose {zone}, of {}", zones.join(", "))))
-            .chain(additions.spread.iter().map(|spread| format!("spread {spread}")))
-            .collect();
+        let among = Vec::from_iter(zones.iter().map(|zone| zone.as_str())).join(", ");
+        let unnamed = additions
+            .would_choose
+            .map(|strategy| if strategy == Strategy::Rotate { "the next in turn" } else { "one" });
+        // Blind, the strategy's name says it all.
+        let has_sight = self.decision.survey.is_some();
+        let basis = choice.basis.filter(|_| has_sight).map(|basis| format!(": {basis}")).unwrap_or_default();
+        let hold = choice.hold.filter(|hold| has_sight || hold.is_required());
+        let details = (choice
+            .zone
+            .as_deref()
+            .or(unnamed)
+            .map(|zone| format!("choose {zone}, of {among}{basis}"))
+            .into_iter())
+        .chain(hold.map(|hold| format!("{}: {hold}", if hold.is_required() { "required" } else { "only preferred" })))
+        .chain(additions.spread.iter().map(|spread| format!("spread {spread}")))
+        .collect();
         Step { details, ..Step::new("strategy", result, source) }
     }
 }

@@ -19,7 +19,7 @@ use crate::manifest::workload::PodTemplate;
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::{OwnedPod, Pod};
 use crate::model::text::Text;
-use crate::placement::{self, Context, Outcome, Skip};
+use crate::placement::{self, Context, Decision, Outcome};
 
 pub struct Intake<'a> {
     config: &'a Config,
@@ -109,7 +109,7 @@ impl<'a> Intake<'a> {
         let (config, settings) = (&self.config.snapshot, self.config.namespace(namespace));
         let turns = self.turns;
         let turn = |pool: &str| turns.next(config, pool, false);
-        let context = Context { namespace_name: namespace, namespace: settings, now: self.now, turn: &turn };
+        let context = Context { turn: &turn, ..Context::new(namespace, settings, self.now) };
         let replay = Replay {
             config: self.config,
             pod: written,
@@ -117,7 +117,7 @@ impl<'a> Intake<'a> {
             decision: placement::decide(config, written, context),
         };
         let decision = &replay.decision;
-        if cannot_move(decision.outcome) {
+        if cannot_move(decision) {
             self.note(Gap::CannotMove);
             return self.leave(info);
         }
@@ -172,8 +172,6 @@ impl<'a> Intake<'a> {
     }
 }
 
-fn cannot_move(outcome: Outcome) -> bool {
-    use Skip::{DaemonSet, ExclusiveTopology, KueueTopology, MirrorPod, NamesNodes, NodeName, PodAffinity};
-    let obstacles = [NodeName, MirrorPod, DaemonSet, NamesNodes, PodAffinity, KueueTopology, ExclusiveTopology];
-    matches!(outcome, Outcome::Skipped(why) if obstacles.contains(&why))
+fn cannot_move(decision: &Decision<'_>) -> bool {
+    decision.follows.is_some() || matches!(decision.outcome, Outcome::Skipped(why) if why.is_about_its_place())
 }

@@ -5,11 +5,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{InstallArgs, config_maps, label_value};
-use crate::analysis::cordon::{check_zone, config_map_name, is_automatic};
+use crate::analysis::cordon::{check_zone, config_map_name};
 use crate::cli::input::inventory;
 use crate::cli::output::{BOLD, OutputArgs, PLAIN, Page, WARN};
 use crate::cli::{Error, Exit};
 use crate::config::{Document, Role, Source, Store};
+use crate::health::cordons::is_automatic;
 
 /// Let batch pods back into a zone
 ///

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::analysis::cordon::{Effect, is_automatic};
+use crate::analysis::cordon::Effect;
 use crate::cli::output::{BOLD, DIM, OutputArgs, PLAIN, Page, WARN};
 use crate::cli::{Error, Exit};
 use crate::config::{Cordon, Snapshot};
+use crate::health::cordons::is_automatic;
 
 #[derive(Serialize)]
 struct Listing<'a> {

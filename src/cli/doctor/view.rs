@@ -6,6 +6,7 @@ use serde_json::json;
 use super::visit::Visit;
 use crate::analysis::doctor::view::{self, CORDON_RIGHTS, Right, VIEW, VIEW_RIGHTS};
 use crate::cli::Error;
+use crate::cli::input::view::runs_with_view;
 use crate::config::Snapshot;
 use crate::sources::cluster;
 
@@ -20,8 +21,7 @@ impl Visit<'_> {
         let Some(pod) = deployment.and_then(|deployment| deployment.spec?.template.spec) else {
             return Ok(self.view_is_unknown(config));
         };
-        let mut args = pod.containers.iter().flat_map(|container| container.args.iter().flatten());
-        if !args.any(|arg| arg == "--cluster-view") {
+        if !runs_with_view(&pod) {
             self.checks.extend(config.into_iter().flat_map(view::off));
             return Ok(false);
         }

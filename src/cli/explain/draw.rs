@@ -34,6 +34,29 @@ pub fn explanation(page: &mut Page, explanation: &Explanation) -> Result<(), Err
             page.tab(RESULT).put(DIM, "- ").wrap(PLAIN, detail);
         }
     }
+    if let Some(unit) = explanation.zones.first().map(|row| &row.balance_by) {
+        let head = ["zone".into(), "offer".into(), "room".into(), format!("load ({unit})"), String::new()];
+        let rows = explanation.zones.iter().map(|row| {
+            let load = row.load.map_or("weight 0".into(), |load| format!("{load:.1}"));
+            [
+                row.zone.clone(),
+                row.offer.clone(),
+                row.room.to_string(),
+                load,
+                if row.is_chosen { "chosen" } else { "" }.into(),
+            ]
+        });
+        let rows: Vec<[String; 5]> = [head].into_iter().chain(rows).collect();
+        let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0) + 2;
+        page.gap();
+        for (index, row) in rows.iter().enumerate() {
+            for (column, cell) in row.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
+                page.tab(RESULT + (0..column).map(width).sum::<usize>())
+                    .put(if index == 0 { DIM } else { PLAIN }, cell);
+            }
+            page.end();
+        }
+    }
     if !explanation.patch.is_empty() {
         diff(page.gap(), &output::yaml(&explanation.before)?, &output::yaml(&explanation.pod)?);
     }

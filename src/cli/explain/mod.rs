@@ -5,10 +5,12 @@ mod targets;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::input::view::{self, ViewArgs};
 use super::input::{ClusterArgs, ConfigArgs, Scope, files, reach};
 use super::output::{self, Page};
 use super::{Error, Exit};
@@ -45,6 +47,8 @@ pub struct Args {
     scope: Scope,
     #[command(flatten)]
     config: ConfigArgs,
+    #[command(flatten)]
+    view: ViewArgs,
     /// The output's format
     #[arg(long, short, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
@@ -110,8 +114,11 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     }
 
     let unreached = reach::unreached(connection)?;
+    let now = Timestamp::now();
+    let view = args.view.is_on(&args.cluster, is_live)?.then(|| view::from_cluster(&args.cluster, &config, now));
+    let view = view.transpose()?.map(Mutex::new);
     let setting =
-        Setting { config: &config, namespaces: &manifests.namespaces, unreached: &unreached, now: Timestamp::now() };
+        Setting { config: &config, namespaces: &manifests.namespaces, unreached: &unreached, view: view.as_ref(), now };
     let explained = manifests.pods().map(|(kind, object, template)| {
         let failed = |cause: explain::Error| Error::Input { origin: kind.into(), cause: cause.to_string() };
         explain::explain(kind, object, template, &setting).map_err(failed)

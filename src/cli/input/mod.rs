@@ -5,6 +5,7 @@ mod config;
 pub mod files;
 pub mod inventory;
 pub mod reach;
+pub mod view;
 
 pub use cluster::{ClusterArgs, Scope, namespace_name};
 pub use config::{ConfigArgs, WEBHOOK};

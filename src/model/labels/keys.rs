@@ -8,6 +8,11 @@ pub const POOL: &str = "zonespread.dev/pool";
 pub const GROUP: &str = "zonespread.dev/group";
 pub const ENABLED: &str = "zonespread.dev/enabled";
 pub const STRATEGY: &str = "zonespread.dev/strategy";
+pub const GANG_SIZE: &str = "zonespread.dev/gang-size";
+/// Label on a Lease that is ours: `home` or `health`.
+pub const LEASE: &str = "zonespread.dev/lease";
+/// Label on a cordon that zonespread wrote itself.
+pub const AUTOMATIC: &str = "zonespread.dev/automatic";
 pub const DECISION: &str = "zonespread.dev/decision";
 pub const AUDIT: &str = "zonespread.dev/audit";
 
@@ -32,12 +37,9 @@ pub const ZONE_NAME_KEYS: [&str; 5] = [
 /// A zone key whose values (`usw2-az1`) cannot be matched with names without asking the cloud.
 pub const ZONE_ID: &str = "topology.k8s.aws/zone-id";
 
-pub const POOL_KEYS: [&str; 4] = [
-    "karpenter.sh/nodepool",
-    "eks.amazonaws.com/nodegroup",
-    "cloud.google.com/gke-nodepool",
-    "kubernetes.azure.com/agentpool",
-];
+pub const NODE_POOL: &str = "karpenter.sh/nodepool";
+pub const POOL_KEYS: [&str; 4] =
+    [NODE_POOL, "eks.amazonaws.com/nodegroup", "cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool"];
 
 /// The current name of a key that the kubelet also sets, to the same value, under an old name.
 pub fn canonical(key: &str) -> &str {

@@ -8,7 +8,7 @@ mod status;
 use bounded_static::ToStatic;
 use serde::Deserialize;
 
-pub use self::scheduling::{InclusionPolicy, NodeAffinity, Preferred, Spread, Term, WhenUnsatisfiable};
+pub use self::scheduling::{InclusionPolicy, NodeAffinity, NodeSelector, Preferred, Spread, Term, WhenUnsatisfiable};
 pub use self::spec::Spec;
 pub use self::status::Status;
 use super::json::or_default;

@@ -3,8 +3,7 @@
 use bounded_static::ToStatic;
 use serde::Deserialize;
 
-use super::scheduling::NodeSelector;
-use super::{NodeAffinity, Preferred, Spread, Term};
+use super::{NodeAffinity, NodeSelector, Preferred, Spread, Term};
 use crate::model::json::{Listed, Present, kept, or_default};
 use crate::model::labels::{Labels, Requirement};
 use crate::model::resources::Resources;
@@ -25,6 +24,12 @@ pub struct Spec<'a> {
     #[serde(deserialize_with = "or_default")]
     pub priority: i32,
     pub scheduler_name: Text<'a>,
+    pub subdomain: Text<'a>,
+    #[serde(deserialize_with = "or_default")]
+    os: Named<'a>,
+    /// Kubernetes 1.35 has the first, and later releases the second.
+    workload_ref: Option<GroupRef<'a>>,
+    scheduling_group: Option<GroupRef<'a>>,
     #[serde(deserialize_with = "or_default")]
     scheduling_gates: Vec<Named<'a>>,
     #[serde(deserialize_with = "kept")]
@@ -83,6 +88,39 @@ impl<'a> Spec<'a> {
         self.affinity.iter().flat_map(|affinity| &affinity.pod_anti_affinity.required).map(|term| &*term.topology_key)
     }
 
+    /// The topology keys of its preferred pod affinity.
+    pub fn attraction_keys(&self) -> impl Iterator<Item = &str> {
+        let terms = self.affinity.iter().flat_map(|affinity| &affinity.pod_affinity.preferred);
+        terms.map(|weighted| &*weighted.pod_affinity_term.topology_key)
+    }
+
+    /// Whether it prefers some nodes, or to be near or far from some pods.
+    pub fn has_preferences(&self) -> bool {
+        let on_pods =
+            |own: &Affinity<'_>| !own.pod_affinity.preferred.is_empty() || !own.pod_anti_affinity.preferred.is_empty();
+        !self.preferred_terms().is_empty() || self.affinity.as_ref().is_some_and(on_pods)
+    }
+
+    /// Whether the API server merges the pod's value for this label into one of its selectors, after webhooks have run.
+    pub fn merges_label(&self, key: &str) -> bool {
+        let sides = self.affinity.iter().flat_map(|own| [&own.pod_affinity, &own.pod_anti_affinity]);
+        let terms =
+            sides.flat_map(|side| side.required.iter().chain(side.preferred.iter().map(|one| &one.pod_affinity_term)));
+        (terms.flat_map(|term| term.match_label_keys.iter().chain(&term.mismatch_label_keys)))
+            .chain(self.spread.iter().flat_map(|own| &own.match_label_keys))
+            .any(|named| &**named == key)
+    }
+
+    pub fn os(&self) -> Option<&str> {
+        self.os.name.if_set()
+    }
+
+    /// The name of the group that it is to be scheduled with, and which replica of that group.
+    pub fn group(&self) -> Option<(&str, Option<&str>)> {
+        let group = self.scheduling_group.as_ref().or(self.workload_ref.as_ref())?;
+        Some((group.pod_group_name.if_set().or(group.name.if_set())?, group.pod_group_replica_key.if_set()))
+    }
+
     pub fn is_gated(&self) -> bool {
         !self.scheduling_gates.is_empty()
     }
@@ -95,9 +133,13 @@ impl<'a> Spec<'a> {
         !["", "default-scheduler"].contains(&&*self.scheduler_name)
     }
 
-    /// A generic ephemeral volume does not count: it is made afresh for the pod.
     pub fn has_claim(&self) -> bool {
         !self.volumes.is_empty()
+    }
+
+    /// The names of its claims. That of an `ephemeral` volume, which is made after the pod, is `None`.
+    pub fn claims(&self) -> impl Iterator<Item = Option<&str>> {
+        self.volumes.iter().map(|volume| Some(&*volume.persistent_volume_claim.as_ref()?.claim_name))
     }
 
     pub fn has_resource_claim(&self) -> bool {
@@ -134,12 +176,33 @@ pub struct Affinity<'a> {
 struct PodAffinity<'a> {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution", deserialize_with = "or_default")]
     required: Vec<PodTerm<'a>>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution", deserialize_with = "or_default")]
+    preferred: Vec<WeightedPodTerm<'a>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct WeightedPodTerm<'a> {
+    #[serde(deserialize_with = "or_default")]
+    pod_affinity_term: PodTerm<'a>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct PodTerm<'a> {
     topology_key: Text<'a>,
+    #[serde(deserialize_with = "or_default")]
+    match_label_keys: Vec<Text<'a>>,
+    #[serde(deserialize_with = "or_default")]
+    mismatch_label_keys: Vec<Text<'a>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct GroupRef<'a> {
+    name: Text<'a>,
+    pod_group_name: Text<'a>,
+    pod_group_replica_key: Text<'a>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
@@ -152,11 +215,12 @@ struct Named<'a> {
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Volume<'a> {
     persistent_volume_claim: Option<ClaimSource<'a>>,
+    ephemeral: Present,
 }
 
 impl Listed for Volume<'_> {
     fn is_kept(&self) -> bool {
-        self.persistent_volume_claim.is_some()
+        self.persistent_volume_claim.is_some() || self.ephemeral.0
     }
 }
 

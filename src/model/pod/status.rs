@@ -33,7 +33,7 @@ struct PodCondition<'a>(Condition<'a>);
 
 impl Listed for PodCondition<'_> {
     fn is_kept(&self) -> bool {
-        [SCHEDULED, RESIZE].contains(&&*self.0.r#type) || &*self.0.r#type == SANDBOX && self.0.holds() == Some(false)
+        [SCHEDULED, RESIZE, SANDBOX].contains(&&*self.0.r#type)
     }
 }
 
@@ -56,6 +56,16 @@ impl<'a> Status<'a> {
     /// It then holds no place on a node.
     pub fn has_finished(&self) -> bool {
         matches!(&*self.phase, "Succeeded" | "Failed")
+    }
+
+    /// Whether its containers have been started, though they may have ended since.
+    pub fn has_started(&self) -> bool {
+        matches!(&*self.phase, "Running" | "Succeeded")
+    }
+
+    /// Whether the kubelet has made the pod's sandbox, for which it needs an address. `None` if it has not said.
+    pub fn has_sandbox(&self) -> Option<bool> {
+        self.condition(SANDBOX)?.holds()
     }
 
     /// Its message is what the scheduler said when it last turned the pod down.

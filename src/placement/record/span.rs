@@ -8,8 +8,9 @@ use xxhash_rust::xxh64::xxh64;
 use crate::model::labels::Requirement;
 use crate::model::pod::{Preferred, Spec, Spread};
 use crate::model::taint::Toleration;
+use crate::placement::additions::Additions;
 use crate::placement::lists::{Item, List};
-use crate::placement::{Additions, pick};
+use crate::placement::pick;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span {

@@ -6,7 +6,7 @@ mod zones;
 
 use serde_json::{Value, json};
 
-use super::{Context, Decision, decide};
+use super::{Context, Decision, Submission};
 use crate::config::{Namespace, Snapshot, Store};
 use crate::model::labels::keys::ZONE;
 use crate::model::pod::Pod;
@@ -32,7 +32,9 @@ fn with_decision<T>(
     let text = pod.to_string();
     let pod = serde_json::from_str(&text).unwrap();
     let now = "2030-01-01T00:00:00Z".parse().unwrap();
-    look(&decide(config, &pod, Context { namespace_name: "team", namespace, now, turn: &|_| 0 }), &pod)
+    let context = Context::new("team", namespace, now);
+    let submission = Submission::new(config, &pod, context);
+    look(&submission.decide(config, context), submission.pod())
 }
 
 fn admit(config: &Snapshot, pod: &Value) -> Value {

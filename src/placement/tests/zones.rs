@@ -141,7 +141,7 @@ fn required_colocation_is_a_second_preference_for_a_pod_with_a_claim() {
     assert_eq!(gains(&entries, json!({})), "require zone in (a,b,c); require zone in (c)");
     assert_eq!(
         gains(&entries, claim()),
-        "prefer zone in (a,b,c) (weight 100); prefer zone in (c) (weight 100); [soft_for_claim]"
+        "prefer zone in (a,b,c) (weight 99); prefer zone in (c) (weight 100); [soft_for_claim]"
     );
 }
 

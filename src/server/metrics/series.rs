@@ -7,7 +7,7 @@ use std::fmt;
 use prometheus_client::encoding::{EncodeLabelSet, LabelSetEncoder};
 use strum::VariantArray;
 
-use crate::config::{Mode, Snapshot, UNPOOLED};
+use crate::config::{Mode, Snapshot, Strategy, UNPOOLED};
 use crate::placement::{Note, Outcome, Skip};
 
 /// Past this many pools, only the commonest workloads get series ahead of time: each pool would add about 200.
@@ -60,7 +60,10 @@ pub fn expected(config: &Snapshot) -> Vec<Decided> {
         for &(workload, is_gang) in &workloads {
             let strategy = if is_gang { pool.gang_strategy } else { pool.strategy };
             for outcome in outcomes.into_iter().flatten() {
-                for reason in [strategy.into(), Note::ZonesUnknown.into(), Note::SingleZone.into()] {
+                let when_blind = (strategy == Strategy::Balance).then(|| Strategy::Rotate.into());
+                for reason in
+                    [strategy.into(), Note::ZonesUnknown.into(), Note::SingleZone.into()].into_iter().chain(when_blind)
+                {
                     add(name, workload, (outcome, reason));
                 }
             }

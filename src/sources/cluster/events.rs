@@ -1,4 +1,4 @@
-//! Events on ConfigMaps that are not in force as written, for `kubectl describe`.
+//! Events on ConfigMaps that are not in force as written, and on sick zones, for `kubectl describe`.
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
@@ -9,39 +9,58 @@ use tracing::warn;
 use xxhash_rust::xxh64::xxh64;
 
 use super::call;
-use crate::config::{Problem, ProblemKind};
+use crate::config::{Problem, ProblemKind, Snapshot};
+use crate::health::{Verdict, cordons};
 use crate::model::text::clip;
 
 pub async fn report(api: Api<Event>, namespace: String, problems: Vec<Problem>) {
     for problem in problems {
-        match call(api.create(&PostParams::default(), &event(&namespace, &problem))).await {
-            Err(error) if error.code() != Some(409) => warn!(%error, "cannot create an Event"),
-            _ => {}
-        }
+        let (source, message) = (&problem.source, problem.to_string());
+        let reason = match problem.kind {
+            ProblemKind::Rejected { .. } => "ConfigRejected",
+            ProblemKind::Shadowed { .. } => "ConfigShadowed",
+        };
+        let digest = xxh64(message.as_bytes(), xxh64(source.id.as_bytes(), 0));
+        let about = ObjectReference { uid: Some(source.id.clone()), ..config_map(&namespace, source.name.clone()) };
+        create(api.clone(), event(digest, about, reason, &message)).await;
     }
 }
 
-/// Named by its content, so that of all the replicas that see a problem only one reports it.
-fn event(namespace: &str, problem: &Problem) -> Event {
-    let (source, message, now) = (&problem.source, problem.to_string(), Some(Time(Timestamp::now())));
-    let digest = xxh64(message.as_bytes(), xxh64(source.id.as_bytes(), 0));
-    let reason = match problem.kind {
-        ProblemKind::Rejected { .. } => "ConfigRejected",
-        ProblemKind::Shadowed { .. } => "ConfigShadowed",
-    };
+/// On the system ConfigMap, whose `autoCordon` it is, or else on the cordon that `enforce` would write.
+pub fn sick_zone(namespace: &str, config: &Snapshot, verdict: &Verdict, now: Timestamp) -> Event {
+    let what = format!("the zone {} is sick, by {}", verdict.zone, <&str>::from(verdict.signal));
+    // Replicas notice within seconds of each other, and mostly in the same ten minutes.
+    let digest = xxh64(what.as_bytes(), now.as_second() as u64 / 600);
+    let name = config.system_source.clone().unwrap_or_else(|| cordons::name_of(&verdict.zone));
+    event(digest, config_map(namespace, name), "ZoneSick", &format!("{what}: {}", verdict.evidence))
+}
+
+pub async fn create(api: Api<Event>, event: Event) {
+    match call(api.create(&PostParams::default(), &event)).await {
+        Err(error) if error.code() != Some(409) => warn!(%error, "cannot create an Event"),
+        _ => {}
+    }
+}
+
+fn config_map(namespace: &str, name: String) -> ObjectReference {
+    ObjectReference {
+        api_version: Some("v1".into()),
+        kind: Some("ConfigMap".into()),
+        namespace: Some(namespace.into()),
+        name: Some(name),
+        ..ObjectReference::default()
+    }
+}
+
+/// Named by a digest of its content, so that of all the replicas that see a thing only one reports it.
+fn event(digest: u64, involved_object: ObjectReference, reason: &str, message: &str) -> Event {
+    let now = Some(Time(Timestamp::now()));
     Event {
         metadata: ObjectMeta { name: Some(format!("zonespread.{digest:016x}")), ..ObjectMeta::default() },
-        involved_object: ObjectReference {
-            api_version: Some("v1".into()),
-            kind: Some("ConfigMap".into()),
-            namespace: Some(namespace.into()),
-            name: Some(source.name.clone()),
-            uid: Some(source.id.clone()),
-            ..ObjectReference::default()
-        },
+        involved_object,
         type_: Some("Warning".into()),
         reason: Some(reason.into()),
-        message: Some(clip(&message, 1024).into()),
+        message: Some(clip(message, 1024).into()),
         source: Some(EventSource { component: Some("zonespread".into()), host: None }),
         count: Some(1),
         first_timestamp: now.clone(),

@@ -5,8 +5,11 @@ pub mod client;
 pub mod config;
 pub mod connect;
 mod events;
+pub mod health;
+pub mod leases;
 mod list;
 pub mod namespaces;
+pub mod view;
 pub mod watch;
 
 use std::time::Duration;

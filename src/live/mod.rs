@@ -1,5 +1,7 @@
 //! The state that the watchers keep current and the server reads. It is all that the two share.
 
+mod cluster;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, RwLock};
@@ -9,6 +11,7 @@ use arc_swap::{ArcSwap, ArcSwapOption, Guard};
 use jiff::Timestamp;
 use tracing::{info, warn};
 
+pub use self::cluster::{Cluster, LeaseOutcome};
 use crate::config::{Namespace, Problem, Snapshot, Store};
 use crate::pki::Serving;
 
@@ -16,6 +19,8 @@ use crate::pki::Serving;
 static PLAIN: LazyLock<Arc<Namespace>> = LazyLock::new(Arc::default);
 
 pub struct Live {
+    /// `None` with the cluster view off.
+    pub cluster: Option<Cluster>,
     snapshot: ArcSwap<Snapshot>,
     /// Apart from the snapshot, so that a namespace's change compiles nothing.
     namespaces: RwLock<HashMap<Box<str>, Arc<Namespace>>>,
@@ -33,6 +38,7 @@ pub struct Live {
 impl Default for Live {
     fn default() -> Self {
         Self {
+            cluster: None,
             snapshot: ArcSwap::from_pointee(Store::default().compile()),
             namespaces: RwLock::default(),
             certificate: ArcSwapOption::empty(),
@@ -52,6 +58,10 @@ pub fn share(namespace: Namespace) -> Arc<Namespace> {
 }
 
 impl Live {
+    pub fn new(has_view: bool) -> Self {
+        Self { cluster: has_view.then(Cluster::default), ..Self::default() }
+    }
+
     pub fn snapshot(&self) -> Guard<Arc<Snapshot>> {
         self.snapshot.load()
     }
@@ -77,6 +87,15 @@ impl Live {
 
     pub fn has_config(&self) -> bool {
         self.has_config.load(Ordering::Acquire)
+    }
+
+    pub fn has_namespaces(&self) -> bool {
+        self.has_namespaces.load(Ordering::Acquire)
+    }
+
+    /// For a stored pod, whose namespace is not worth a call.
+    pub fn namespace_or_plain(&self, name: &str) -> Arc<Namespace> {
+        self.namespace(name).unwrap_or_else(|| PLAIN.clone())
     }
 
     pub fn namespace(&self, name: &str) -> Option<Arc<Namespace>> {
@@ -132,7 +151,8 @@ impl Live {
                 "the certificate is expired or not yet valid",
             ),
             (!self.has_config(), "the config has not been read yet"),
-            (!self.has_namespaces.load(Ordering::Acquire), "the namespaces have not been read yet"),
+            (!self.has_namespaces(), "the namespaces have not been read yet"),
+            (self.cluster.as_ref().is_some_and(Cluster::is_worth_waiting_for), "the cluster view is not synced yet"),
         ];
         reasons.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why)
     }

@@ -1,0 +1,45 @@
+//! What the cluster view knew of each zone.
+
+use serde::Serialize;
+
+use crate::placement::Decision;
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ZoneRow {
+    pub zone: String,
+    /// In words.
+    pub offer: String,
+    pub nodes: i64,
+    pub grows: bool,
+    pub room: i64,
+    /// `None` for a zone that weighs 0.
+    pub load: Option<f64>,
+    pub balance_by: String,
+    #[serde(rename = "chosen")]
+    pub is_chosen: bool,
+}
+
+/// Empty for a blind decision.
+pub(super) fn of(decision: &Decision<'_>) -> Vec<ZoneRow> {
+    let Some((survey, pool)) = decision.survey.as_ref().zip(decision.pool.and_then(|choice| choice.rules)) else {
+        return Vec::new();
+    };
+    let rows = survey.zones.iter().map(|own| ZoneRow {
+        zone: own.zone.to_string(),
+        offer: match (own.nodes, if own.grows { ", can grow" } else { "" }) {
+            (0, "") => "none".into(),
+            (1, growth) => format!("1 node{growth}"),
+            (count, growth) => format!("{count} nodes{growth}"),
+        },
+        nodes: own.nodes,
+        grows: own.grows,
+        room: own.room,
+        load: Some(pool.zone_weight(&own.zone))
+            .filter(|weight| *weight > 0)
+            .map(|weight| own.requested / f64::from(weight)),
+        balance_by: pool.balance_by.to_string(),
+        is_chosen: decision.zone() == Some(&own.zone),
+    });
+    rows.collect()
+}

@@ -1,0 +1,162 @@
+//! Where the pods are, for the metrics. Every pool and zone here is named by the config or by a node, never by a pod.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use strum::{IntoStaticStr, VariantArray};
+
+use crate::config::{Mode, Namespace, Pool, Snapshot, UNPOOLED};
+use crate::model::labels::{Requirements, keys};
+use crate::model::node_rules::NodeRules;
+use crate::model::pod::Term;
+use crate::model::resources::Resources;
+use crate::model::text::parse_flag;
+use crate::placement::is_in_rollout;
+use crate::view::{Batch, Census, Phase, PodInfo, Shape};
+
+/// A missed pod that is younger shows a fault that may be going on still.
+const RECENT_SECONDS: i64 = 900;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum State {
+    Running,
+    Starting,
+    Waiting,
+}
+
+#[derive(Debug, Default)]
+pub struct Outcomes(pub BTreeMap<String, PoolOutcome>);
+
+#[derive(Debug, Default)]
+pub struct PoolOutcome {
+    /// A waiting pod is in its chosen zone, or else in the empty one.
+    pub zones: BTreeMap<Arc<str>, ZoneOutcome>,
+    /// Gangs whose bound pods are all in one zone, and the others.
+    pub whole: u64,
+    pub split: u64,
+    pub missed_recently: u64,
+    pub missed_earlier: u64,
+    /// Of the patched pods that wait for the scheduler.
+    pub longest_wait_seconds: i64,
+}
+
+#[derive(Debug, Default)]
+pub struct ZoneOutcome {
+    /// By [`State`].
+    pub pods: [u64; 3],
+    /// Of the bound pods.
+    pub requests: Resources,
+    /// Only for a zone that the pool may use now, so that a cordon is no skew.
+    pub load: Option<f64>,
+}
+
+impl Outcomes {
+    /// `namespace` gives `None` for one whose pods are not sent to the webhook.
+    pub fn of<N: Deref<Target = Namespace>>(
+        census: &Census,
+        config: &Snapshot,
+        namespace: impl Fn(&str) -> Option<N>,
+        now: Timestamp,
+    ) -> Self {
+        let no_zone = Arc::<str>::default();
+        let zones: BTreeSet<_> = census.nodes().map(|(zone, ..)| zone).chain([&no_zone]).collect();
+        let names =
+            config.pools.keys().map(String::as_str).chain([&*config.default_pool, UNPOOLED, Snapshot::OTHER_POOLS]);
+        let empty = || PoolOutcome {
+            zones: zones.iter().map(|zone| ((*zone).clone(), ZoneOutcome::default())).collect(),
+            ..PoolOutcome::default()
+        };
+        let mut all = Self(names.map(|name| (name.into(), empty())).collect());
+
+        let mut gangs = HashMap::new();
+        for pod in census.pods() {
+            let (batch, age) = (pod.batch.as_deref(), now.as_second() - pod.created);
+            if let Some(pool) = batch
+                .and_then(|batch| missed_by(pod, batch, config, &namespace))
+                .and_then(|name| all.pool(config, name))
+            {
+                *(if age <= RECENT_SECONDS { &mut pool.missed_recently } else { &mut pool.missed_earlier }) += 1;
+            }
+            let Some((name, pool)) = pod.pool.as_deref().and_then(|name| Some((name, all.pool(config, name)?))) else {
+                continue;
+            };
+            let state = match pod.phase {
+                Phase::Running => State::Running,
+                Phase::Starting { .. } => State::Starting,
+                Phase::Waiting => State::Waiting,
+                Phase::Held | Phase::Finished => continue,
+            };
+            if state == State::Waiting && batch.is_some_and(|batch| batch.is_patched) {
+                pool.longest_wait_seconds = pool.longest_wait_seconds.max(age);
+            }
+            let zone =
+                pod.node.map_or(pod.chosen_zone().filter(|zone| zones.contains(zone)), |node| census.zone_of(node));
+            if let Some(outcome) = pool.zones.get_mut(zone.unwrap_or(&no_zone)) {
+                outcome.pods[state as usize] += 1;
+                if pod.node.is_some() {
+                    outcome.requests += &pod.shape.requests;
+                }
+            }
+            if let Some((batch, zone)) = batch.filter(|batch| batch.is_gang && pod.node.is_some()).zip(zone) {
+                // A gang in several pools counts in the first by name, the same on every replica.
+                let (first, home, is_split) = gangs.entry(batch.run).or_insert((name, zone, false));
+                (*first, *is_split) = (name.min(*first), *is_split || *home != zone);
+            }
+        }
+        for (name, _, is_split) in gangs.into_values() {
+            all.pool(config, name)
+                .into_iter()
+                .for_each(|pool| *(if is_split { &mut pool.split } else { &mut pool.whole }) += 1);
+        }
+        all.weigh(census, config, now);
+        all
+    }
+
+    fn pool(&mut self, config: &Snapshot, name: &str) -> Option<&mut PoolOutcome> {
+        self.0.get_mut(config.metric_label(name))
+    }
+
+    fn weigh(&mut self, census: &Census, config: &Snapshot, now: Timestamp) {
+        let zones_for = census.zones_for();
+        for (name, outcome) in
+            self.0.iter_mut().filter(|(name, _)| ![UNPOOLED, Snapshot::OTHER_POOLS].contains(&name.as_str()))
+        {
+            let Some(pool) = config.pool(name) else { continue };
+            let (with_nodes, rules) = (zones_for(&plain_shape(pool)), Requirements::from_iter(&pool.zone_rules));
+            let listed = Vec::from_iter(rules.get(keys::ZONE).and_then(|values| values.listed()).into_iter().flatten());
+            let is_cordoned =
+                |zone: &str| config.cordons.iter().any(|one| one.zone == zone && one.is_live(now) && one.covers(name));
+            for (zone, own) in &mut outcome.zones {
+                let may_use = (with_nodes.contains(&**zone) || listed.contains(&&**zone)) && !is_cordoned(zone);
+                let weight = Some(pool.zone_weight(zone)).filter(|weight| may_use && *weight > 0);
+                own.load = weight.map(|weight| pool.balance_by.amount(&own.requests) / f64::from(weight));
+            }
+        }
+    }
+}
+
+/// That of a pod which asks for nothing itself.
+fn plain_shape(pool: &Pool) -> Shape {
+    let term = Term { match_expressions: [&pool.zone_rules[..], &pool.node_rules].concat(), ..Term::default() };
+    let terms = (!term.is_empty()).then(|| vec![term]);
+    Shape {
+        rules: Arc::new(NodeRules { terms, tolerations: pool.own.tolerations.clone(), ..NodeRules::default() }),
+        ..Shape::default()
+    }
+}
+
+/// The pool that would patch the pod, were it created now, if it has no record.
+fn missed_by<'p, N: Deref<Target = Namespace>>(
+    pod: &PodInfo,
+    batch: &'p Batch,
+    config: &Snapshot,
+    namespace: impl Fn(&str) -> Option<N>,
+) -> Option<&'p str> {
+    let missed = batch.missed.as_ref()?;
+    let pool = config.pool(&missed.governed_by).filter(|pool| pool.mode == Mode::Enforce)?;
+    let namespaces = namespace(&pod.namespace)?.flag.as_deref().map(|flag| parse_flag(flag) == Some(true));
+    missed.flag.or(namespaces).unwrap_or_else(|| is_in_rollout(pool, batch.run)).then_some(&missed.pool)
+}

@@ -1,0 +1,71 @@
+//! The cluster view, and what is counted and worked out beside it.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use arc_swap::ArcSwapOption;
+use prometheus_client::metrics::counter::Counter;
+use strum::{IntoStaticStr, VariantArray};
+
+use crate::health::Findings;
+use crate::view::{Blindness, Kind, View};
+
+/// After this a replica takes reviews and decides blind, which is better than a rollout that never ends.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+/// How a call about a run's Lease ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum LeaseOutcome {
+    Created,
+    Updated,
+    Conflict,
+    Read,
+    Absent,
+    Deleted,
+    /// No call was made, since a cap was reached.
+    Capped,
+    /// No call was made, since the last few had failed.
+    Paused,
+    Forbidden,
+    Timeout,
+    Failed,
+}
+
+pub struct Cluster {
+    /// Held for microseconds at a time, and never across a call.
+    pub view: Mutex<View>,
+    /// `None` while the view is blind.
+    pub findings: ArcSwapOption<Findings>,
+    pub unreadable: HashMap<Kind, Counter>,
+    pub lease_calls: HashMap<LeaseOutcome, Counter>,
+    started: Instant,
+}
+
+impl Default for Cluster {
+    fn default() -> Self {
+        Self {
+            view: Mutex::new(View::unsynced()),
+            findings: ArcSwapOption::empty(),
+            unreadable: Kind::ALL.iter().map(|kind| (*kind, Counter::default())).collect(),
+            lease_calls: LeaseOutcome::VARIANTS.iter().map(|outcome| (*outcome, Counter::default())).collect(),
+            started: Instant::now(),
+        }
+    }
+}
+
+impl Cluster {
+    /// A review that panics has changed nothing in it, and a watch that panics ends the process.
+    pub fn view(&self) -> MutexGuard<'_, View> {
+        self.view.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn count_lease_call(&self, outcome: LeaseOutcome) {
+        self.lease_calls.get(&outcome).map(Counter::inc);
+    }
+
+    pub(super) fn is_worth_waiting_for(&self) -> bool {
+        self.started.elapsed() < LONGEST_WAIT && self.view().blindness() == Some(Blindness::NotSynced)
+    }
+}

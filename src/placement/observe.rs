@@ -1,0 +1,157 @@
+//! From a pod to the few facts that the view keeps of it.
+
+use std::sync::Arc;
+
+use bounded_static::ToBoundedStatic;
+use jiff::Timestamp;
+
+use super::lists::Item;
+use super::record::{Stamp, removal};
+use super::subject::Subject;
+use super::{Context, Decision, Record, Skip, Workload, eligibility, pick, pool, workload};
+use crate::config::{Namespace, Snapshot, Strategy};
+use crate::model::labels::{Operator, keys};
+use crate::model::node_rules::NodeRules;
+use crate::model::pod::{Pod, Preferred};
+use crate::model::text::{Text, parse_flag};
+use crate::view::{self, Assumption, Batch, Missed, Phase, PodInfo, Shape};
+
+/// A stored pod. One written by hand, with no uid or time, goes by its name and counts as created `now`.
+pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: Timestamp) -> PodInfo {
+    let namespace_name: Arc<str> = pod.namespace().into();
+    let (node, phase) = (pod.node().map(|name| view::key([name])), phase(&pod));
+    if !pod.metadata.author_set_node_name() {
+        pod.spec.node_name = Text::default();
+    }
+    let (record, workload) = (Record::of(&pod), workload::workload_of(config, &pod, &namespace_name));
+    let (is_free, context) = (eligibility::follows(&pod) == Ok(None), Context::new(&namespace_name, namespace, now));
+    let batch = workload.map(|workload| Box::new(batch(config, &pod, workload, record.as_ref(), context)));
+
+    let may_use = |name: &&str| node.is_some() || config.pool(name).is_some_and(|pool| pool.admits(&namespace_name));
+    let pool = pod.label(keys::POOL).filter(may_use).map(Arc::from);
+    let has_vote = is_free && !is_drawn(config, &pod, record.as_ref());
+    let voter = has_vote
+        .then(|| workload.map_or_else(|| pick::hash([&*namespace_name, workload::owner_or_name(&pod)]), |own| own.run));
+
+    let passing: Vec<Item> = record.iter().flat_map(|record| passing_rules(record, &pod)).collect();
+    removal::remove(&mut pod.spec, &passing, &mut []);
+    // Each of a DaemonSet's pods has rules of its own, and once it is bound nothing reads them.
+    let rules = if is_free || node.is_none() { NodeRules::of(&pod.spec).to_static() } else { NodeRules::default() };
+    let created = pod.metadata.creation_timestamp.0.unwrap_or(now);
+    let scheduled =
+        pod.status.scheduled().filter(|_| node.is_some()).and_then(|condition| condition.last_transition_time.0);
+    PodInfo {
+        key: pod
+            .metadata
+            .uid
+            .if_set()
+            .map_or_else(|| view::key([&*namespace_name, &pod.metadata.name]), |uid| view::key([uid])),
+        created: created.as_second(),
+        bound: scheduled.unwrap_or(created).as_second(),
+        shape: Arc::new(Shape { rules: Arc::new(rules), requests: pod.requests() }),
+        namespace: namespace_name,
+        phase,
+        node,
+        pool,
+        voter,
+        batch,
+    }
+}
+
+fn phase(pod: &Pod<'_>) -> Phase {
+    match pod.node() {
+        _ if pod.status.has_finished() => Phase::Finished,
+        None if pod.spec.is_gated() || pod.metadata.deletion_timestamp.0 => Phase::Held,
+        None => Phase::Waiting,
+        Some(_) if pod.status.has_started() => Phase::Running,
+        // The kubelet takes the sandbox down when it stops a pod.
+        Some(_) if pod.metadata.deletion_timestamp.0 => Phase::Starting { has_sandbox: None },
+        Some(_) => Phase::Starting { has_sandbox: pod.status.has_sandbox() },
+    }
+}
+
+fn batch(
+    config: &Snapshot,
+    pod: &Pod<'_>,
+    workload: Workload<'_>,
+    record: Option<&Record>,
+    context: Context<'_>,
+) -> Batch {
+    let stamp = record.and_then(|record| record.stamp.as_ref());
+    let has_home = record.is_some_and(|record| record.strategy == <&str>::from(Strategy::Colocate)) && stamp.is_some();
+    let settings = || pool::choose(config, pod, context.namespace_name, context.namespace, &mut Vec::new()).rules;
+    Batch {
+        is_patched: record.is_some(),
+        gang_size: has_home.then(|| workload::gang_size(pod, settings().unwrap_or(&config.defaults))),
+        missed: if record.is_none() { missed(config, pod, context) } else { None },
+        ..stamped(pod, workload, stamp, context.namespace_name)
+    }
+}
+
+fn stamped(pod: &Pod<'_>, workload: Workload<'_>, stamp: Option<&Stamp>, namespace: &str) -> Batch {
+    Batch {
+        run: workload.run,
+        is_gang: workload.gang,
+        is_patched: true,
+        admission: stamp.and_then(|stamp| stamp.admission),
+        zone: stamp.and_then(|stamp| stamp.zone.clone()),
+        is_pinned: stamp.is_some_and(|stamp| stamp.is_pinned),
+        claims: pod
+            .spec
+            .claims()
+            .flatten()
+            .filter(|_| workload.gang)
+            .map(|name| view::key([namespace, name]))
+            .collect(),
+        ..Batch::default()
+    }
+}
+
+/// Step 4 is left out: its settings change while pods run, so whoever counts missed pods takes it then.
+fn missed(config: &Snapshot, pod: &Pod<'_>, context: Context<'_>) -> Option<Box<Missed>> {
+    let mut decision = Decision::skipped(Skip::NothingToAdd);
+    let subject = decision.select(config, pod, context).ok()?;
+    decision.add_rules(subject).ok().filter(|()| !decision.additions.is_empty())?;
+    let flag = pod.annotation(keys::ENABLED).map(|flag| parse_flag(flag) == Some(true));
+    Some(Box::new(Missed { pool: subject.choice.name.into(), governed_by: subject.choice.governed_by().into(), flag }))
+}
+
+/// Whether its author's preferences or its volumes have a say in its zone.
+fn is_drawn(config: &Snapshot, pod: &Pod<'_>, record: Option<&Record>) -> bool {
+    let is_ours = |index| record.is_some_and(|record| record.items().contains(&(super::lists::List::Preferred, index)));
+    let on_zones = |term: &Preferred<'_>| term.rules().iter().any(|rule| config.is_zone_key(&rule.key));
+    pod.spec.preferred_terms().iter().enumerate().any(|(index, term)| on_zones(term) && !is_ours(index))
+        || pod.spec.attraction_keys().any(|key| config.is_zone_key(key))
+        || pod.spec.claims().any(|claim| claim.is_some())
+}
+
+/// Our cordons and our pin, which say nothing of where the pod could run.
+fn passing_rules<'p>(record: &'p Record, pod: &'p Pod<'_>) -> impl Iterator<Item = Item> {
+    let passing = record.rules(pod).filter(|(_, rule)| {
+        let is_cordon = &*rule.key == keys::ZONE && rule.operator == Operator::NotIn && rule.values.len() == 1;
+        is_cordon || record.stamp.as_ref().is_some_and(|stamp| stamp.is_pin(rule))
+    });
+    passing.map(|(item, _)| item)
+}
+
+/// A pod that is being admitted, as the watch will show it. `None` for a blind decision.
+pub(super) fn assumption(subject: Subject<'_>, decision: &Decision<'_>, stamp: &Stamp) -> Option<Assumption> {
+    let Subject { config, pod, pool, choice, workload, context, .. } = subject;
+    let (survey, strategy) = decision.survey.as_ref().zip(decision.strategy.as_ref())?;
+    let gang_size = (strategy.applied == Strategy::Colocate).then(|| workload::gang_size(pod, pool));
+    let batch = Batch { gang_size, ..stamped(pod, workload, Some(stamp), context.namespace_name) };
+    let is_by_load = strategy.basis.is_some_and(|basis| basis.is_by_load());
+    let pod = PodInfo {
+        key: stamp.admission?,
+        namespace: context.namespace_name.into(),
+        created: context.now.as_second(),
+        bound: 0,
+        phase: if pod.spec.is_gated() { Phase::Held } else { Phase::Waiting },
+        shape: survey.shape.clone(),
+        node: None,
+        pool: Some(choice.name.into()),
+        voter: None,
+        batch: Some(Box::new(batch)),
+    };
+    Some(Assumption { pod, chosen_for: is_by_load.then(|| config.metric_label(choice.name).into()) })
+}

@@ -1,0 +1,92 @@
+//! The cluster view's metrics. What takes a pass over the pods was worked out beforehand, so a scrape only copies.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use jiff::Timestamp;
+use prometheus_client::encoding::DescriptorEncoder;
+use strum::VariantArray;
+
+use super::samples::{counter, gauge};
+use crate::config::Snapshot;
+use crate::health::{Findings, State, cordons};
+use crate::live::Cluster;
+use crate::view::Kind;
+
+pub fn encode(out: &mut DescriptorEncoder<'_>, cluster: &Cluster, config: &Snapshot, now: Timestamp) -> fmt::Result {
+    let view = cluster.view();
+    let (is_synced, counts) =
+        (view.blindness().is_none(), Kind::ALL.map(|kind| (vec![("kind", kind.into())], view.count(kind) as f64)));
+    drop(view);
+    gauge(out, "view_synced", "Whether decisions can rest on the cluster view.", [(Vec::new(), f64::from(is_synced))])?;
+    gauge(out, "view_objects", "The objects in the cluster view.", counts)?;
+    let unreadable = cluster.unreadable.iter().map(|(kind, count)| (vec![("kind", kind.into())], count.get()));
+    counter(out, "view_unreadable_objects", "Objects that did not parse, and are left out of the view.", unreadable)?;
+    let calls = cluster.lease_calls.iter().map(|(outcome, count)| (vec![("outcome", outcome.into())], count.get()));
+    counter(out, "lease_calls", "Calls about the Leases that hold runs' homes.", calls)?;
+
+    // A blind replica says nothing, where old figures would mislead.
+    let Some(findings) = cluster.findings.load_full().filter(|_| is_synced) else { return Ok(()) };
+    outcomes(out, &findings)?;
+    let sick = findings
+        .verdicts
+        .iter()
+        .map(|one| (vec![("zone", &*one.zone), ("signal", one.signal.into())], f64::from(one.is_sick)));
+    gauge(out, "zone_sick", "Whether a signal finds a zone sick.", sick)?;
+    let automatic =
+        || config.cordons.iter().filter(|cordon| cordon.is_live(now) && cordons::is_automatic(&cordon.name));
+    let zones = BTreeSet::from_iter(
+        findings.verdicts.iter().map(|one| &*one.zone).chain(automatic().map(|cordon| &*cordon.zone)),
+    );
+    let cordoned =
+        zones.into_iter().map(|zone| (vec![("zone", zone)], f64::from(automatic().any(|cordon| cordon.zone == zone))));
+    gauge(out, "auto_cordons", "Whether a zone is cordoned automatically.", cordoned)
+}
+
+fn outcomes(out: &mut DescriptorEncoder<'_>, findings: &Findings) -> fmt::Result {
+    let pools = || findings.outcomes.0.iter().map(|(name, pool)| (("pool", name.as_str()), pool));
+    let zones =
+        || pools().flat_map(|(pool, own)| own.zones.iter().map(move |(zone, own)| (pool, ("zone", &**zone), own)));
+
+    let pods = zones().flat_map(|(pool, zone, own)| {
+        State::VARIANTS
+            .iter()
+            .map(move |state| (vec![pool, zone, ("state", state.into())], own.pods[*state as usize] as f64))
+    });
+    gauge(out, "pool_pods", "The unfinished pods that carry a pool's label.", pods)?;
+    let requests = zones().flat_map(|(pool, zone, own)| {
+        let [millicores, bytes] = own.requests.cpu_and_memory().map(|amount| amount as f64);
+        [("cpu", millicores / 1000.0), ("memory", bytes)]
+            .map(|(name, amount)| (vec![pool, zone, ("resource", name)], amount))
+    });
+    gauge(out, "pool_requests", "What a pool's bound pods request, in cores and bytes.", requests)?;
+    let loads = zones().filter_map(|(pool, zone, own)| Some((vec![pool, zone], own.load?)));
+    gauge(
+        out,
+        "pool_load",
+        "Those requests by balanceBy, over the zone's weight, in the zones that the pool may use.",
+        loads,
+    )?;
+
+    let waits = pools().map(|(pool, own)| (vec![pool], own.longest_wait_seconds as f64));
+    gauge(
+        out,
+        "pool_oldest_waiting_seconds",
+        "The age of the oldest patched pod that has no node and no gate.",
+        waits,
+    )?;
+    let gangs = pools().flat_map(|(pool, own)| {
+        [("whole", own.whole), ("split", own.split)].map(|(state, count)| (vec![pool, ("state", state)], count as f64))
+    });
+    gauge(out, "gangs", "Gangs whose bound pods are in one zone, and those in several.", gangs)?;
+    let missed = pools().flat_map(|(pool, own)| {
+        [("recent", own.missed_recently), ("older", own.missed_earlier)]
+            .map(|(age, count)| (vec![pool, ("age", age)], count as f64))
+    });
+    gauge(
+        out,
+        "missed_pods",
+        "Unfinished pods with no record, which would be patched if they were created now.",
+        missed,
+    )
+}

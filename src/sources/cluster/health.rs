@@ -1,0 +1,202 @@
+//! Judges the zones every few seconds, says which are sick, and under `enforce` cordons them.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::api::{ListParams, PostParams};
+use kube::{Api, Client};
+use tokio::time::Instant;
+use tracing::{info, warn};
+
+use super::{Error, call, events};
+use crate::config::{AutoCordonMode, Signal, Snapshot, Source, Store};
+use crate::health::cordons::{self, Claim, Ledger, Write};
+use crate::health::{self, Findings, Outcomes, Verdict};
+use crate::live::Live;
+use crate::model::labels::keys;
+
+const LEDGER_NAME: &str = "zone-health";
+const LEDGER_KEY: &str = "zonespread.dev/ledger";
+const LONGEST_INTERVAL: Duration = Duration::from_secs(5);
+/// A permission is seldom granted from one round to the next.
+const PAUSE_WHEN_FORBIDDEN: Duration = Duration::from_secs(60);
+
+struct Monitor {
+    client: Client,
+    namespace: String,
+    live: Arc<Live>,
+    sick: HashSet<(Arc<str>, Signal)>,
+    may_write_from: Instant,
+}
+
+pub async fn monitor(client: Client, namespace: String, live: Arc<Live>) {
+    let mut monitor = Monitor { client, namespace, live, sick: HashSet::new(), may_write_from: Instant::now() };
+    loop {
+        let config = Arc::clone(&monitor.live.snapshot());
+        monitor.round(&config).await;
+        tokio::time::sleep(
+            (config.auto_cordon.after.unsigned_abs() / 5).clamp(Duration::from_secs(1), LONGEST_INTERVAL),
+        )
+        .await;
+    }
+}
+
+impl Monitor {
+    async fn round(&mut self, config: &Snapshot) {
+        let live = self.live.clone();
+        let Some(cluster) = &live.cluster else { return };
+        // Nobody can tell what a system ConfigMap with no good version means to say.
+        let mode = if config.system_is_broken { AutoCordonMode::Off } else { config.auto_cordon.mode };
+        if cluster.view().blindness().is_some() {
+            return cluster.findings.store(None);
+        }
+        let stored = if mode == AutoCordonMode::Enforce { self.read_ledger().await } else { None };
+        let ledger = stored.as_ref().map(|(_, ledger)| ledger.clone()).unwrap_or_default();
+
+        let (now, census) = (
+            Timestamp::now(),
+            Some(cluster.view()).filter(|view| view.blindness().is_none()).map(|view| view.census()),
+        );
+        let Some(census) = census else { return cluster.findings.store(None) };
+        let verdicts = if mode == AutoCordonMode::Off {
+            Vec::new()
+        } else {
+            health::judge(&census, &config.auto_cordon, &ledger.overruled, now)
+        };
+        // The chart's registration always leaves these two out.
+        let reached =
+            |name: &str| (name != "kube-system" && name != self.namespace).then(|| live.namespace_or_plain(name));
+        let findings = Arc::new(Findings { verdicts, outcomes: Outcomes::of(&census, config, reached, now) });
+        drop(census);
+        cluster.findings.store(Some(findings.clone()));
+
+        self.announce(config, &findings.verdicts, now);
+        let has_work = !ledger.claims.is_empty() || !self.sick.is_empty();
+        if let Some((lease, _)) = stored.filter(|_| has_work && Instant::now() >= self.may_write_from) {
+            match self.enforce(config, lease, ledger, &findings.verdicts).await {
+                Err(error) if error.is_forbidden() => {
+                    warn!(%error, "may not write cordons, so `enforce` acts as `report`: set clusterView.writeCordons");
+                    self.may_write_from = Instant::now() + PAUSE_WHEN_FORBIDDEN;
+                }
+                // Another replica was first.
+                Err(error) if matches!(error.code(), Some(404 | 409)) => {}
+                Err(error) => warn!(%error, "cannot write an automatic cordon"),
+                Ok(()) => {}
+            }
+        }
+    }
+
+    fn announce(&mut self, config: &Snapshot, verdicts: &[Verdict], now: Timestamp) {
+        let before = std::mem::take(&mut self.sick);
+        for verdict @ Verdict { zone, signal, is_sick, evidence } in verdicts {
+            let (key, signal) = ((zone.clone(), *signal), <&str>::from(*signal));
+            match (before.contains(&key), is_sick) {
+                (false, true) => {
+                    warn!(zone = &**zone, signal, evidence, "a zone is sick");
+                    let event = events::sick_zone(&self.namespace, config, verdict, now);
+                    tokio::spawn(events::create(self.api(), event));
+                }
+                (true, false) => info!(zone = &**zone, signal, evidence, "a zone is no longer sick"),
+                _ => {}
+            }
+            self.sick.extend(is_sick.then_some(key));
+        }
+    }
+
+    /// `None` if it cannot be read, and then nothing is written. One that holds garbage counts as empty.
+    async fn read_ledger(&self) -> Option<(Option<Lease>, Ledger)> {
+        let lease = call(self.api::<Lease>().get_opt(LEDGER_NAME)).await;
+        let lease = lease
+            .inspect_err(|error| warn!(%error, "cannot read the Lease {LEDGER_NAME}, so `enforce` acts as `report`"))
+            .ok()?;
+        let text = lease.as_ref().and_then(|lease| lease.metadata.annotations.as_ref()?.get(LEDGER_KEY));
+        let ledger = text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+        Some((lease, ledger))
+    }
+
+    async fn enforce(
+        &self,
+        config: &Snapshot,
+        mut lease: Option<Lease>,
+        mut ledger: Ledger,
+        verdicts: &[Verdict],
+    ) -> Result<(), Error> {
+        // Not from the watch: a cordon that it has yet to bring would pass for one that was deleted.
+        let maps = call(self.api::<ConfigMap>().list(&ListParams::default().labels(keys::CONFIG))).await?.items;
+        let standing = Store::from_iter(maps.iter().filter_map(Source::from_config_map)).compile().cordons;
+        let before = ledger.clone();
+        let writes = ledger.step(verdicts, &standing, config.auto_cordon.length, Timestamp::now());
+        if ledger != before {
+            lease = Some(self.store(lease, &ledger).await?);
+        }
+        for (zone, _) in ledger.overruled.iter().filter(|(zone, at)| before.overruled.get(*zone) != Some(at)) {
+            info!(zone, "an automatic cordon was deleted, which overrules the evidence so far");
+        }
+
+        for write in writes {
+            let held = maps.iter().find(|map| map.metadata.name.as_deref() == Some(&cordons::name_of(&write.zone)));
+            let written = self.write(&write, held).await;
+            if !write.is_renewal {
+                let claim = ledger.claims.remove(&write.zone).filter(|_| written.is_ok());
+                ledger.claims.extend(claim.map(|claim| (write.zone.clone(), Claim { written: true, ..claim })));
+                lease = Some(self.store(lease, &ledger).await?);
+            }
+            written?;
+            info!(zone = write.zone, until = %write.until, reason = write.reason, "a zone is cordoned automatically");
+        }
+        Ok(())
+    }
+
+    /// Fails with a conflict if the Lease has changed since it was read.
+    async fn store(&self, read: Option<Lease>, ledger: &Ledger) -> Result<Lease, Error> {
+        let text = serde_json::to_string(ledger).map_err(|cause| Error::malformed(LEDGER_NAME, cause))?;
+        let metadata = ObjectMeta {
+            annotations: Some(BTreeMap::from([(LEDGER_KEY.into(), text)])),
+            ..successor(LEDGER_NAME.into(), read.as_ref().map(|lease| &lease.metadata), [(keys::LEASE, "health")])
+        };
+        let (api, lease, params) = (self.api(), Lease { metadata, spec: None }, PostParams::default());
+        if read.is_some() {
+            call(api.replace(LEDGER_NAME, &params, &lease)).await
+        } else {
+            call(api.create(&params, &lease)).await
+        }
+    }
+
+    async fn write(&self, write: &Write, held: Option<&ConfigMap>) -> Result<(), Error> {
+        let name = cordons::name_of(&write.zone);
+        let text = serde_saphyr::to_string(write).map_err(|cause| Error::malformed(&name, cause))?;
+        let labels = [(keys::CONFIG, "cordon"), (keys::AUTOMATIC, "true")];
+        let map = ConfigMap {
+            metadata: successor(name.clone(), held.map(|map| &map.metadata), labels),
+            data: Some(BTreeMap::from([("cordon.yaml".into(), text)])),
+            ..ConfigMap::default()
+        };
+        let (api, params) = (self.api(), PostParams::default());
+        if held.is_some() {
+            call(api.replace(&name, &params, &map)).await
+        } else {
+            call(api.create(&params, &map)).await
+        }
+        .map(drop)
+    }
+
+    fn api<K: kube::Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
+        Api::namespaced(self.client.clone(), &self.namespace)
+    }
+}
+
+/// The metadata of an object that takes the place of exactly this version, if there is one.
+fn successor<const N: usize>(name: String, of: Option<&ObjectMeta>, labels: [(&str, &str); N]) -> ObjectMeta {
+    ObjectMeta {
+        name: Some(name),
+        labels: Some(labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect()),
+        uid: of.and_then(|meta| meta.uid.clone()),
+        resource_version: of.and_then(|meta| meta.resource_version.clone()),
+        ..ObjectMeta::default()
+    }
+}

@@ -1,0 +1,63 @@
+//! A copy of the view's pods and nodes that is cheap to take, so that going through them all holds up no review.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::nodes::NodeInfo;
+use super::pods::Pods;
+use super::{Key, NodeState, PodInfo, Shape, View};
+use crate::model::node::Node;
+use crate::model::resources::Resources;
+
+pub struct Census {
+    pods: Pods,
+    unseen: HashSet<Key>,
+    nodes: HashMap<Key, (Arc<str>, Arc<NodeInfo>)>,
+}
+
+impl View {
+    pub fn census(&self) -> Census {
+        let nodes = self.nodes.iter().filter_map(|(_, slot, info)| {
+            let zone = self.nodes.zones.get_index(slot.zone).filter(|zone| !zone.is_empty())?;
+            Some((info.key, (zone.clone(), slot.node.clone()?)))
+        });
+        Census { pods: self.pods.clone(), unseen: self.unseen.clone(), nodes: nodes.collect() }
+    }
+}
+
+impl Census {
+    /// The unfinished pods.
+    pub fn pods(&self) -> impl Iterator<Item = &PodInfo> {
+        self.pods.iter().filter(|pod| !self.unseen.contains(&pod.key))
+    }
+
+    /// The last pods that had started, and have gone.
+    pub fn departed(&self) -> impl Iterator<Item = &PodInfo> {
+        self.pods.departed()
+    }
+
+    /// The nodes that have a zone.
+    pub fn nodes(&self) -> impl Iterator<Item = (&Arc<str>, NodeState, &Node)> {
+        self.nodes.values().map(|(zone, info)| (zone, info.state, &info.node))
+    }
+
+    pub fn zone_of(&self, node: Key) -> Option<&Arc<str>> {
+        self.nodes.get(&node).map(|(zone, _)| zone)
+    }
+
+    /// Gives for a shape the zones that have a node which could hold it, whatever state that node is in.
+    pub fn zones_for<'c>(&'c self) -> impl Fn(&Shape) -> HashSet<&'c str> {
+        let kinds: HashMap<_, _> =
+            self.nodes.values().map(|entry| ((entry.1.class, &entry.1.node.allocatable), entry)).collect();
+        move |shape| {
+            let mut zones = HashSet::new();
+            for (zone, info) in kinds.values() {
+                let holds = || shape.requests.lacking(&info.node.allocatable, &Resources::default()).is_none();
+                if !zones.contains(&**zone) && holds() && shape.rules.matches(&info.node) {
+                    zones.insert(&**zone);
+                }
+            }
+            zones
+        }
+    }
+}

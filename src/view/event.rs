@@ -1,0 +1,61 @@
+//! What the view is told.
+
+use strum::IntoStaticStr;
+use xxhash_rust::xxh64::xxh64;
+
+use super::{HomeLease, PodInfo};
+use crate::model::node::Node;
+use crate::model::volume::{Claim, Volume};
+
+/// A digest of what identifies an object: a pod's uid, a claim's namespace and name, or another's name. A Lease's is its run.
+pub type Key = u64;
+
+pub fn key<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> Key {
+    parts.into_iter().fold(0, |seed, part| xxh64(part.as_ref().as_bytes(), seed))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Kind {
+    Node,
+    Pod,
+    Claim,
+    Volume,
+    Lease,
+}
+
+impl Kind {
+    pub const ALL: [Self; 5] = [Self::Node, Self::Pod, Self::Claim, Self::Volume, Self::Lease];
+}
+
+/// An object as it now stands, or its end.
+#[derive(Clone, Debug)]
+pub enum Event {
+    Node(Node),
+    Pod(PodInfo),
+    Claim(Claim),
+    Volume(Volume),
+    Lease(HomeLease),
+    Gone(Kind, Key),
+}
+
+impl Event {
+    pub fn subject(&self) -> (Kind, Key) {
+        match self {
+            Self::Node(node) => (Kind::Node, key([&node.name])),
+            Self::Pod(pod) => (Kind::Pod, pod.key),
+            Self::Claim(claim) => (Kind::Claim, key([&claim.namespace, &claim.name])),
+            Self::Volume(volume) => (Kind::Volume, key([&volume.name])),
+            Self::Lease(lease) => (Kind::Lease, lease.run),
+            Self::Gone(kind, key) => (*kind, *key),
+        }
+    }
+}
+
+/// Ordered by how much it says of the cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Blindness {
+    NotSynced,
+    Stale,
+    Forbidden,
+}

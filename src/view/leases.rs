@@ -1,0 +1,95 @@
+//! The Leases through which replicas agree on each run's homes.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use crate::model::labels::{keys, syntax};
+
+pub const MAX_HOMES: usize = 4;
+const NAME_PREFIX: &str = "home-";
+const LABEL_VALUE: &str = "home";
+const HOMES: &str = "zonespread.dev/homes";
+const NAMESPACE: &str = "zonespread.dev/namespace";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HomeLease {
+    pub run: u64,
+    /// The run's, not the Lease's.
+    pub namespace: Box<str>,
+    /// The oldest first.
+    pub homes: Vec<Arc<str>>,
+    /// Both are `None` until the API server has stored it.
+    pub uid: Option<String>,
+    pub version: Option<String>,
+}
+
+impl HomeLease {
+    pub const SELECTOR: &str = "zonespread.dev/lease=home";
+
+    pub fn name_of(run: u64) -> String {
+        format!("{NAME_PREFIX}{run:016x}")
+    }
+
+    pub fn run_of(name: &str) -> Option<u64> {
+        u64::from_str_radix(name.strip_prefix(NAME_PREFIX)?, 16).ok().filter(|run| Self::name_of(*run) == name)
+    }
+
+    /// `None` for a Lease that is not ours. Whatever is no zone's name is passed over.
+    pub fn read(meta: &ObjectMeta) -> Option<Self> {
+        meta.labels.as_ref()?.get(keys::LEASE).filter(|value| *value == LABEL_VALUE)?;
+        let run = Self::run_of(meta.name.as_ref()?)?;
+        let annotation = |key| meta.annotations.as_ref().and_then(|all| all.get(key)).map_or("", String::as_str);
+        let homes = annotation(HOMES).split(',').filter(|zone| syntax::check_name(zone).is_ok());
+        Some(Self {
+            run,
+            namespace: crate::model::text::clip(annotation(NAMESPACE), 63).into(),
+            homes: homes.take(MAX_HOMES).map(Into::into).collect(),
+            uid: meta.uid.clone(),
+            version: meta.resource_version.clone(),
+        })
+    }
+
+    pub fn to_object(&self) -> Lease {
+        let annotations = [(HOMES.into(), self.homes.join(",")), (NAMESPACE.into(), self.namespace.to_string())];
+        let metadata = ObjectMeta {
+            name: Some(Self::name_of(self.run)),
+            labels: Some(BTreeMap::from([(keys::LEASE.into(), LABEL_VALUE.into())])),
+            annotations: Some(annotations.into()),
+            resource_version: self.version.clone(),
+            uid: self.uid.clone(),
+            ..ObjectMeta::default()
+        };
+        Lease { metadata, spec: None }
+    }
+}
+
+#[derive(Default)]
+pub struct Leases {
+    pub(super) by_run: HashMap<u64, HomeLease>,
+}
+
+impl Leases {
+    pub fn get(&self, run: u64) -> Option<&HomeLease> {
+        self.by_run.get(&run)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &HomeLease> {
+        self.by_run.values()
+    }
+
+    /// The watch and a review's own call can bring versions in either order. We only ever append, so a version of
+    /// the same Lease that merely lacks later homes is the older.
+    pub(super) fn set(&mut self, lease: HomeLease) {
+        let is_older = self.get(lease.run).is_some_and(|held| {
+            held.uid == lease.uid
+                && (1..held.homes.len()).contains(&lease.homes.len())
+                && held.homes.starts_with(&lease.homes)
+        });
+        if !is_older {
+            self.by_run.insert(lease.run, lease);
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! The cluster view: events go in, and each zone's offer, room and load come out.
+//!
+//! A source turns objects into [`Event`]s, a pod through `placement::observe`, and gives them to [`View::apply`].
+//! The decision asks for a [`Survey`], and what it then admits is given to [`View::assume`] until the watch shows it.
+//! Sums are kept as objects come and go, so no answer takes a scan of the pods. The time is always an argument.
+
+mod census;
+mod event;
+mod leases;
+mod names;
+mod nodes;
+mod pod;
+mod pods;
+mod runs;
+mod shapes;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod volumes;
+mod waiting;
+
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+pub use self::census::Census;
+pub use self::event::{Blindness, Event, Key, Kind, key};
+use self::leases::Leases;
+pub use self::leases::{HomeLease, MAX_HOMES};
+use self::names::Names;
+pub use self::nodes::NodeState;
+use self::nodes::{NodeInfo, Nodes};
+pub use self::pod::{Batch, Missed, Phase, PodInfo, Shape};
+use self::pods::Pods;
+use self::runs::Run;
+use self::shapes::Shapes;
+pub use self::survey::{Offer, Question, RECENT_CHOICES, Survey};
+use self::volumes::Volumes;
+use self::waiting::Waiting;
+use crate::model::node::Node;
+
+/// How long an unbound pod counts. After that, it is waiting for something other than the scheduler or a new node.
+const WAITING_SECONDS: i64 = 300;
+/// How long an admitted pod counts without the watch showing it. Another webhook, or a quota, may have refused it.
+const UNSEEN_SECONDS: i64 = 5;
+
+#[derive(Default)]
+pub struct View {
+    nodes: Nodes,
+    pods: Pods,
+    shapes: Shapes,
+    waiting: Waiting,
+    runs: HashMap<u64, Run>,
+    pub volumes: Volumes,
+    pub leases: Leases,
+    names: Names,
+    /// Pods that this replica admitted, under the id of their admission.
+    unseen: HashSet<Key>,
+    /// Unseen pods that have expired since the last news of a pod. The watch may have died without a word.
+    unconfirmed: usize,
+    /// The zones that `balance` and new homes last took, by pool.
+    choices: HashMap<Arc<str>, VecDeque<Arc<str>>>,
+    deadlines: BTreeSet<(i64, Deadline)>,
+    /// In seconds. It never goes back.
+    now: i64,
+    blindness: HashMap<Kind, Blindness>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Deadline {
+    Waiting(Key),
+    Reservation(u64),
+    Arrival(Key),
+}
+
+/// A pod that was just admitted.
+#[derive(Clone, Debug)]
+pub struct Assumption {
+    pub pod: PodInfo,
+    /// The pool among whose recent choices its zone counts, if that was chosen by load.
+    pub chosen_for: Option<Arc<str>>,
+}
+
+impl View {
+    /// An empty view that is blind until each kind has been listed. The default one is synced, for a caller that fills it.
+    pub fn unsynced() -> Self {
+        Self { blindness: Kind::ALL.iter().map(|kind| (*kind, Blindness::NotSynced)).collect(), ..Self::default() }
+    }
+
+    /// `None` says that the view has caught up with the kind.
+    pub fn set_blindness(&mut self, kind: Kind, why: Option<Blindness>) {
+        match why {
+            Some(why) => self.blindness.insert(kind, why),
+            None => self.blindness.remove(&kind),
+        };
+    }
+
+    pub fn blindness_to(&self, kind: Kind) -> Option<Blindness> {
+        self.blindness.get(&kind).copied()
+    }
+
+    /// Why no decision may rest on the view. Leases have no say: they can be read one by one.
+    pub fn blindness(&self) -> Option<Blindness> {
+        self.blindness.iter().filter(|(kind, _)| **kind != Kind::Lease).map(|(_, why)| *why).max()
+    }
+
+    pub fn apply(&mut self, event: Event, now: Timestamp) {
+        self.advance(now);
+        if event.subject().0 == Kind::Pod {
+            self.unconfirmed = 0;
+        }
+        match event {
+            Event::Node(node) => self.set_node(key([&node.name]), Some(node)),
+            Event::Gone(Kind::Node, key) => self.set_node(key, None),
+            Event::Pod(pod) => {
+                if let Some(id) =
+                    pod.batch.as_ref().and_then(|batch| batch.admission).filter(|id| self.unseen.contains(id))
+                {
+                    self.remove_pod(id);
+                }
+                self.set_pod(pod, false);
+            }
+            Event::Gone(Kind::Pod, key) => {
+                if let Some(pod) = self.remove_pod(key) {
+                    self.pods.remember(pod);
+                }
+            }
+            Event::Claim(claim) => self.volumes.set_claim(&claim),
+            Event::Volume(volume) => self.volumes.set_volume(volume),
+            Event::Gone(Kind::Claim, key) => drop(self.volumes.claims.remove(&key)),
+            Event::Gone(Kind::Volume, key) => drop(self.volumes.volumes.remove(&key)),
+            Event::Lease(lease) => self.leases.set(lease),
+            Event::Gone(Kind::Lease, run) => drop(self.leases.by_run.remove(&run)),
+        }
+    }
+
+    /// Counts an admitted pod as waiting. The same admission counts once, however often it is assumed.
+    pub fn assume(&mut self, Assumption { pod, chosen_for }: Assumption, now: Timestamp) {
+        self.advance(now);
+        if let Some((pool, zone)) = chosen_for.zip(pod.chosen_zone()).filter(|_| !self.unseen.contains(&pod.key)) {
+            let choices = self.choices.entry(pool).or_default();
+            choices.push_front(zone.clone());
+            choices.truncate(RECENT_CHOICES);
+        }
+        // A forged id must not take the place of a real pod.
+        if self.unseen.contains(&pod.key) || self.pods.get(pod.key).is_none() {
+            self.set_pod(pod, true);
+        }
+    }
+
+    /// The objects of a kind that it holds. Those that a new listing lacks are gone.
+    pub fn keys(&self, kind: Kind) -> Vec<Key> {
+        match kind {
+            Kind::Node => self.nodes.iter().map(|(_, _, node)| node.key).collect(),
+            Kind::Pod => self.pods.keys().filter(|key| !self.unseen.contains(key)).collect(),
+            Kind::Claim => self.volumes.claims.keys().copied().collect(),
+            Kind::Volume => self.volumes.volumes.keys().copied().collect(),
+            Kind::Lease => self.leases.by_run.keys().copied().collect(),
+        }
+    }
+
+    pub fn count(&self, kind: Kind) -> usize {
+        match kind {
+            Kind::Node => self.nodes.iter().count(),
+            Kind::Pod => self.pods.len() - self.unseen.len(),
+            Kind::Claim => self.volumes.claims.len(),
+            Kind::Volume => self.volumes.volumes.len(),
+            Kind::Lease => self.leases.by_run.len(),
+        }
+    }
+
+    /// The zone of the bound pod with this uid.
+    pub fn zone_of_pod(&self, uid: &str) -> Option<&Arc<str>> {
+        self.nodes.zone_of(self.pods.get(key([uid]))?.node?)
+    }
+
+    /// Ends whatever counts only for a time, and has had it.
+    pub fn advance(&mut self, now: Timestamp) {
+        self.now = self.now.max(now.as_second());
+        while let Some(&(at, deadline)) = self.deadlines.first().filter(|(at, _)| *at <= self.now) {
+            self.deadlines.remove(&(at, deadline));
+            match deadline {
+                Deadline::Waiting(key) if self.unseen.contains(&key) => {
+                    self.unconfirmed += 1;
+                    self.remove_pod(key);
+                }
+                Deadline::Waiting(key) => self.waiting.remove_pod(key, &mut self.shapes),
+                Deadline::Reservation(run) => self.reserve(run),
+                Deadline::Arrival(key) => self.set_node(key, self.nodes.get(key).map(NodeInfo::as_received)),
+            }
+        }
+    }
+
+    fn set_node(&mut self, key: Key, node: Option<Node>) {
+        let node = node.map(|node| NodeInfo::new(key, node, self.now, &mut self.names));
+        if self.nodes.get(key) == node.as_ref() {
+            return;
+        }
+        self.deadlines.extend(node.as_ref().and_then(|node| node.arrives_by).map(|at| (at, Deadline::Arrival(key))));
+        let index = self.nodes.index_of(key);
+        self.shapes.count_node(&self.nodes, index, -1);
+        self.nodes.set(index, node);
+        self.shapes.count_node(&self.nodes, index, 1);
+        self.nodes.release(key);
+    }
+
+    fn set_pod(&mut self, mut pod: PodInfo, is_unseen: bool) {
+        if !is_unseen && self.pods.get(pod.key).is_some_and(|held| **held == pod) {
+            return;
+        }
+        self.remove_pod(pod.key);
+        self.names.share_with(&mut pod);
+        let pod = Arc::new(pod);
+        if pod.phase == Phase::Finished {
+            return;
+        }
+        if is_unseen {
+            self.unseen.insert(pod.key);
+        }
+        self.bind(&pod, 1);
+        let deadline = self.waits_until(&pod);
+        if pod.phase == Phase::Waiting && deadline > self.now || is_unseen {
+            self.deadlines.insert((deadline, Deadline::Waiting(pod.key)));
+        }
+        if pod.phase == Phase::Waiting && deadline > self.now {
+            self.waiting.add_pod(&pod, &mut self.shapes, &self.nodes);
+        }
+        self.pods.insert(pod.clone());
+        self.join_run(&pod);
+    }
+
+    fn remove_pod(&mut self, key: Key) -> Option<Arc<PodInfo>> {
+        let pod = self.pods.remove(key)?;
+        self.deadlines.remove(&(self.waits_until(&pod), Deadline::Waiting(key)));
+        self.unseen.remove(&key);
+        self.waiting.remove_pod(key, &mut self.shapes);
+        self.bind(&pod, -1);
+        self.leave_run(&pod);
+        Some(pod)
+    }
+
+    fn waits_until(&self, pod: &PodInfo) -> i64 {
+        pod.created + if self.unseen.contains(&pod.key) { UNSEEN_SECONDS } else { WAITING_SECONDS }
+    }
+
+    /// Adds a pod's requests to its node's, or with a sign of -1 takes them away.
+    fn bind(&mut self, pod: &PodInfo, sign: i64) {
+        let Some(node) = pod.node else { return };
+        let index = self.nodes.index_of(node);
+        self.shapes.count_room(&self.nodes, index, -1);
+        self.nodes.charge(index, pod, sign);
+        self.shapes.count_room(&self.nodes, index, 1);
+        self.nodes.release(node);
+    }
+}

@@ -1,0 +1,60 @@
+//! One shared copy of each name and shape, which thousands of objects repeat.
+
+use std::borrow::Borrow;
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use super::{PodInfo, Shape};
+use crate::model::node_rules::NodeRules;
+
+#[derive(Default)]
+pub struct Names {
+    texts: Interner<str>,
+    rules: Interner<NodeRules<'static>>,
+    shapes: Interner<Shape>,
+}
+
+impl Names {
+    pub fn text(&mut self, text: &str) -> Arc<str> {
+        self.texts.share(text, || text.into())
+    }
+
+    pub fn share_with(&mut self, pod: &mut PodInfo) {
+        let Shape { rules, requests } = &*pod.shape;
+        pod.shape = self.shapes.share(&*pod.shape, || {
+            Arc::new(Shape { rules: self.rules.share(&**rules, || rules.clone()), requests: requests.clone() })
+        });
+        let zone = pod.batch.as_mut().and_then(|batch| batch.zone.as_mut());
+        for name in [Some(&mut pod.namespace), pod.pool.as_mut(), zone].into_iter().flatten() {
+            *name = self.texts.share(&**name, || name.clone());
+        }
+    }
+}
+
+struct Interner<T: ?Sized>(HashSet<Arc<T>>);
+
+impl<T: ?Sized> Default for Interner<T> {
+    fn default() -> Self {
+        Self(HashSet::new())
+    }
+}
+
+impl<T: ?Sized + Eq + Hash> Interner<T>
+where
+    Arc<T>: Borrow<T>,
+{
+    fn share(&mut self, value: &T, copy: impl FnOnce() -> Arc<T>) -> Arc<T> {
+        if let Some(shared) = self.0.get(value) {
+            return shared.clone();
+        }
+        // What nothing uses is dropped whenever the set would have to grow, so it stays in proportion to what is used.
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|shared| Arc::strong_count(shared) > 1);
+            self.0.reserve(self.0.len());
+        }
+        let shared = copy();
+        self.0.insert(shared.clone());
+        shared
+    }
+}

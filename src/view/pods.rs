@@ -1,0 +1,69 @@
+//! The unfinished pods, in shards: a copy of all is cheap, and a change after it copies only one shard.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use super::{Key, Phase, PodInfo};
+
+const SHARDS: usize = 256;
+/// Short pods start and go within seconds, and that they started still speaks for their zone.
+const DEPARTED_PER_SHARD: usize = 32;
+
+#[derive(Clone, Default)]
+struct Shard {
+    pods: HashMap<Key, Arc<PodInfo>>,
+    departed: VecDeque<Arc<PodInfo>>,
+}
+
+#[derive(Clone)]
+pub struct Pods([Arc<Shard>; SHARDS]);
+
+impl Default for Pods {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| Arc::default()))
+    }
+}
+
+impl Pods {
+    pub fn get(&self, key: Key) -> Option<&Arc<PodInfo>> {
+        self.0[key as usize % SHARDS].pods.get(&key)
+    }
+
+    pub fn insert(&mut self, pod: Arc<PodInfo>) {
+        self.shard(pod.key).pods.insert(pod.key, pod);
+    }
+
+    pub fn remove(&mut self, key: Key) -> Option<Arc<PodInfo>> {
+        self.get(key)?;
+        self.shard(key).pods.remove(&key)
+    }
+
+    /// Keeps a pod that has gone for a while, if it had started and has a vote.
+    pub fn remember(&mut self, pod: Arc<PodInfo>) {
+        if pod.voter.is_some() && matches!(pod.phase, Phase::Running | Phase::Starting { has_sandbox: Some(true) }) {
+            let departed = &mut self.shard(pod.key).departed;
+            departed.truncate(DEPARTED_PER_SHARD - 1);
+            departed.push_front(pod);
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.iter().map(|shard| shard.pods.len()).sum()
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.0.iter().flat_map(|shard| shard.pods.keys().copied())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &PodInfo> {
+        self.0.iter().flat_map(|shard| shard.pods.values()).map(|pod| &**pod)
+    }
+
+    pub fn departed(&self) -> impl Iterator<Item = &PodInfo> {
+        self.0.iter().flat_map(|shard| &shard.departed).map(|pod| &**pod)
+    }
+
+    fn shard(&mut self, key: Key) -> &mut Shard {
+        Arc::make_mut(&mut self.0[key as usize % SHARDS])
+    }
+}

@@ -1,0 +1,163 @@
+//! The view's answer for one pod: each zone's offer, room and load.
+
+use std::sync::Arc;
+
+use super::nodes::NO_ZONE;
+use super::shapes::Entry;
+use super::waiting::Group;
+use super::{Shape, View};
+use crate::config::{BalanceBy, Pool};
+use crate::model::resources::Resources;
+
+/// How many of a pool's last choices count as recent.
+pub const RECENT_CHOICES: usize = 30;
+
+pub struct Question<'a> {
+    pub shape: Arc<Shape>,
+    /// The pool label that the pod will carry.
+    pub label: Arc<str>,
+    /// The name that the pool's recent choices are kept under.
+    pub choices: &'a str,
+    pub pool: &'a Pool,
+    /// The zones that the pool lists and the pod may use.
+    pub listed: &'a [&'a str],
+    /// The room that this run holds for itself is there for the pod.
+    pub run: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Survey {
+    pub shape: Arc<Shape>,
+    /// The listed zones, and those with a node that the pod's affinity allows, in order.
+    pub zones: Vec<Offer>,
+    /// The nodes with no zone that the pod fits on now.
+    pub fitting_elsewhere: i64,
+    /// The keys of the pool's spread that none of the pod's nodes has.
+    pub missing_keys: Vec<String>,
+    /// The pods that this replica admitted, and that the watch has not shown.
+    pub unseen: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Offer {
+    pub zone: Arc<str>,
+    /// The nodes that could hold the pod when empty.
+    pub nodes: i64,
+    pub grows: bool,
+    pub room: i64,
+    /// In the unit of `balanceBy`, and not yet over the zone's weight.
+    pub requested: f64,
+    /// The nodes that the pod fits on now.
+    pub fitting: i64,
+    /// Whether spread would count the zone if it ignored taints, and if it honoured them.
+    pub is_counted: [bool; 2],
+    /// How many of the pool's recent choices it took.
+    pub recent: usize,
+}
+
+impl Offer {
+    pub fn offers(&self) -> bool {
+        self.nodes > 0 || self.grows
+    }
+}
+
+impl Survey {
+    pub fn of(&self, zone: &str) -> Option<&Offer> {
+        self.zones.iter().find(|offer| &*offer.zone == zone)
+    }
+}
+
+impl BalanceBy {
+    /// In cores, GiB or pieces.
+    pub fn amount(&self, requests: &Resources) -> f64 {
+        let [millicores, bytes] = requests.cpu_and_memory();
+        match self {
+            Self::Cpu => millicores as f64 / 1000.0,
+            Self::Memory => bytes as f64 / f64::from(1 << 30),
+            Self::Pods => requests.get(crate::model::resources::PODS).unwrap_or(0) as f64,
+            Self::Extended(name) => requests.get(name).unwrap_or(0) as f64,
+        }
+    }
+}
+
+impl View {
+    pub fn survey(&mut self, question: &Question<'_>) -> Survey {
+        let index = self.shapes.index_of(&question.shape, &self.nodes);
+        let Some(entry) = self.shapes.get_mut(index) else { return Survey::default() };
+        let keys = question.pool.spread.iter().map(|rule| &rule.topology_key);
+        let missing_keys = keys.filter(|key| entry.lacks_label(key, &self.nodes)).cloned().collect();
+        let Some(entry) = self.shapes.get(index) else { return Survey::default() };
+
+        let numbered = self.nodes.zones.iter().enumerate().filter(|(number, zone)| {
+            *number != NO_ZONE && (entry.tally(*number).selected > 0 || question.listed.contains(&&***zone))
+        });
+        let nodeless = question.listed.iter().filter(|zone| !self.nodes.zones.contains(**zone));
+        let mut zones: Vec<_> = (numbered.map(|(number, zone)| (number, zone.clone())))
+            .chain(nodeless.map(|zone| (usize::MAX, Arc::from(*zone))))
+            .map(|(number, zone)| self.offer(question, entry, number, zone))
+            .collect();
+        zones.sort_unstable_by(|a, b| a.zone.cmp(&b.zone));
+        Survey {
+            shape: entry.shape.clone(),
+            zones,
+            fitting_elsewhere: entry.tally(NO_ZONE).fitting,
+            missing_keys,
+            unseen: self.unseen.len() + self.unconfirmed,
+        }
+    }
+
+    fn offer(&self, question: &Question<'_>, own: &Entry, number: usize, zone: Arc<str>) -> Offer {
+        let (tally, balance_by) = (own.tally(number), &question.pool.balance_by);
+        let grows = |entry: &Entry| {
+            question.listed.contains(&&*zone)
+                && question.pool.autoscaled.unwrap_or(entry.is_karpenters())
+                && entry.shape.is_plausible()
+        };
+        let own_reservation = self.runs.get(&question.run).and_then(|run| run.reserved.as_ref());
+        let mut requested = self.nodes.load(&question.label, number).map_or(0.0, |sum| balance_by.amount(sum));
+        let mut taken = self.waiting.ungrouped as f64;
+        for (group, count) in &self.waiting.groups {
+            let Some(theirs) = self.shapes.get(group.shape) else { continue };
+            let count = count - own_reservation.filter(|(own, _)| own == group).map_or(0, |(_, count)| *count);
+            let (is_here, their) = (group.zone.as_ref() == Some(&zone), theirs.tally(number));
+            let landing = if is_here { count } else { self.strays(group, theirs, count) }.min(their.room);
+            if is_here && group.pool.as_ref() == Some(&question.label) && (their.offered > 0 || grows(theirs)) {
+                let counted = if group.is_reserved { landing } else { count };
+                requested += counted as f64 * balance_by.amount(&theirs.shape.requests);
+            }
+            if landing > 0 && !own.ready.is_disjoint(&theirs.ready) {
+                // By their size they could take this many of our places each. But they cannot take a larger share
+                // of our room than they fill of their own, which may be on more nodes than ours.
+                let each = displaced(&own.shape.requests, &theirs.shape.requests);
+                taken += landing as f64 * each.min(tally.room as f64 / their.room as f64);
+            }
+        }
+        Offer {
+            nodes: tally.offered,
+            grows: grows(own),
+            room: (tally.room - taken.ceil() as i64).max(0),
+            requested,
+            fitting: tally.fitting,
+            is_counted: [tally.selected > 0, tally.tolerated > 0],
+            recent: self.choices.get(question.choices).map_or(0, |all| all.iter().filter(|one| **one == zone).count()),
+            zone,
+        }
+    }
+
+    /// How many of a group could land in a zone that was not chosen for them.
+    fn strays(&self, group: &Group, entry: &Entry, count: i64) -> i64 {
+        match &group.zone {
+            None => count,
+            Some(_) if group.is_pinned || group.is_reserved => 0,
+            Some(zone) => {
+                count - self.nodes.zones.get_index_of(zone).map_or(0, |number| entry.tally(number).room).min(count)
+            }
+        }
+    }
+}
+
+/// The most places for `own` pods that one `other` pod takes up.
+fn displaced(own: &Resources, other: &Resources) -> f64 {
+    let ratios = own.iter().filter(|(_, amount)| *amount > 0);
+    ratios.map(|(name, amount)| other.get(name).unwrap_or(0) as f64 / amount as f64).fold(0.0, f64::max)
+}
