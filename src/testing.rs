@@ -1,12 +1,14 @@
 //! Builders for unit tests.
 
 use bounded_static::ToBoundedStatic;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::config::{Entry, Source};
+use crate::config::{Entry, Namespace, Snapshot, Source};
 use crate::model::labels::keys;
 use crate::model::node::Node;
 use crate::model::pod::{OwnedPod, Pod};
+use crate::view::PodInfo;
 
 pub fn source(kind: &str, name: &str, text: &str) -> Source {
     let entry = Entry { key: "config.yaml".into(), text: Some(text.into()), at: None, literal: false };
@@ -48,4 +50,19 @@ pub fn node(name: &str, zone: &str, changes: Value) -> Node {
     });
     json_patch::merge(&mut node, &changes);
     serde_json::from_str(&node.to_string()).unwrap()
+}
+
+/// A simulated clock, in seconds.
+pub fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(1_900_000_000 + second).unwrap()
+}
+
+/// A [`job_pod`] of 1 CPU that was stored in `team` at the second 0, as the view keeps it.
+pub fn observed(config: &Snapshot, uid: &str, changes: Value) -> PodInfo {
+    let mut pod = job_pod(json!({
+        "metadata": {"uid": uid, "namespace": "team", "creationTimestamp": at(0)},
+        "spec": {"containers": [{"name": "c", "resources": {"requests": {"cpu": 1}}}]},
+    }));
+    json_patch::merge(&mut pod, &changes);
+    crate::placement::observe(config, parsed(&pod), &Namespace::PLAIN, at(0))
 }

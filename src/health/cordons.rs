@@ -74,9 +74,10 @@ impl Ledger {
         let live = || cordons.iter().filter(|cordon| cordon.is_live(now));
         let mut cordoned: BTreeSet<_> =
             live().map(|cordon| cordon.zone.clone()).chain(self.claims.keys().cloned()).collect();
-        let zones: BTreeSet<&str> = verdicts.iter().map(|verdict| &*verdict.zone).collect();
-        let limit = if zones.len() == 2 { 1 } else { zones.len() / 3 };
-        cordoned.retain(|zone| zones.contains(zone.as_str()));
+        // A zone that an autoscaler has emptied since its cordon has no verdict, and is still a zone that is lost.
+        let judged = verdicts.iter().map(|verdict| &*verdict.zone);
+        let zones = BTreeSet::from_iter(judged.chain(cordoned.iter().map(String::as_str))).len();
+        let limit = if zones == 2 { 1 } else { zones / 3 };
 
         let mut writes = Vec::new();
         for of_zone in verdicts.chunk_by(|a, b| a.zone == b.zone) {
