@@ -135,8 +135,8 @@ impl View {
         Offer {
             nodes: tally.offered,
             grows: grows(own),
-            room: (tally.room - taken.ceil() as i64).max(0),
-            requested,
+            room: (tally.room - rounded(taken).ceil() as i64).max(0),
+            requested: rounded(requested),
             fitting: tally.fitting,
             is_counted: [tally.selected > 0, tally.tolerated > 0],
             recent: self.choices.get(question.choices).map_or(0, |all| all.iter().filter(|one| **one == zone).count()),
@@ -154,6 +154,11 @@ impl View {
             }
         }
     }
+}
+
+/// A sum's last digits depend on the order of its terms, and must neither break a tie nor cost a place.
+fn rounded(sum: f64) -> f64 {
+    (sum * 1e9).round() / 1e9
 }
 
 /// The most places for `own` pods that one `other` pod takes up.

@@ -88,7 +88,9 @@ pub fn patched(pod: &Value, response: &[u8]) -> Value {
     assert_eq!(response["allowed"], true);
     if let Some(encoded) = response["patch"].as_str() {
         let patch: json_patch::Patch = serde_json::from_slice(&BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
-        assert!(is_patched(&pod) || patch.iter().all(|operation| matches!(operation, json_patch::PatchOperation::Add(_))));
+        assert!(
+            is_patched(&pod) || patch.iter().all(|operation| matches!(operation, json_patch::PatchOperation::Add(_)))
+        );
         json_patch::patch(&mut pod, &patch).unwrap();
     }
     pod

@@ -1,0 +1,34 @@
+//! The view's answers, case by case, and under random events.
+
+mod answers;
+mod random;
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{Question, Shape, Survey, View};
+use crate::config::{Snapshot, Store};
+use crate::testing::{observed, source};
+
+/// The pool is `batch`.
+fn config(pool: &str) -> Snapshot {
+    let config = Store::from_iter([source("pool", "batch", pool)]).compile();
+    assert_eq!(config.problems, []);
+    config
+}
+
+/// The spec of a pod with these requests.
+fn requesting(requests: Value) -> Value {
+    json!({"containers": [{"name": "c", "resources": {"requests": requests}}]})
+}
+
+fn shape(config: &Snapshot, spec: &Value) -> Arc<Shape> {
+    observed(config, "asking", json!({"spec": spec})).shape
+}
+
+/// For a pod of `batch`, which lists the zones a, b and c.
+fn survey(view: &mut View, config: &Snapshot, shape: &Arc<Shape>, run: u64) -> Survey {
+    let (pool, listed) = (config.pool("batch").unwrap(), &["a", "b", "c"]);
+    view.survey(&Question { shape: shape.clone(), label: "batch".into(), choices: "batch", pool, listed, run })
+}
