@@ -1,7 +1,6 @@
 //! Answers the review of a pod. The answer is always `allowed: true`.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::PoisonError;
 
 use super::response::Response;
 use super::{Request, Summary};
@@ -38,7 +37,7 @@ pub fn mutate(
     if let Some(view) = context.view.filter(|_| !request.dry_run) {
         // Also for a home that is only proposed, so that the gangs which arrive during the call see it.
         if let Some(assumption) = decision.assumption.take() {
-            view.lock().unwrap_or_else(PoisonError::into_inner).assume(assumption, context.now);
+            view.lock().assume(assumption, context.now);
         }
         if let Some(lease) = decision.lease.take() {
             return Err(lease);

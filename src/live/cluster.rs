@@ -1,10 +1,10 @@
 //! The cluster view, and what is counted and worked out beside it.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
+use parking_lot::{Mutex, MutexGuard};
 use prometheus_client::metrics::counter::Counter;
 use strum::{IntoStaticStr, VariantArray};
 
@@ -34,7 +34,8 @@ pub enum LeaseOutcome {
 }
 
 pub struct Cluster {
-    /// Held for microseconds at a time, and never across a call.
+    /// Held for microseconds at a time, and never across a call. The standard library's lock is not fair, so a
+    /// watch that takes it for one object after another could keep a review waiting for all of them.
     pub view: Mutex<View>,
     /// `None` while the view is blind.
     pub findings: ArcSwapOption<Findings>,
@@ -56,9 +57,8 @@ impl Default for Cluster {
 }
 
 impl Cluster {
-    /// A review that panics has changed nothing in it, and a watch that panics ends the process.
     pub fn view(&self) -> MutexGuard<'_, View> {
-        self.view.lock().unwrap_or_else(PoisonError::into_inner)
+        self.view.lock()
     }
 
     pub fn count_lease_call(&self, outcome: LeaseOutcome) {

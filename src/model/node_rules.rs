@@ -35,6 +35,13 @@ impl<'a> NodeRules<'a> {
         self.selector.get(keys::HOSTNAME).is_some() || self.terms.iter().flatten().any(in_term)
     }
 
+    /// About how many comparisons one node takes.
+    pub fn size(&self) -> usize {
+        let rules =
+            self.terms.iter().flatten().flat_map(|term| term.match_expressions.iter().chain(&term.match_fields));
+        self.selector.iter().count() + self.tolerations.len() + rules.map(|rule| 1 + rule.values.len()).sum::<usize>()
+    }
+
     pub fn selects(&self, node: &Node) -> bool {
         self.selector.iter().all(|(key, value)| node.label(key) == Some(value))
             && self.terms.as_ref().is_none_or(|terms| terms.iter().any(|term| node.meets_term(term)))

@@ -1,6 +1,6 @@
 //! The steps in order, and what each came to.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use super::additions::Additions;
 use super::record::{self, Stamp};
@@ -60,7 +60,9 @@ impl<'a> Decision<'a> {
     ) -> Self {
         let mut decision = Self::skipped(Skip::NothingToAdd);
         decision.outcome = decision.run(config, pod, earlier, context).unwrap_or_else(|skip| {
-            (decision.additions, decision.lease) = (Additions::default(), None);
+            decision.additions = Additions::default();
+            // A Lease that has yet to be read may give it a home after all.
+            decision.lease.take_if(|lease| skip != Skip::NothingToAdd || lease.home.is_some());
             Outcome::Skipped(decision.follows.filter(|_| !skip.is_about_the_patch()).unwrap_or(skip))
         });
         decision
@@ -194,7 +196,7 @@ impl<'a> Decision<'a> {
             pool.own.preferred.iter().for_each(|term| additions.prefer(pod, std::borrow::Cow::Borrowed(term)));
             terms.add_node_rules(&pool.node_rules, notes);
         }
-        let mut view = context.view.map(|view| view.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut view = context.view.map(|view| view.lock());
         let zones = match &mut view {
             Some(view) => sight::settle(subject, view, &mut terms, additions, notes),
             None => zones::settle(subject, zones::Mounts::unknown(pod), &mut terms, notes).0,

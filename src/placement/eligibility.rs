@@ -48,7 +48,7 @@ fn is_kueues_to_place(pod: &Pod<'_>) -> bool {
     pod.spec.has_gate(KUEUE_TOPOLOGY) && (!pod.spec.has_gate(KUEUE_ADMISSION) || annotations.any(asks))
 }
 
-fn names_its_nodes(pod: &Pod<'_>) -> bool {
+pub(super) fn names_its_nodes(pod: &Pod<'_>) -> bool {
     let lists =
         |rules: &[Requirement<'_>], key| rules.iter().any(|rule| rule.operator == Operator::In && &*rule.key == key);
     let mut terms = pod.spec.required_terms().unwrap_or_default().iter();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::balance::{self, Need};
 use super::reason::Basis;
 use super::subject::Subject;
+use super::terms::Terms;
 use super::zones::Zones;
 use super::{Note, pick, workload};
 use crate::model::text::Text;
@@ -23,7 +24,25 @@ pub struct LeaseRequest {
 pub(super) struct Home<'a> {
     pub zone: Text<'a>,
     pub basis: Basis,
-    pub lease: Option<LeaseRequest>,
+    /// Another home of the run may be the one with nodes for this pod, and nothing shows which.
+    pub is_a_guess: bool,
+}
+
+/// The home, if there is one, and what must be done about the Lease before that is final.
+pub(super) type Choice<'a> = (Option<Home<'a>>, Option<LeaseRequest>);
+
+/// For a blind replica, where no zones are listed to hash among. The gang's other pods may have been given a home.
+pub(super) fn of_lease<'a>(subject: Subject<'a>, view: &View, zones: &Zones<'a>, terms: &Terms<'a>) -> Choice<'a> {
+    let mut homes = view.leases.get(subject.workload.run).into_iter().flat_map(|lease| &lease.homes);
+    let zone = homes.find(|zone| terms.reaches(zone) && !zones.avoided.contains(&&***zone));
+    let home = zone.map(|zone| Home { zone: Text::Shared(zone.clone()), basis: Basis::Lease, is_a_guess: true });
+    (home, read(subject, view))
+}
+
+/// A synced watch would have shown the Lease.
+fn read(Subject { workload, context, .. }: Subject<'_>, view: &View) -> Option<LeaseRequest> {
+    let may_exist = view.leases.get(workload.run).is_none() && !context.lease_failed && view.blindness().is_some();
+    may_exist.then_some(LeaseRequest { run: workload.run, home: None, homes_seen: 0 })
 }
 
 pub(super) fn choose<'a>(
@@ -32,43 +51,47 @@ pub(super) fn choose<'a>(
     zones: &Zones<'a>,
     weighted: &[(&str, u8)],
     notes: &mut Vec<Note<'a>>,
-) -> Option<Home<'a>> {
+) -> Choice<'a> {
     let (run, has_failed) = (subject.workload.run, subject.context.lease_failed);
     // A home that a run has stays, even if the zone has since been given no weight.
-    let allowed = |zone: &str| zones.known.iter().flatten().find(|known| known.as_str() == zone).cloned();
-    let settled = |zone, basis| Some(Home { zone, basis, lease: None });
-    let hashed = |lease| Some(Home { zone: allowed(pick::home(run, weighted)?)?, basis: Basis::Hash, lease });
-    let Some(view) = view else { return hashed(None) };
-
-    if let Some(zone) = view.zone_of_runs_volume(run).filter(|_| zones.survey.is_some()).and_then(|zone| allowed(zone))
-    {
-        return settled(zone, Basis::Volume);
-    }
-    let lease = view.leases.get(run);
-    if let Some(zone) = lease.iter().flat_map(|lease| &lease.homes).find_map(|zone| allowed(zone)) {
-        return settled(zone, Basis::Lease);
-    }
-    let Some(survey) = &zones.survey else {
-        // A synced watch would have shown the Lease.
-        let may_exist = lease.is_none() && !has_failed && view.blindness().is_some();
-        return hashed(may_exist.then_some(LeaseRequest { run, home: None, homes_seen: 0 }));
+    let allowed = |zone: &str, basis| {
+        let zone = zones.known.iter().flatten().find(|known| known.as_str() == zone)?.clone();
+        Some(Home { zone, basis, is_a_guess: false })
     };
-    if has_failed || lease.is_some_and(|lease| lease.homes.len() >= MAX_HOMES) {
-        notes.push(Note::NoLease);
-        return hashed(None);
+    let hashed = || allowed(pick::home(run, weighted)?, Basis::Hash);
+    let Some(view) = view else { return (hashed(), None) };
+
+    let homes = view.leases.get(run).map_or(&[][..], |lease| &lease.homes);
+    let leased = homes.iter().find_map(|zone| allowed(zone, Basis::Lease));
+    let Some(survey) = &zones.survey else {
+        let home = leased.map(|home| Home { is_a_guess: homes.len() > 1, ..home });
+        return (home.or_else(hashed), read(subject, view));
+    };
+    let may_write = !has_failed && homes.len() < MAX_HOMES;
+    let write = |home: &Home<'_>| LeaseRequest { run, home: Some(home.zone.as_str().into()), homes_seen: homes.len() };
+    if let Some(home) = view.zone_of_runs_volume(run).and_then(|zone| allowed(zone, Basis::Volume)) {
+        // For a replica that cannot see the volume.
+        let request = (may_write && homes.is_empty()).then(|| write(&home));
+        return (Some(home), request);
+    }
+    if leased.is_some() {
+        return (leased, None);
     }
 
-    let owners = subject.pod.metadata.owner_references.iter().filter(|owner| &*owner.kind == "Pod");
-    let (zone, basis) = (view.zones_of_run(run).into_iter().map(|zone| (zone, Basis::MostPods)))
-        .chain(owners.filter_map(|owner| Some((view.zone_of_pod(&owner.uid)?, Basis::Owner))))
-        .find(|(zone, _)| allowed(zone).is_some())
-        .or_else(|| {
-            notes.extend(workload::stated_size(subject.pod).map_while(Result::err).map(Note::InvalidGangSize));
-            let size = workload::gang_size(subject.pod, subject.pool);
-            balance::least_loaded(subject, survey, weighted, Need::Gang { size })
-                .map(|(offer, basis)| (&offer.zone, basis))
-        })?;
-    let request =
-        LeaseRequest { run, home: Some(zone.clone()), homes_seen: lease.map_or(0, |lease| lease.homes.len()) };
-    Some(Home { zone: Text::Shared(zone.clone()), basis, lease: Some(request) })
+    // What this replica has only proposed counts for nothing where no Lease will bear it out.
+    let of_pods = view.zones_of_run(run, may_write).into_iter().find_map(|zone| allowed(zone, Basis::MostPods));
+    let mut owners = subject.pod.metadata.owner_references.iter().filter(|owner| &*owner.kind == "Pod");
+    let found = of_pods.or_else(|| owners.find_map(|owner| allowed(view.zone_of_pod(&owner.uid)?, Basis::Owner)));
+    if !may_write {
+        notes.push(Note::NoLease);
+        return (found.or_else(hashed), None);
+    }
+    let home = found.or_else(|| {
+        notes.extend(workload::stated_size(subject.pod).map_while(Result::err).map(Note::InvalidGangSize));
+        let size = workload::gang_size(subject.pod, subject.pool);
+        let (offer, basis) = balance::least_loaded(subject, survey, weighted, Need::Gang { size })?;
+        allowed(&offer.zone, basis)
+    });
+    let request = home.as_ref().map(write);
+    (home, request)
 }

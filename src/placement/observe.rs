@@ -35,8 +35,12 @@ pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: 
 
     let passing: Vec<Item> = record.iter().flat_map(|record| passing_rules(record, &pod)).collect();
     removal::remove(&mut pod.spec, &passing, &mut []);
-    // Each of a DaemonSet's pods has rules of its own, and once it is bound nothing reads them.
-    let rules = if is_free || node.is_none() { NodeRules::of(&pod.spec).to_static() } else { NodeRules::default() };
+    // Each of a DaemonSet's pods has rules of its own, and a new shape takes a scan of the nodes. Until such a pod is
+    // bound it counts as fitting nowhere, which misses one place on one node. Once any follower is, nothing reads its rules.
+    let is_read = if node.is_some() { is_free } else { !eligibility::names_its_nodes(&pod) };
+    let rules = is_read.then(|| NodeRules::of(&pod.spec)).filter(|rules| rules.size() <= Shape::MAX_RULES_SIZE);
+    let rules =
+        rules.map_or_else(|| NodeRules { terms: Some(Vec::new()), ..NodeRules::default() }, |rules| rules.to_static());
     let created = pod.metadata.creation_timestamp.0.unwrap_or(now);
     let scheduled =
         pod.status.scheduled().filter(|_| node.is_some()).and_then(|condition| condition.last_transition_time.0);

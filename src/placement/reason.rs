@@ -178,6 +178,7 @@ pub enum Note<'a> {
     ViewStale,
     ViewForbidden,
     NoOffer,
+    RulesTooLarge,
     NoLease,
     CordonOutOfReach(&'a str),
     CordonLeavesNoZone(&'a str),
@@ -207,7 +208,8 @@ impl Note<'_> {
     ];
 
     /// The kinds that say why a decision was blind with the view on.
-    pub const BLIND: [Self; 4] = [Self::ViewNotSynced, Self::ViewStale, Self::ViewForbidden, Self::NoOffer];
+    pub const BLIND: [Self; 5] =
+        [Self::ViewNotSynced, Self::ViewStale, Self::ViewForbidden, Self::NoOffer, Self::RulesTooLarge];
 
     pub fn is_warning(&self) -> bool {
         Self::WARNINGS.iter().any(|kind| std::mem::discriminant(kind) == std::mem::discriminant(self))
@@ -288,7 +290,8 @@ impl fmt::Display for Note<'_> {
             Self::ViewStale => "the decision is blind: the cluster view is stale",
             Self::ViewForbidden => "the decision is blind: the cluster view is forbidden to read what it needs",
             Self::NoOffer => "the decision is blind: none of the pod's zones has a node for it, or is known to grow",
-            Self::NoLease => "the home is the run's hash, since no Lease could be had",
+            Self::RulesTooLarge => "the decision is blind: its node rules are too many to hold against every node",
+            Self::NoLease => "no Lease could be had, so the home is where the run's pods are, or else its hash",
             Self::PrefersOtherPods => "no zone is chosen or spread over, since the pod prefers the zone of other pods",
             Self::NoNodeHasKey => "spread is left out on a key that none of the pod's nodes has",
             Self::SpreadSoftened => "hard spread is soft, since it would count a zone with no node for the pod",

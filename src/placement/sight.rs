@@ -42,10 +42,15 @@ pub(super) fn settle<'a>(
         );
     }
 
-    let mut survey = ask(subject, view, &zones, planned.as_ref().unwrap_or(terms), terms, additions);
+    let wished = shape(subject, planned.as_ref().unwrap_or(terms), additions);
+    if wished.rules.size() > Shape::MAX_RULES_SIZE {
+        notes.push(Note::RulesTooLarge);
+        return zones;
+    }
+    let mut survey = ask(subject, view, &zones, wished, terms);
     // The zones are only a wish, and what the pod needs may be outside them.
     if !zones.wanted.is_empty() && !survey.zones.iter().any(Offer::offers) {
-        survey = ask(subject, view, &zones, terms, terms, additions);
+        survey = ask(subject, view, &zones, shape(subject, terms, additions), terms);
     }
     zones.missing_keys = std::mem::take(&mut survey.missing_keys);
     if !survey.zones.iter().any(Offer::offers) {
@@ -76,22 +81,15 @@ fn mounts(Subject { pod, context, .. }: Subject<'_>, view: &View) -> Mounts {
     }
 }
 
-/// The survey for the shape that `shaping` gives the pod, of the zones that its `required` terms and its volumes allow.
-fn ask(
-    subject: Subject<'_>,
-    view: &mut View,
-    zones: &Zones<'_>,
-    shaping: &Terms<'_>,
-    required: &Terms<'_>,
-    additions: &Additions<'_>,
-) -> Survey {
+/// The survey of the zones that the pod's `required` terms and its volumes allow.
+fn ask(subject: Subject<'_>, view: &mut View, zones: &Zones<'_>, shape: Shape, required: &Terms<'_>) -> Survey {
     let Subject { config, pool, choice, workload, .. } = subject;
     // Growth is promised only in zones that the pod's own rules are known to allow.
     let by_pool = Requirements::from_iter(&pool.zone_rules);
     let is_known = |zone: &&str| zones.known.iter().flatten().any(|known| known.as_str() == *zone);
     let listed = by_pool.get(keys::ZONE).and_then(|values| values.listed()).into_iter().flatten().filter(is_known);
     let mut survey = view.survey(&Question {
-        shape: Arc::new(shape(subject, shaping, additions)),
+        shape: Arc::new(shape),
         label: choice.name.into(),
         choices: config.metric_label(choice.name),
         pool,

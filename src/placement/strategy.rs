@@ -53,28 +53,38 @@ pub(super) fn apply<'a>(
     let mut choice =
         StrategyChoice { asked, by_annotation: annotated.is_some(), applied, zone: None, basis: None, hold: None };
 
-    let mut lease = None;
+    let (mut home, mut lease) = (None, None);
+    let view = view.filter(|_| pool.mode != Mode::Audit);
     if !matches!(applied, Strategy::Spread | Strategy::None) {
         match candidates(subject, zones) {
             Ok(_) if pool.mode == Mode::Audit && (applied != Strategy::Colocate || zones.survey.is_some()) => {
                 additions.would_choose = Some(applied);
             }
             Ok(weighted) if applied == Strategy::Colocate => {
-                let view = view.filter(|_| pool.mode != Mode::Audit);
-                if let Some(home) = home::choose(subject, view, zones, &weighted, notes) {
-                    (choice.zone, choice.basis, lease) = (Some(home.zone), Some(home.basis), home.lease);
-                }
+                (home, lease) = home::choose(subject, view, zones, &weighted, notes);
             }
             Ok(weighted) => choose_for_pod(subject, zones, &weighted, &mut choice),
             Err(why) => {
-                why.add_to(notes);
-                let spreads = applied != Strategy::Colocate && why == Note::ZonesUnknown;
-                choice.applied = if spreads { Strategy::Spread } else { Strategy::None };
+                let may_follow =
+                    applied == Strategy::Colocate && why == Note::ZonesUnknown && authors_say(subject).is_none();
+                if let Some(view) = view.filter(|view| may_follow && view.blindness().is_some()) {
+                    (home, lease) = home::of_lease(subject, view, zones, terms);
+                }
+                if home.is_none() {
+                    why.add_to(notes);
+                    let spreads = applied != Strategy::Colocate && why == Note::ZonesUnknown;
+                    choice.applied = if spreads { Strategy::Spread } else { Strategy::None };
+                }
             }
         }
     }
+    let is_a_guess = home.as_ref().is_some_and(|home| home.is_a_guess);
+    if let Some(home) = home {
+        (choice.zone, choice.basis) = (Some(home.zone), Some(home.basis));
+    }
 
     let firmness = match choice.applied {
+        Strategy::Colocate if is_a_guess && pool.colocation == Firmness::Required => Some(Firmness::Auto),
         Strategy::Colocate => Some(pool.colocation),
         Strategy::Balance => Some(pool.balancing),
         _ => None,
@@ -130,24 +140,27 @@ fn annotated<'a>(subject: Subject<'a>, notes: &mut Vec<Note<'a>>) -> Option<Stra
 }
 
 /// The zones to choose from, with their weights, or why none is chosen.
-fn candidates<'z, 'a>(
-    Subject { config, pod, pool, .. }: Subject<'a>,
-    zones: &'z Zones<'a>,
-) -> Result<Vec<(&'z str, u8)>, Note<'a>> {
+fn candidates<'z, 'a>(subject: Subject<'a>, zones: &'z Zones<'a>) -> Result<Vec<(&'z str, u8)>, Note<'a>> {
     let known = zones.known.as_ref().ok_or(Note::ZonesUnknown)?;
     if known.len() <= 1 {
         return Err(Note::SingleZone);
     }
-    if pod.spec.preferred_terms().iter().flat_map(Preferred::rules).any(|rule| config.is_zone_key(&rule.key)) {
-        return Err(Note::PrefersOwnZones);
-    }
-    if pod.spec.attraction_keys().any(|key| config.is_zone_key(key)) {
-        return Err(Note::PrefersOtherPods);
-    }
-    if pod.spec.spread.iter().any(|own| config.is_zone_key(&own.topology_key)) {
-        return Err(Note::AlreadySpread);
-    }
-    let weighted: Vec<_> =
-        known.iter().map(|zone| (zone.as_str(), pool.zone_weight(zone))).filter(|(_, weight)| *weight > 0).collect();
+    authors_say(subject).map_or(Ok(()), Err)?;
+    let weighted: Vec<_> = known
+        .iter()
+        .map(|zone| (zone.as_str(), subject.pool.zone_weight(zone)))
+        .filter(|(_, weight)| *weight > 0)
+        .collect();
     if weighted.is_empty() { Err(Note::NoWeightedZone) } else { Ok(weighted) }
+}
+
+/// How the author has had a say in the pod's zone, if at all.
+fn authors_say<'a>(Subject { config, pod, .. }: Subject<'a>) -> Option<Note<'a>> {
+    if pod.spec.preferred_terms().iter().flat_map(Preferred::rules).any(|rule| config.is_zone_key(&rule.key)) {
+        Some(Note::PrefersOwnZones)
+    } else if pod.spec.attraction_keys().any(|key| config.is_zone_key(key)) {
+        Some(Note::PrefersOtherPods)
+    } else {
+        pod.spec.spread.iter().any(|own| config.is_zone_key(&own.topology_key)).then_some(Note::AlreadySpread)
+    }
 }

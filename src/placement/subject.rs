@@ -1,8 +1,7 @@
 //! What a decision works from.
 
-use std::sync::Mutex;
-
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::record::Stamp;
 use super::{PoolChoice, Workload};

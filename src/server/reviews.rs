@@ -85,7 +85,7 @@ impl Reviews {
         let started = Instant::now();
         let body = self.budget.read(body).await.map_err(Failure::Body)?;
         let skip = (!self.live.has_config()).then_some(Skip::ConfigNotLoaded);
-        // Without an answer, `failurePolicy: Fail` would refuse the pod. The shared state survives a poisoned lock.
+        // Without an answer, `failurePolicy: Fail` would refuse the pod. A review that panics has changed no shared state.
         let response = match AssertUnwindSafe(self.review(&body.bytes, skip)).catch_unwind().await {
             Ok(response) => response,
             Err(_) => Box::pin(self.review(&body.bytes, Some(Skip::Panic))).await,

@@ -79,17 +79,4 @@ impl Leases {
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &HomeLease> {
         self.by_run.values()
     }
-
-    /// The watch and a review's own call can bring versions in either order. We only ever append, so a version of
-    /// the same Lease that merely lacks later homes is the older.
-    pub(super) fn set(&mut self, lease: HomeLease) {
-        let is_older = self.get(lease.run).is_some_and(|held| {
-            held.uid == lease.uid
-                && (1..held.homes.len()).contains(&lease.homes.len())
-                && held.homes.starts_with(&lease.homes)
-        });
-        if !is_older {
-            self.by_run.insert(lease.run, lease);
-        }
-    }
 }

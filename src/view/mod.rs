@@ -57,7 +57,7 @@ pub struct View {
     names: Names,
     /// Pods that this replica admitted, under the id of their admission.
     unseen: HashSet<Key>,
-    /// Unseen pods that have expired since the last news of a pod. The watch may have died without a word.
+    /// Unseen pods that have expired since the watch last showed a new one. It may lag, or have died without a word.
     unconfirmed: usize,
     /// The zones that `balance` and new homes last took, by pool.
     choices: HashMap<Arc<str>, VecDeque<Arc<str>>>,
@@ -107,17 +107,15 @@ impl View {
 
     pub fn apply(&mut self, event: Event, now: Timestamp) {
         self.advance(now);
-        if event.subject().0 == Kind::Pod {
-            self.unconfirmed = 0;
-        }
         match event {
             Event::Node(node) => self.set_node(key([&node.name]), Some(node)),
             Event::Gone(Kind::Node, key) => self.set_node(key, None),
             Event::Pod(pod) => {
-                if let Some(id) =
-                    pod.batch.as_ref().and_then(|batch| batch.admission).filter(|id| self.unseen.contains(id))
-                {
-                    self.remove_pod(id);
+                let admission = pod.batch.as_ref().and_then(|batch| batch.admission);
+                let was_unseen =
+                    admission.filter(|id| self.unseen.contains(id)).and_then(|id| self.remove_pod(id)).is_some();
+                if was_unseen || pod.created + UNSEEN_SECONDS > self.now {
+                    self.unconfirmed = 0;
                 }
                 self.set_pod(pod, false);
             }
@@ -130,7 +128,7 @@ impl View {
             Event::Volume(volume) => self.volumes.set_volume(volume),
             Event::Gone(Kind::Claim, key) => drop(self.volumes.claims.remove(&key)),
             Event::Gone(Kind::Volume, key) => drop(self.volumes.volumes.remove(&key)),
-            Event::Lease(lease) => self.leases.set(lease),
+            Event::Lease(lease) => drop(self.leases.by_run.insert(lease.run, lease)),
             Event::Gone(Kind::Lease, run) => drop(self.leases.by_run.remove(&run)),
         }
     }
@@ -206,7 +204,15 @@ impl View {
     }
 
     fn set_pod(&mut self, mut pod: PodInfo, is_unseen: bool) {
-        if !is_unseen && self.pods.get(pod.key).is_some_and(|held| **held == pod) {
+        let held = self.pods.get(pod.key).filter(|_| !is_unseen);
+        // A queue can hold a pod for hours, and nothing in the pod says when it was let go. So this is the one thing
+        // that a view knows only by having seen it happen, and a fresh list does not.
+        match held.filter(|_| pod.phase == Phase::Waiting).map(|held| (held.phase, held.bound)) {
+            Some((Phase::Held, _)) => pod.bound = self.now,
+            Some((Phase::Waiting, since)) => pod.bound = since,
+            _ => {}
+        }
+        if held.is_some_and(|held| **held == pod) {
             return;
         }
         self.remove_pod(pod.key);
@@ -241,7 +247,7 @@ impl View {
     }
 
     fn waits_until(&self, pod: &PodInfo) -> i64 {
-        pod.created + if self.unseen.contains(&pod.key) { UNSEEN_SECONDS } else { WAITING_SECONDS }
+        pod.created.max(pod.bound) + if self.unseen.contains(&pod.key) { UNSEEN_SECONDS } else { WAITING_SECONDS }
     }
 
     /// Adds a pod's requests to its node's, or with a sign of -1 takes them away.

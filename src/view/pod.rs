@@ -14,6 +14,9 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// A new shape is held against every node while other reviews wait.
+    pub const MAX_RULES_SIZE: usize = 2_000;
+
     /// Whether any machine on sale could hold it. No autoscaler grows a zone for a pod of 10,000 CPUs.
     pub fn is_plausible(&self) -> bool {
         let [millicores, bytes] = self.requests.cpu_and_memory();
@@ -41,6 +44,7 @@ pub struct PodInfo {
     pub namespace: Arc<str>,
     /// In seconds since 1970, as `bound` is.
     pub created: i64,
+    /// For an unbound pod, when it began to wait for the scheduler.
     pub bound: i64,
     pub phase: Phase,
     /// Without the cordons and the chosen zone that we required of it.

@@ -29,9 +29,10 @@ impl View {
     }
 
     /// The zones of the run's pods, the one with the most first.
-    pub fn zones_of_run(&self, run: u64) -> Vec<&Arc<str>> {
+    pub fn zones_of_run(&self, run: u64, with_unseen: bool) -> Vec<&Arc<str>> {
         let mut counts = BTreeMap::<_, usize>::new();
         let members = self.runs.get(&run).into_iter().flat_map(|run| &run.members).take(MAX_ASKED);
+        let members = members.filter(|(_, key)| with_unseen || !self.unseen.contains(key));
         for pod in members.filter_map(|(_, key)| self.pods.get(*key)) {
             if let Some(zone) = pod.node.map_or(pod.chosen_zone(), |node| self.nodes.zone_of(node)) {
                 *counts.entry(zone).or_default() += 1;

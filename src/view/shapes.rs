@@ -64,6 +64,10 @@ impl Shapes {
         self.indices.get(shape).copied()
     }
 
+    pub fn held(&self) -> usize {
+        self.entries.iter().filter(|entry| entry.holds > 0).count()
+    }
+
     /// Scans the nodes for a shape that is new, in place of the one that was used longest ago.
     pub fn index_of(&mut self, shape: &Arc<Shape>, nodes: &Nodes) -> usize {
         let index = self.find(shape).unwrap_or_else(|| {

@@ -115,7 +115,18 @@ impl View {
         };
         let own_reservation = self.runs.get(&question.run).and_then(|run| run.reserved.as_ref());
         let mut requested = self.nodes.load(&question.label, number).map_or(0.0, |sum| balance_by.amount(sum));
-        let mut taken = self.waiting.ungrouped as f64;
+        let mut taken = 0.0;
+        for ((pool, chosen), sum) in self
+            .waiting
+            .ungrouped
+            .iter()
+            .filter(|((_, chosen), _)| chosen.as_ref().is_none_or(|chosen| *chosen == zone))
+        {
+            taken += BalanceBy::Pods.amount(sum);
+            if chosen.is_some() && pool.as_ref() == Some(&question.label) {
+                requested += balance_by.amount(sum);
+            }
+        }
         for (group, count) in &self.waiting.groups {
             let Some(theirs) = self.shapes.get(group.shape) else { continue };
             let count = count - own_reservation.filter(|(own, _)| own == group).map_or(0, |(_, count)| *count);

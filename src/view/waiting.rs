@@ -1,14 +1,18 @@
 //! The pods that wait for the scheduler, and those that new gangs have yet to make, counted in groups that are alike.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::nodes::Nodes;
 use super::shapes::{MAX_SHAPES, Shapes};
 use super::{Key, PodInfo};
+use crate::model::resources::{PODS, Resources};
 
-/// Every survey reads every group. A pod that would need a further one takes one place in each zone.
-const MAX_GROUPS: usize = MAX_SHAPES / 2;
+/// Every survey reads every group.
+const MAX_GROUPS: usize = 512;
+/// The rest of the shapes' cache is left to reviews.
+const MAX_HELD_SHAPES: usize = MAX_SHAPES / 2;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Group {
@@ -24,21 +28,37 @@ pub struct Group {
 #[derive(Default)]
 pub struct Waiting {
     pub groups: BTreeMap<Group, i64>,
-    pub ungrouped: i64,
-    pods: HashMap<Key, Option<Group>>,
+    /// The requests of the pods past the limits, by pool and chosen zone. Where these fit is not known, so each takes
+    /// one place in that zone, or with none in every zone.
+    pub ungrouped: HashMap<(Option<Arc<str>>, Option<Arc<str>>), Resources>,
+    pods: HashMap<Key, Result<Group, Arc<PodInfo>>>,
 }
 
 impl Waiting {
-    pub fn add_pod(&mut self, pod: &PodInfo, shapes: &mut Shapes, nodes: &Nodes) {
+    pub fn add_pod(&mut self, pod: &Arc<PodInfo>, shapes: &mut Shapes, nodes: &Nodes) {
+        if !pod.shape.is_plausible() {
+            return;
+        }
         let group = self.add(pod, false, 1, shapes, nodes);
-        self.ungrouped += i64::from(group.is_none());
-        self.pods.insert(pod.key, group);
+        if group.is_none() {
+            *self.ungrouped.entry((pod.pool.clone(), pod.chosen_zone().cloned())).or_default() += &pod.shape.requests;
+        }
+        self.pods.insert(pod.key, group.ok_or_else(|| pod.clone()));
     }
 
     pub fn remove_pod(&mut self, key: Key, shapes: &mut Shapes) {
         match self.pods.remove(&key) {
-            Some(Some(group)) => self.remove(&group, 1, shapes),
-            Some(None) => self.ungrouped -= 1,
+            Some(Ok(group)) => self.remove(&group, 1, shapes),
+            Some(Err(pod)) => {
+                let Entry::Occupied(mut sum) = self.ungrouped.entry((pod.pool.clone(), pod.chosen_zone().cloned()))
+                else {
+                    return;
+                };
+                *sum.get_mut() -= &pod.shape.requests;
+                if sum.get().get(PODS) <= Some(0) {
+                    sum.remove();
+                }
+            }
             None => {}
         }
     }
@@ -53,8 +73,10 @@ impl Waiting {
         nodes: &Nodes,
     ) -> Option<Group> {
         let is_full = self.groups.len() >= MAX_GROUPS;
+        let held = shapes.find(&like.shape).filter(|index| shapes.get(*index).is_some_and(|entry| entry.holds > 0));
+        let has_room = || !is_full && shapes.held() < MAX_HELD_SHAPES;
         let group = Group {
-            shape: if is_full { shapes.find(&like.shape)? } else { shapes.index_of(&like.shape, nodes) },
+            shape: if held.is_none() && has_room() { shapes.index_of(&like.shape, nodes) } else { held? },
             pool: like.pool.clone(),
             zone: like.chosen_zone().cloned(),
             is_pinned: like.batch.as_ref().is_some_and(|batch| batch.is_pinned),

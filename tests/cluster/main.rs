@@ -3,6 +3,7 @@
 
 mod config;
 mod continuity;
+mod copies;
 mod dashboard;
 mod faults;
 mod install;

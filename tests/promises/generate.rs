@@ -9,17 +9,19 @@ use serde_json::{Value, json};
 use crate::nodes::{EBS_ZONE, ZONE_ID};
 use crate::support::objects::{FLAG, POOL, ZONE, manifests};
 
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 const ZONES: &[&str] = &["a", "b", "c", "d"];
 const ZONE_KEYS: &[&str] = &[ZONE, ZONE, ZONE, ZONE, ZONE, EBS_ZONE, ZONE_ID];
 const NODE_KEYS: &[&str] = &["kubernetes.io/arch", "node.kubernetes.io/instance-type", "generation"];
-const STRATEGIES: &[&str] = &["spread", "rotate", "colocate", "none"];
+const STRATEGIES: &[&str] = &["spread", "rotate", "balance", "colocate", "none"];
 const STRICTNESS: &[&str] = &["preferred", "required"];
 
 #[derive(Clone, Debug)]
 pub struct Case {
     pub manifests: String,
+    /// What made the record of a copy, or of a forgery: a forger can write whatever any config would have.
+    pub earlier_manifests: String,
     pub pod: Value,
 }
 
@@ -89,11 +91,13 @@ fn system() -> impl Strategy<Value = Value> {
     let choices = (select(STRATEGIES), of(select(STRATEGIES)), select(STRICTNESS), weighted(0.2, select(STRICTNESS)));
     let rest =
         (weighted(0.05, Just("audit")), 0..=100, btree_map(select(ZONES), 0..3, 0..3), of(constraints()), groups);
-    (choices, rest).prop_map(|((strategy, gang, colocation, claims), (mode, percent, weights, mut spread, group))| {
+    let opt_outs = (weighted(0.2, select(STRICTNESS)), weighted(0.2, Just("preferences")));
+    (choices, rest, opt_outs).prop_map(|((strategy, gang, colocation, claims), (mode, percent, weights, mut spread, group), (gates, take_back))| {
         spread.iter_mut().flatten().for_each(|rule| rule["groupBy"] = group.clone());
         json!({
             "mode": mode, "rolloutPercent": percent, "strategy": strategy, "gangStrategy": gang, "colocation": colocation,
             "podsWithClaims": claims, "zoneWeights": weights, "spread": spread, "defaultPool": "batch",
+            "podsWithGates": gates, "takeBack": take_back,
         })
     })
 }
@@ -128,8 +132,10 @@ fn affinity() -> impl Strategy<Value = Value> {
         json!({REQUIRED: terms.map(|terms| json!({"nodeSelectorTerms": terms})), PREFERRED: preferred, "future": 1})
     });
     let apart = json!({REQUIRED: [{"topologyKey": ZONE, "labelSelector": {"matchLabels": {"team": "t"}}}]});
-    (weighted(0.85, node), weighted(0.1, Just(apart)))
-        .prop_map(|(node, apart)| json!({"nodeAffinity": node, "podAntiAffinity": apart}))
+    let together = vec![apart.clone(), json!({PREFERRED: [{"weight": 9, "podAffinityTerm": apart[REQUIRED][0]}]})];
+    (weighted(0.85, node), weighted(0.1, Just(apart)), weighted(0.15, select(together))).prop_map(
+        |(node, apart, together)| json!({"nodeAffinity": node, "podAntiAffinity": apart, "podAffinity": together}),
+    )
 }
 
 fn spec() -> impl Strategy<Value = Value> {
@@ -140,17 +146,24 @@ fn spec() -> impl Strategy<Value = Value> {
         all
     });
     let claim = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
-    (weighted(0.25, selector), weighted(0.65, affinity()), weighted(0.3, spread), of(tolerations()), weighted(0.3, Just(claim)))
-        .prop_map(|(selector, affinity, spread, tolerations, volumes)| {
+    let gates = subsequence(
+        vec![json!({"name": "kueue.x-k8s.io/admission"}), json!({"name": "kueue.x-k8s.io/topology"})],
+        1..=2,
+    );
+    let gpu = json!({"limits": {"nvidia.com/gpu": "1"}});
+    let needs = (weighted(0.25, Just(claim)), weighted(0.15, gates), weighted(0.1, Just(gpu)));
+    (weighted(0.25, selector), weighted(0.65, affinity()), weighted(0.3, spread), of(tolerations()), needs)
+        .prop_map(|(selector, affinity, spread, tolerations, (volumes, gates, resources))| {
             json!({
-                "containers": [{"name": "c", "image": "i"}], "future": {"field": [1]}, "nodeSelector": selector,
+                "schedulingGates": gates,
+                "containers": [{"name": "c", "image": "i", "resources": resources}], "future": {"field": [1]}, "nodeSelector": selector,
                 "affinity": affinity, "topologySpreadConstraints": spread, "tolerations": tolerations, "volumes": volumes,
             })
         })
 }
 
 fn metadata() -> impl Strategy<Value = Value> {
-    let labels = (weighted(0.9, Just("batch")), weighted(0.3, 0..50), of(Just("t")), weighted(0.1, Just("stale")))
+    let labels = (weighted(0.75, Just("batch")), weighted(0.3, 0..50), of(Just("t")), weighted(0.1, Just("stale")))
         .prop_map(|(pool, app, team, group)| {
             json!({POOL: pool, "spark-app-selector": app.map(|app| format!("app-{app}")), "team": team, "zonespread.dev/group": group})
         });
@@ -162,17 +175,20 @@ fn metadata() -> impl Strategy<Value = Value> {
     })
 }
 
-pub fn case() -> impl Strategy<Value = Case> {
-    (system(), pool(), vec(cordon(), 0..4), metadata(), spec()).prop_map(|(system, pool, cordons, metadata, spec)| {
+fn config() -> impl Strategy<Value = String> {
+    (system(), pool(), vec(cordon(), 0..4)).prop_map(|(system, pool, cordons)| {
         let named = [("system", "system", system), ("pool", "batch", pool)].into_iter();
         let all = named
             .chain(["one", "two", "three"].into_iter().zip(cordons).map(|(name, cordon)| ("cordon", name, cordon)));
         let texts: Vec<_> = all.map(|(kind, name, config)| (kind, name, compact(config).to_string())).collect();
-        Case {
-            manifests: manifests(
-                &texts.iter().map(|(kind, name, text)| (*kind, *name, text.as_str())).collect::<Vec<_>>(),
-            ),
-            pod: compact(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})),
-        }
+        manifests(&texts.iter().map(|(kind, name, text)| (*kind, *name, text.as_str())).collect::<Vec<_>>())
+    })
+}
+
+pub fn case() -> impl Strategy<Value = Case> {
+    (config(), config(), metadata(), spec()).prop_map(|(manifests, earlier_manifests, metadata, spec)| Case {
+        manifests,
+        earlier_manifests,
+        pod: compact(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})),
     })
 }

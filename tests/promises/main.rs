@@ -1,5 +1,6 @@
 //! The four promises, over seeded random pods and configs. PROPTEST_CASES sets how many.
 
+mod copies;
 mod generate;
 mod nodes;
 #[path = "../support/mod.rs"]
@@ -14,7 +15,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 use zonespread::Reviewer;
 
-use self::generate::{Case, case};
+use self::generate::{Case, REQUIRED, case};
 use self::nodes::{ZONE_ID, fitting, items};
 use self::support::Cluster;
 use self::support::objects::{patched, review, with};
@@ -28,7 +29,11 @@ fn runner() -> TestRunner {
 
 /// The pod afterwards, and the audit annotations.
 fn admit(reviewer: &Reviewer, pod: &Value) -> (Value, Value) {
-    let response = reviewer.review(&review(pod), NOW).unwrap();
+    admit_at(reviewer, pod, NOW)
+}
+
+fn admit_at(reviewer: &Reviewer, pod: &Value, now: i64) -> (Value, Value) {
+    let response = reviewer.review(&review(pod), now).unwrap();
     (
         patched(pod, &response),
         serde_json::from_slice::<Value>(&response).unwrap()["response"]["auditAnnotations"].take(),
@@ -48,7 +53,24 @@ fn contains(whole: &Value, part: &Value) -> bool {
     }
 }
 
-fn check(Case { manifests, pod }: &Case, seen: &mut BTreeSet<String>) -> Result<(), TestCaseError> {
+/// The second and third promises, of the pod as its author wrote it.
+fn keeps_faith_with_the_author(manifests: &str, pod: &Value, after: &Value) -> Result<(), TestCaseError> {
+    let (before, now) = (fitting(pod), fitting(after));
+    prop_assert!(now.is_subset(&before), "widened: {after}");
+    // Nothing in a pod says which name a zone ID stands for. That risk is what `force` accepts.
+    let is_forced_blind = manifests.contains(r#"force\":true"#) && after["spec"].to_string().contains(ZONE_ID);
+    prop_assert!(before.is_empty() || !now.is_empty() || is_forced_blind, "stranded: {after}");
+
+    let mut authors = pod.clone();
+    authors["metadata"]
+        .get_mut("labels")
+        .and_then(Value::as_object_mut)
+        .map(|labels| labels.remove("zonespread.dev/group"));
+    prop_assert!(contains(after, &authors), "lost or moved: {after}");
+    Ok(())
+}
+
+fn check(Case { manifests, pod, .. }: &Case, seen: &mut BTreeSet<String>) -> Result<(), TestCaseError> {
     let reviewer = Reviewer::new(manifests).unwrap();
     let (after, summary) = admit(&reviewer, pod);
     let codes = ["reason", "notes"].into_iter().filter_map(|field| summary[field].as_str());
@@ -67,24 +89,17 @@ fn check(Case { manifests, pod }: &Case, seen: &mut BTreeSet<String>) -> Result<
         prop_assert!(added["minDomains"].is_null() || added["whenUnsatisfiable"] == "DoNotSchedule");
     }
 
-    let (before, now) = (fitting(pod), fitting(&after));
-    prop_assert!(now.is_subset(&before), "widened: {after}");
-    // Nothing in a pod says which name a zone ID stands for. That risk is what `force` accepts.
-    let is_forced_blind = manifests.contains(r#"force\":true"#) && after["spec"].to_string().contains(ZONE_ID);
-    prop_assert!(before.is_empty() || !now.is_empty() || is_forced_blind, "stranded: {after}");
-
-    let mut authors = pod.clone();
-    authors["metadata"]
-        .get_mut("labels")
-        .and_then(Value::as_object_mut)
-        .map(|labels| labels.remove("zonespread.dev/group"));
-    prop_assert!(contains(&after, &authors), "lost or moved: {after}");
+    keeps_faith_with_the_author(manifests, pod, &after)?;
+    if after["spec"]["affinity"]["podAffinity"][REQUIRED].is_array() {
+        let without_tolerations = |pod: &Value| with(pod["spec"].clone(), json!({"tolerations": null}));
+        prop_assert_eq!(without_tolerations(&after), without_tolerations(pod), "a follower gained a rule");
+    }
 
     prop_assert_eq!(&admit(&reviewer, &after).0, &after, "a second pass changed it");
     // Another webhook has put the author's affinity back. Only a rotated zone may now differ.
     let mut reset = with(after.clone(), json!({"spec": {"affinity": null}}));
     pod["spec"].get("affinity").into_iter().for_each(|affinity| reset["spec"]["affinity"] = affinity.clone());
-    prop_assert_eq!(fitting(&admit(&reviewer, &reset).0), now, "the rules did not come back");
+    prop_assert_eq!(fitting(&admit(&reviewer, &reset).0), fitting(&after), "the rules did not come back");
     Ok(())
 }
 
@@ -96,7 +111,8 @@ fn the_four_promises_hold() {
     }
     let reached = "spread rotate colocate none outside_rollout node_rules_conflict zone_rules_conflict authors_zones \
         soft_for_claim soft_for_anti_affinity soft_for_own_spread cordon_out_of_reach cordon_leaves_no_zone \
-        cordon_only_preferred zones_unknown single_zone prefers_own_zones already_spread min_domains_lowered";
+        cordon_only_preferred zones_unknown single_zone prefers_own_zones already_spread min_domains_lowered \
+        soft_for_guest soft_for_gate follower kueue_topology prefers_other_pods";
     let missed: Vec<_> = reached.split(' ').filter(|code| !seen.borrow().contains(*code)).collect();
     assert!(missed.is_empty(), "no case came to {missed:?}");
 }
@@ -106,7 +122,7 @@ fn the_api_server_accepts_patched_pods() {
     let Some(cluster) = Cluster::api_server(&[]) else { return };
     let (mut runner, strategy, mut changed) = (runner(), case(), 0);
     for _ in 0..400 {
-        let Case { manifests, pod } = strategy.new_tree(&mut runner).unwrap().current();
+        let Case { manifests, earlier_manifests, pod } = strategy.new_tree(&mut runner).unwrap().current();
         let reviewer = Reviewer::new(&manifests).unwrap();
         let (after, _) = admit(&reviewer, &pod);
         changed += usize::from(after != pod);
@@ -114,6 +130,8 @@ fn the_api_server_accepts_patched_pods() {
         // The API server fills in defaults and drops empty lists, and still nothing may be left to add.
         let stored = with(stored, json!({"metadata": {"name": null}}));
         assert_eq!(admit(&reviewer, &stored).0, stored);
+        let (copy, _) = admit(&Reviewer::new(&earlier_manifests).unwrap(), &stored);
+        cluster.dry_run(&copy).unwrap_or_else(|error| panic!("{error:?} for the copy {copy}"));
     }
     assert!(changed > 200, "only {changed} were patched");
 }

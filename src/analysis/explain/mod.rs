@@ -4,8 +4,8 @@ mod slips;
 mod steps;
 mod zones;
 
+use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Mutex;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -3,9 +3,9 @@
 mod draw;
 mod targets;
 
+use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};

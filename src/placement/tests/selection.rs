@@ -89,6 +89,35 @@ fn knows_each_framework_and_puts_users_rules_first() {
 }
 
 #[test]
+fn takes_a_declared_group_or_a_mesh_for_a_gang_unless_ones_own_rule_says_no() {
+    let (built_in, own) = (config(&[]), config(&[("system", "workloads: [{name: mine, owner: Job.batch}]")]));
+    let workload = |config, changes: &Value, job: &str| {
+        let pod = with(job_pod(labelled(json!({"batch.kubernetes.io/controller-uid": job}))), changes.clone());
+        with_decision(config, &pod, &Namespace::PLAIN, |decision, _| decision.workload.map(|own| (own.gang, own.run)))
+            .unwrap()
+    };
+    let groups = [
+        labelled(json!({"scheduling.x-k8s.io/pod-group": "g"})),
+        annotated(json!({"scheduling.k8s.io/group-name": "g"})),
+        annotated(json!({"kueue.x-k8s.io/pod-group-name": "g"})),
+        json!({"spec": {"workloadRef": {"name": "w", "podGroup": "g"}}}),
+        json!({"spec": {"schedulingGroup": {"podGroupName": "g"}}}),
+    ];
+    for group in &groups {
+        let (is_gang, run) = workload(&built_in, group, "one");
+        assert_eq!((is_gang, run), (true, workload(&built_in, group, "another").1), "{group}");
+        assert!(!workload(&own, group, "one").0);
+    }
+    let indexed = annotated(json!({"batch.kubernetes.io/job-completion-index": "0"}));
+    let meshed = with(indexed.clone(), json!({"spec": {"subdomain": "peers"}}));
+    let is_gang = |config, changes| workload(config, changes, "one").0;
+    assert_eq!(
+        [is_gang(&built_in, &indexed), is_gang(&built_in, &meshed), is_gang(&own, &meshed)],
+        [false, true, false]
+    );
+}
+
+#[test]
 fn tells_runs_apart_by_labels_then_owner_then_name() {
     let config = config(&[]);
     let run = |run_id: Option<&str>, owner: Option<&str>, name: &str| {

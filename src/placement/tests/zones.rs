@@ -2,13 +2,6 @@
 
 use super::*;
 
-const SOFT: &str = "spread over zone (maxSkew 1, ScheduleAnyway)";
-const NO_SPREAD: (&str, &str) = ("system", "spread: []");
-
-fn claim() -> Value {
-    json!({"volumes": [{"persistentVolumeClaim": {"claimName": "c"}}]})
-}
-
 fn own_spread(changes: Value) -> Value {
     let mut constraint = json!({"topologyKey": ZONE, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"});
     json_patch::merge(&mut constraint, &changes);
@@ -119,8 +112,7 @@ fn groups_by_the_pool_where_a_label_is_missing() {
 
 #[test]
 fn rotate_and_colocate_say_why_they_stand_back() {
-    let preferred = json!([{"weight": 1, "preference": {"matchExpressions": [rule(ZONE, "In", &["a"])]}}]);
-    let prefers = json!({"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}});
+    let prefers = preferring(&[(1, rule(ZONE, "In", &["a"]))]);
     for strategy in ["strategy: rotate", "strategy: colocate"] {
         let entries = [("system", strategy), ("pool", ABC)];
         assert_eq!(gains(&entries, json!({"nodeSelector": {ZONE: "a"}})), "[authors_zones]; [single_zone]");

@@ -1,13 +1,14 @@
 //! The calls by which replicas agree on a run's home, and the removal of Leases whose runs have ended.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::Api;
 use kube::api::{DeleteParams, PostParams, Preconditions};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::warn;
 
@@ -26,11 +27,16 @@ const FAILURES_BEFORE_PAUSE: u32 = 3;
 const PAUSE: Duration = Duration::from_secs(2);
 /// A run's pods come together, and only the first should call. Runs that share a lock wait for each other's call.
 const LOCKS: usize = 256;
+/// A pod that got no Lease has gone to the run's hash. Until the watch shows it there, no other home may be written.
+const FALLBACK_LASTS: Duration = Duration::from_secs(2);
+
+/// The run whose write last came to nothing, and when.
+type Fallback = Option<(u64, Instant)>;
 
 pub struct Homes {
     api: Api<Lease>,
     live: Arc<Live>,
-    locks: [tokio::sync::Mutex<()>; LOCKS],
+    locks: [tokio::sync::Mutex<Fallback>; LOCKS],
     limits: Mutex<Limits>,
 }
 
@@ -73,14 +79,25 @@ impl Homes {
     /// Returns whether deciding again will find more than before.
     pub async fn settle(&self, request: LeaseRequest, namespace: &str, deadline: Instant) -> bool {
         let Some(cluster) = &self.live.cluster else { return false };
-        if Instant::now() < self.limits().paused_until {
+        if Instant::now() < self.limits.lock().paused_until {
             cluster.count_lease_call(LeaseOutcome::Paused);
             return false;
         }
+        let Ok(mut fallback) = timeout_at(deadline, self.locks[request.run as usize % LOCKS].lock()).await else {
+            cluster.count_lease_call(LeaseOutcome::Timeout);
+            return false;
+        };
+        let has_fallen_back = fallback.is_some_and(|(run, at)| run == request.run && at.elapsed() < FALLBACK_LASTS);
+        let request = LeaseRequest { home: request.home.filter(|_| !has_fallen_back), ..request };
+        let (run, writes) = (request.run, request.home.is_some());
         let settled =
             timeout_at(deadline, self.agree(cluster, request, namespace)).await.unwrap_or(Err(Error::Timeout));
-        let mut limits = self.limits();
-        limits.failures = if settled.is_ok() { 0 } else { limits.failures.saturating_add(1) };
+        if writes && !matches!(settled, Ok(true)) {
+            *fallback = Some((run, Instant::now()));
+        }
+        let mut limits = self.limits.lock();
+        // The pods that queued behind one slow call have little time left, and are no further failures.
+        limits.failures = if settled.is_ok() { 0 } else { limits.failures.saturating_add((!has_fallen_back).into()) };
         if limits.failures >= FAILURES_BEFORE_PAUSE {
             limits.paused_until = Instant::now() + PAUSE;
         }
@@ -90,7 +107,6 @@ impl Homes {
 
     async fn agree(&self, cluster: &Cluster, request: LeaseRequest, namespace: &str) -> Result<bool, Error> {
         let LeaseRequest { run, home, homes_seen } = request;
-        let _turn = self.locks[run as usize % LOCKS].lock().await;
         let (held, is_full) = {
             let leases = &cluster.view().leases;
             let of_namespace = leases.iter().filter(|lease| &*lease.namespace == namespace);
@@ -105,7 +121,7 @@ impl Homes {
 
         let (name, mut has_news) = (HomeLease::name_of(run), false);
         if let Some(home) = home {
-            if is_full && held.is_none() || !self.limits().writes.take() {
+            if is_full && held.is_none() || !self.limits.lock().writes.take() {
                 // Another replica may have had room to write it.
                 cluster.count_lease_call(LeaseOutcome::Capped);
             } else {
@@ -122,7 +138,11 @@ impl Homes {
                 match written.map_err(Error::from) {
                     Ok(stored) => {
                         cluster.count_lease_call(outcome);
-                        return Ok(keep(cluster, run, Some(&stored)));
+                        // The watch may already have brought a home that another replica added after ours.
+                        let is_outdated =
+                            |held: &HomeLease| held.uid == stored.metadata.uid && held.homes.len() > lease.homes.len();
+                        let is_outdated = cluster.view().leases.get(run).is_some_and(is_outdated);
+                        return Ok(is_outdated || keep(cluster, run, Some(&stored)));
                     }
                     Err(error) if matches!(error.code(), Some(404 | 409)) => {
                         cluster.count_lease_call(LeaseOutcome::Conflict)
@@ -133,7 +153,7 @@ impl Homes {
             }
         }
 
-        if !self.limits().reads.take() {
+        if !self.limits.lock().reads.take() {
             cluster.count_lease_call(LeaseOutcome::Capped);
             return Ok(false);
         }
@@ -141,10 +161,6 @@ impl Homes {
         cluster.count_lease_call(if stored.is_some() { LeaseOutcome::Read } else { LeaseOutcome::Absent });
         // Deleted since the conflict: the next attempt creates it.
         Ok(keep(cluster, run, stored.as_ref()) || has_news && stored.is_none())
-    }
-
-    fn limits(&self) -> MutexGuard<'_, Limits> {
-        self.limits.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Deletes each Lease whose run has had no unfinished pod for `retention`. Every replica does, and one is first.
@@ -171,7 +187,9 @@ impl Homes {
             let view = cluster.view();
             view.leases.get(run).filter(|_| view.blindness().is_none() && !view.has_pods_of(run)).cloned()
         };
-        let Some(HomeLease { uid, version, .. }) = lease.filter(|_| self.limits().writes.take()) else { return Ok(()) };
+        let Some(HomeLease { uid, version, .. }) = lease.filter(|_| self.limits.lock().writes.take()) else {
+            return Ok(());
+        };
         let only_this = DeleteParams::default().preconditions(Preconditions { uid, resource_version: version });
         let outcome = match call(self.api.delete(&HomeLease::name_of(run), &only_this)).await {
             Ok(_) => LeaseOutcome::Deleted,

@@ -34,6 +34,8 @@ pub enum Error {
     Call(Box<kube::Error>),
     #[error("the API server did not answer in time")]
     Timeout,
+    #[error("the API server ended the watch at once")]
+    EndedAtOnce,
     /// A request that cannot be built, or an answer that holds something else than it should.
     #[error("{path}: {cause}")]
     Malformed { path: String, cause: Box<dyn std::error::Error + Send + Sync> },

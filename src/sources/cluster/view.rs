@@ -1,6 +1,7 @@
 //! The watches that keep the cluster view current.
 
 use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -79,7 +80,10 @@ impl Feed<'_> {
     /// The object is parsed before the view is locked.
     fn apply(&mut self, json: &str) {
         let now = Timestamp::now();
-        match events::read(self.kind, json, &self.live.snapshot(), |name| self.live.namespace_or_plain(name), now) {
+        let read =
+            || events::read(self.kind, json, &self.live.snapshot(), |name| self.live.namespace_or_plain(name), now);
+        // It runs steps of the decision. A pod that a review survived must not end each replica that lists it.
+        match catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(serde::de::Error::custom("panic"))) {
             Ok(Some(event)) => {
                 self.unlisted.remove(&event.subject().1);
                 self.cluster.view().apply(event, now);

@@ -27,6 +27,9 @@ const WATCH_SECONDS: u32 = 30;
 pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 /// The API server accepts a watch at once, before it has anything to tell.
 const ACCEPT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A new watch first tells what we missed, or that it cannot. It has caught up when it pauses, or soon if it never does.
+const PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(2);
 /// A watch that lasted this long has worked, and the next fault starts the backoff afresh.
 const HEALTHY_AFTER: Duration = Duration::from_secs(5);
 
@@ -37,7 +40,7 @@ pub enum Event<'a> {
     ListBegan,
     Listed(&'a str),
     ListEnded,
-    /// The API server has accepted a watch, so what was told so far is current, or about to be.
+    /// A watch has caught up, so what was told so far is current.
     Watching,
     Applied(&'a str),
     Deleted(&'a str),
@@ -158,11 +161,17 @@ impl Watch<'_> {
             kube::core::Request::new(path).watch(&params, version).map_err(|cause| Error::malformed(path, cause))?;
         let accepted = timeout(ACCEPT_TIMEOUT, send(&self.client, self.of.accept(request, "PartialObjectMetadata")));
         let mut body = accepted.await.map_err(|_| Error::Timeout)??.into_body();
-        self.live.touch(self.name);
-        on_event(Event::Watching);
         // Half a line that is left at the end comes again with the next watch.
-        let mut line = Vec::new();
-        while let Some(frame) = body.frame().await {
+        let (mut line, began, mut has_caught_up) = (Vec::new(), Instant::now(), false);
+        loop {
+            let next = if has_caught_up { Ok(body.frame().await) } else { timeout(PAUSE, body.frame()).await };
+            if !has_caught_up && (next.is_err() || began.elapsed() >= LONGEST_CATCH_UP) {
+                has_caught_up = true;
+                self.live.touch(self.name);
+                on_event(Event::Watching);
+            }
+            let Ok(frame) = next else { continue };
+            let Some(frame) = frame else { return if has_caught_up { Ok(()) } else { Err(Error::EndedAtOnce) } };
             let bytes = frame?.into_data().unwrap_or_default();
             let mut from = 0;
             for end in memchr::memchr_iter(b'\n', &bytes) {
@@ -174,7 +183,6 @@ impl Watch<'_> {
             }
             line.extend_from_slice(&bytes[from..]);
         }
-        Ok(())
     }
 
     fn tell(&self, line: &[u8], version: &mut String, on_event: &mut impl FnMut(Event<'_>)) -> Result<(), Error> {

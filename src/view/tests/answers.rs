@@ -175,11 +175,14 @@ fn an_unseen_pod_counts_once_until_the_watch_shows_it_or_for_a_few_seconds() {
     assert!(world.view.keys(Kind::Pod).is_empty());
     world.set_pod("stored", sent_to("a", 1));
     assert_eq!(state(&mut world), (14, 2, 1, 1));
-    // The margin for a requirement stays wide until the watch is heard from.
+    // The margin for a requirement stays wide until the watch shows that it is current, which an old pod does not.
     world.view.advance(at(5));
     assert_eq!(state(&mut world), (15, 2, 1, 1));
     world.view.apply(Event::Gone(Kind::Pod, key(["stored"])), at(6));
-    assert_eq!(state(&mut world), (16, 2, 0, 0));
+    assert_eq!(state(&mut world), (16, 2, 1, 0));
+    let new = observed(&world.config, "new", sent_to("a", 3));
+    world.view.apply(Event::Pod(PodInfo { created: at(6).as_second(), ..new }), at(6));
+    assert_eq!(state(&mut world), (15, 2, 0, 1));
 }
 
 #[test]
@@ -230,11 +233,11 @@ fn is_blind_until_all_but_the_leases_are_listed_and_names_the_gravest_cause() {
 }
 
 #[test]
-fn an_older_version_of_a_lease_does_not_replace_a_newer() {
+fn a_lease_is_as_it_was_last_told_even_if_someone_took_a_home_out() {
     let mut view = View::default();
-    for (uid, homes, kept) in [("1", "a,b", "a,b"), ("1", "a", "a,b"), ("1", "c,b", "c,b"), ("2", "c", "c")] {
-        let homes = homes.split(',').map(Into::into).collect();
+    for (uid, told) in [("1", "a,b"), ("1", "a"), ("2", "c")] {
+        let homes = told.split(',').map(Into::into).collect();
         view.apply(Event::Lease(HomeLease { run: 7, homes, uid: Some(uid.into()), ..HomeLease::default() }), at(0));
-        assert_eq!(view.leases.get(7).unwrap().homes.join(","), kept);
+        assert_eq!(view.leases.get(7).unwrap().homes.join(","), told);
     }
 }

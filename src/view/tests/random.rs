@@ -59,8 +59,10 @@ impl Cluster<'_> {
     }
 
     fn pod(&mut self) -> PodInfo {
-        let phase =
-            self.any(&[Phase::Held, Phase::Waiting, Phase::Waiting, Phase::Running, Phase::Running, Phase::Finished]);
+        // No pod goes from held to waiting: a listing does not say when that was.
+        let name = self.name(PODS);
+        let unbound = if name.len() == 1 { Phase::Held } else { Phase::Waiting };
+        let phase = self.any(&[unbound, unbound, unbound, Phase::Running, Phase::Running, Phase::Finished]);
         let batch = Batch {
             run: self.random.random_range(0..FEW),
             is_gang: self.random.random(),
@@ -72,7 +74,7 @@ impl Cluster<'_> {
             ..Batch::default()
         };
         PodInfo {
-            key: key([self.name(PODS)]),
+            key: key([name]),
             namespace: "team".into(),
             created: at(self.second - self.any(&[0, 0, 50, 290])).as_second(),
             bound: 0,
@@ -145,7 +147,7 @@ fn assert_alike(view: &mut View, cluster: &mut Cluster<'_>, config: &Snapshot, c
     cluster.list_into(&mut fresh);
     for run in 0..FEW {
         let of_run = |view: &View| {
-            let places = (view.zones_of_run(run), view.zone_of_runs_volume(run), view.leases.get(run));
+            let places = (view.zones_of_run(run, true), view.zone_of_runs_volume(run), view.leases.get(run));
             format!("{} {places:?}", view.has_pods_of(run))
         };
         assert_eq!(of_run(view), of_run(&fresh), "{case}");
@@ -211,7 +213,7 @@ fn agrees_with_a_view_that_is_built_from_scratch() {
         (cluster.objects, cluster.second) = (Vec::new(), cluster.second + 1_000);
         cluster.list_into(&mut view);
         assert!(view.deadlines.is_empty() && view.runs.is_empty() && view.unseen.is_empty(), "seed {seed}");
-        assert!(view.waiting.groups.is_empty() && view.waiting.ungrouped == 0, "seed {seed}");
+        assert!(view.waiting.groups.is_empty() && view.waiting.ungrouped.is_empty(), "seed {seed}");
         assert!((0..).map_while(|index| view.shapes.get(index)).all(|entry| entry.holds == 0), "seed {seed}");
     }
 }

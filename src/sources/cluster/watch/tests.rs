@@ -1,6 +1,10 @@
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 
+use futures_util::{StreamExt, stream};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{Full, StreamBody};
+use hyper::body::{Bytes, Frame};
 use hyper::{Request, Response};
 use kube::api::ListParams;
 use kube::client::Body;
@@ -8,10 +12,17 @@ use serde_json::{Value, json};
 
 use super::*;
 
-type Answer = Response<Body>;
+type Answer = Response<UnsyncBoxBody<Bytes, Infallible>>;
 
 fn answer(status: u16, text: String) -> Answer {
-    Response::builder().status(status).body(text.into_bytes().into()).unwrap()
+    Response::builder().status(status).body(Full::from(text).boxed_unsync()).unwrap()
+}
+
+/// A watch that tells this, and ends a second later.
+fn lasting(text: String) -> Answer {
+    let end = stream::once(async { tokio::time::sleep(Duration::from_secs(1)).await }).map(|()| String::new());
+    let frames = stream::iter([text]).chain(end).map(|text| Ok(Frame::data(text.into())));
+    Response::new(StreamBody::new(frames).boxed_unsync())
 }
 
 fn object(version: &str) -> Value {
@@ -72,14 +83,14 @@ async fn resumes_from_the_last_page_event_or_bookmark() {
         page("1", "next", ""),
         answer(500, "etcd is slow".into()),
         page("2", "", "3"),
-        answer(200, event("ADDED", object("4")) + &event("MODIFIED", json!({})) + r#"{"type": "DELE"#),
+        lasting(event("ADDED", object("4")) + &event("MODIFIED", json!({})) + r#"{"type": "DELE"#),
         answer(403, "no".into()),
-        answer(200, event("DELETED", object("5")) + &event("BOOKMARK", object("9"))),
+        lasting(event("DELETED", object("5")) + &event("BOOKMARK", object("9"))),
         answer(200, String::new()),
     ])
     .await;
-    let expected = "began LIST() +1 LIST(next) failed:500 LIST(next) +2 ended WATCH(3) watching +4 +? \
-                    WATCH(4) failed:403 WATCH(4) watching -5 WATCH(9) watching";
+    let expected = "began LIST() +1 LIST(next) failed:500 LIST(next) +2 ended WATCH(3) +4 +? watching \
+                    WATCH(4) failed:403 WATCH(4) -5 watching WATCH(9) failed:0";
     assert_eq!(story, expected);
 }
 
@@ -88,9 +99,9 @@ async fn lists_again_only_where_it_cannot_resume() {
     let too_new = json!({"code": 504, "details": {"causes": [{"reason": "ResourceVersionTooLarge"}]}});
     for (fault, told) in [
         (answer(410, "gone".into()), "failed:410"),
-        (answer(200, event("ERROR", json!({"code": 410}))), "watching failed:410"),
+        (answer(200, event("ERROR", json!({"code": 410}))), "failed:410"),
         (answer(504, too_new.to_string()), "failed:504"),
-        (answer(200, "<html>\n".into()), "watching failed:0"),
+        (answer(200, "<html>\n".into()), "failed:0"),
     ] {
         let (story, _) = play(vec![page("1", "", "1"), fault, page("2", "", "2")]).await;
         assert_eq!(story, format!("began LIST() +1 ended WATCH(1) {told} began LIST() +2 ended"));
