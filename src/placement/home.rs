@@ -60,6 +60,8 @@ pub(super) fn choose<'a>(
     };
     let hashed = || allowed(pick::home(run, weighted)?, Basis::Hash);
     let Some(view) = view else { return (hashed(), None) };
+    // For every pod, since the answer to the first comes from a second decision, which finds the Lease.
+    notes.extend(workload::stated_size(subject.pod).map_while(Result::err).map(Note::InvalidGangSize));
 
     let homes = view.leases.get(run).map_or(&[][..], |lease| &lease.homes);
     let leased = homes.iter().find_map(|zone| allowed(zone, Basis::Lease));
@@ -87,7 +89,6 @@ pub(super) fn choose<'a>(
         return (found.or_else(hashed), None);
     }
     let home = found.or_else(|| {
-        notes.extend(workload::stated_size(subject.pod).map_while(Result::err).map(Note::InvalidGangSize));
         let size = workload::gang_size(subject.pod, subject.pool);
         let (offer, basis) = balance::least_loaded(subject, survey, weighted, Need::Gang { size })?;
         allowed(&offer.zone, basis)
