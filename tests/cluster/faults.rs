@@ -11,7 +11,7 @@ use crate::support::{Cluster, Connection, Install, Relay, wait_until};
 const SECRET: &str = "/api/v1/namespaces/zonespread/secrets/zonespread-tls";
 
 /// Replaces the replicas with one that reaches the API server through the relay that is returned.
-fn behind_a_relay(install: &mut Install<'_>) -> Relay {
+pub fn behind_a_relay(install: &mut Install<'_>) -> Relay {
     let cluster = install.cluster;
     let network = Relay::start(cluster.runtime.handle(), (cluster.api_address.ip(), 0).into());
     network.route_to([cluster.api_address]);

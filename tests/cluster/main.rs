@@ -6,8 +6,10 @@ mod continuity;
 mod copies;
 mod dashboard;
 mod faults;
+mod health;
 mod install;
 mod placement;
 #[path = "../support/mod.rs"]
 mod support;
 mod upgrade;
+mod view;

@@ -39,10 +39,9 @@ pub async fn monitor(client: Client, namespace: String, live: Arc<Live>) {
     loop {
         let config = Arc::clone(&monitor.live.snapshot());
         monitor.round(&config).await;
-        tokio::time::sleep(
-            (config.auto_cordon.after.unsigned_abs() / 5).clamp(Duration::from_secs(1), LONGEST_INTERVAL),
-        )
-        .await;
+        // Often enough to renew a short cordon in time.
+        let shortest = config.auto_cordon.after.min(config.auto_cordon.length).unsigned_abs();
+        tokio::time::sleep((shortest / 5).clamp(Duration::from_secs(1), LONGEST_INTERVAL)).await;
     }
 }
 
@@ -141,13 +140,15 @@ impl Monitor {
         for write in writes {
             let held = maps.iter().find(|map| map.metadata.name.as_deref() == Some(&cordons::name_of(&write.zone)));
             let written = self.write(&write, held).await;
+            if written.is_ok() {
+                info!(zone = write.zone, until = %write.until, reason = write.reason, "a zone is cordoned automatically");
+            }
             if !write.is_renewal {
                 let claim = ledger.claims.remove(&write.zone).filter(|_| written.is_ok());
                 ledger.claims.extend(claim.map(|claim| (write.zone.clone(), Claim { written: true, ..claim })));
                 lease = Some(self.store(lease, &ledger).await?);
             }
             written?;
-            info!(zone = write.zone, until = %write.until, reason = write.reason, "a zone is cordoned automatically");
         }
         Ok(())
     }

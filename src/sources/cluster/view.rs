@@ -120,3 +120,21 @@ impl Feed<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// No API server would store such a node, so only this can show it.
+    #[test]
+    fn a_node_that_becomes_unreadable_is_dropped_and_counted() {
+        let (live, cluster, kind) = (Live::default(), Cluster::default(), Kind::Node);
+        let mut feed =
+            Feed { kind, name: "nodes", live: &live, cluster: &cluster, unlisted: HashSet::new(), has_synced: true };
+        for (name, cpu) in [("a", "1"), ("b", "1"), ("a", "many")] {
+            let node = serde_json::json!({"metadata": {"name": name}, "status": {"allocatable": {"cpu": cpu}}});
+            feed.tell(watch::Event::Applied(&node.to_string()));
+        }
+        assert_eq!((cluster.view().count(kind), cluster.unreadable[&kind].get()), (1, 1));
+    }
+}
