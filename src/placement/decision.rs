@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::additions::Additions;
-use super::record::{self, Stamp};
+use super::earlier::Earlier;
+use super::stamp::Stamp;
 use super::subject::Subject;
-use super::submission::Earlier;
 use super::terms::Terms;
 use super::{
     Context, FlagSource, LeaseRequest, Note, Outcome, PoolChoice, PoolSource, Skip, StrategyChoice, Workload,
-    eligibility, observe, pool, sight, strategy, workload_of, zones,
+    assumption, eligibility, lines, pool, sight, strategy, workload_of, zones,
 };
 use crate::config::{Mode, Snapshot, Strategy};
 use crate::model::labels::keys;
@@ -141,15 +141,18 @@ impl<'a> Decision<'a> {
             return Err(Skip::NothingToAdd);
         }
         if subject.pool.mode == Mode::Audit {
-            self.annotate(pod, keys::AUDIT, record::audit_line(subject, self));
+            self.annotate(pod, keys::AUDIT, lines::audit(subject, self.strategy.as_ref(), &self.additions));
             return Ok(Outcome::Audited);
         }
         if let Some(earlier) = earlier.filter(|earlier| !earlier.removals.is_empty()) {
             self.removals = &earlier.removals;
             self.notes.push(Note::TookBack);
         }
-        self.annotate(pod, keys::DECISION, record::decision_line(subject, self, earlier, stamp.as_ref()));
-        self.assumption = stamp.and_then(|stamp| observe::assumption(subject, self, &stamp));
+        let line = lines::decision(subject, self.strategy.as_ref(), &self.additions, earlier, stamp.as_ref());
+        self.annotate(pod, keys::DECISION, line);
+        if let (Some(survey), Some(strategy), Some(stamp)) = (&self.survey, &self.strategy, &stamp) {
+            self.assumption = assumption::of(subject, survey, strategy, stamp);
+        }
         Ok(Outcome::Patched)
     }
 

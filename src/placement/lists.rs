@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use json_patch::jsonptr::Token;
+
 use crate::model::pod::Spec;
 
 pub const NODE_AFFINITY: &str = "/spec/affinity/nodeAffinity";
@@ -57,4 +59,9 @@ impl fmt::Display for List {
             Self::Tolerations => f.write_str("tolerations"),
         }
     }
+}
+
+/// The path of a key in a map.
+pub(super) fn member(map: &str, key: &str) -> String {
+    [map, "/", Token::new(key).encoded()].concat()
 }

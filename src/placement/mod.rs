@@ -1,12 +1,15 @@
 //! The decision: one pure function from a config, a view and a pod to what the pod should gain, and why.
 
 mod additions;
+mod assumption;
 mod balance;
 mod decision;
+mod earlier;
 mod eligibility;
 pub mod events;
 mod firmness;
 mod home;
+mod lines;
 mod lists;
 mod observe;
 mod patch;
@@ -17,6 +20,7 @@ mod reason;
 pub mod record;
 mod sight;
 mod spread;
+mod stamp;
 mod strategy;
 mod subject;
 mod submission;

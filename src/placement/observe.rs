@@ -5,16 +5,16 @@ use std::sync::Arc;
 use bounded_static::ToBoundedStatic;
 use jiff::Timestamp;
 
+use super::assumption::stamped;
 use super::lists::Item;
-use super::record::{Stamp, removal};
-use super::subject::Subject;
+use super::record::removal;
 use super::{Context, Decision, Record, Skip, Workload, eligibility, pick, pool, workload};
 use crate::config::{Namespace, Snapshot, Strategy};
 use crate::model::labels::{Operator, keys};
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::{Pod, Preferred};
 use crate::model::text::{Text, parse_flag};
-use crate::view::{self, Assumption, Batch, Missed, Phase, PodInfo, Shape};
+use crate::view::{self, Batch, Missed, Phase, PodInfo, Shape};
 
 /// A stored pod. One written by hand, with no uid or time, goes by its name and counts as created `now`.
 pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: Timestamp) -> PodInfo {
@@ -92,25 +92,6 @@ fn batch(
     }
 }
 
-fn stamped(pod: &Pod<'_>, workload: Workload<'_>, stamp: Option<&Stamp>, namespace: &str) -> Batch {
-    Batch {
-        run: workload.run,
-        is_gang: workload.gang,
-        is_patched: true,
-        admission: stamp.and_then(|stamp| stamp.admission),
-        zone: stamp.and_then(|stamp| stamp.zone.clone()),
-        is_pinned: stamp.is_some_and(|stamp| stamp.is_pinned),
-        claims: pod
-            .spec
-            .claims()
-            .flatten()
-            .filter(|_| workload.gang)
-            .map(|name| view::key([namespace, name]))
-            .collect(),
-        ..Batch::default()
-    }
-}
-
 /// Step 4 is left out: its settings change while pods run, so whoever counts missed pods takes it then.
 fn missed(config: &Snapshot, pod: &Pod<'_>, context: Context<'_>) -> Option<Box<Missed>> {
     let mut decision = Decision::skipped(Skip::NothingToAdd);
@@ -136,26 +117,4 @@ fn passing_rules<'p>(record: &'p Record, pod: &'p Pod<'_>) -> impl Iterator<Item
         is_cordon || record.stamp.as_ref().is_some_and(|stamp| stamp.is_pin(rule))
     });
     passing.map(|(item, _)| item)
-}
-
-/// A pod that is being admitted, as the watch will show it. `None` for a blind decision.
-pub(super) fn assumption(subject: Subject<'_>, decision: &Decision<'_>, stamp: &Stamp) -> Option<Assumption> {
-    let Subject { config, pod, pool, choice, workload, context, .. } = subject;
-    let (survey, strategy) = decision.survey.as_ref().zip(decision.strategy.as_ref())?;
-    let gang_size = (strategy.applied == Strategy::Colocate).then(|| workload::gang_size(pod, pool));
-    let batch = Batch { gang_size, ..stamped(pod, workload, Some(stamp), context.namespace_name) };
-    let is_by_load = strategy.basis.is_some_and(|basis| basis.is_by_load());
-    let pod = PodInfo {
-        key: stamp.admission?,
-        namespace: context.namespace_name.into(),
-        created: context.now.as_second(),
-        bound: 0,
-        phase: if pod.spec.is_gated() { Phase::Held } else { Phase::Waiting },
-        shape: survey.shape.clone(),
-        node: None,
-        pool: Some(choice.name.into()),
-        voter: None,
-        batch: Some(Box::new(batch)),
-    };
-    Some(Assumption { pod, chosen_for: is_by_load.then(|| config.metric_label(choice.name).into()) })
 }

@@ -4,13 +4,13 @@
 //! of its path that the pod has, and a list that has items is only ever appended to.
 
 use bounded_static::ToBoundedStatic;
-use json_patch::jsonptr::{PointerBuf, Token};
+use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::additions::Additions;
-use super::lists::{List, NODE_AFFINITY, REQUIRED};
+use super::lists::{List, NODE_AFFINITY, REQUIRED, member};
 use super::{Decision, Outcome};
 use crate::model::labels::{Labels, keys};
 use crate::model::pod::{OwnedPod, Pod, Spec};
@@ -65,11 +65,6 @@ impl Additions<'_> {
         spec.spread.extend(self.spread.iter().map(ToBoundedStatic::to_static));
         spec.tolerations.extend(self.tolerations.iter().map(|toleration| (**toleration).to_static()));
     }
-}
-
-/// The path of a key in a map.
-pub(super) fn member(map: &str, key: &str) -> String {
-    [map, "/", Token::new(key).encoded()].concat()
 }
 
 fn object<'k>(entries: impl IntoIterator<Item = (&'k str, Value)>) -> Value {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::record::Stamp;
+use super::stamp::Stamp;
 use super::{PoolChoice, Workload};
 use crate::config::{Namespace, Pool, Snapshot};
 use crate::model::pod::Pod;

@@ -1,18 +1,10 @@
 //! What the view is told.
 
 use strum::IntoStaticStr;
-use xxhash_rust::xxh64::xxh64;
 
-use super::{HomeLease, PodInfo};
+use super::{HomeLease, Key, PodInfo, key};
 use crate::model::node::Node;
 use crate::model::volume::{Claim, Volume};
-
-/// A digest of what identifies an object: a pod's uid, a claim's namespace and name, or another's name. A Lease's is its run.
-pub type Key = u64;
-
-pub fn key<T: AsRef<str>>(parts: impl IntoIterator<Item = T>) -> Key {
-    parts.into_iter().fold(0, |seed, part| xxh64(part.as_ref().as_bytes(), seed))
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]

@@ -6,6 +6,7 @@
 
 mod census;
 mod event;
+mod key;
 mod leases;
 mod names;
 mod nodes;
@@ -25,7 +26,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 pub use self::census::Census;
-pub use self::event::{Blindness, Event, Key, Kind, key};
+pub use self::event::{Blindness, Event, Kind};
+pub use self::key::{Key, key};
 use self::leases::Leases;
 pub use self::leases::{HomeLease, MAX_HOMES};
 use self::names::Names;

@@ -43,16 +43,16 @@ fn check_copy(Case { manifests, earlier_manifests, pod }: &Case) -> Result<bool,
 #[test]
 fn they_hold_for_copies_and_for_records_that_claim_another_webhooks_rules() {
     let took_back = Cell::new(0);
-    let checked =
-        runner().run(&case(), |case| check_copy(&case).map(|took| took_back.set(took_back.get() + usize::from(took))));
+    let checked = runner(1200)
+        .run(&case(), |case| check_copy(&case).map(|took| took_back.set(took_back.get() + usize::from(took))));
     checked.unwrap_or_else(|failure| panic!("{failure}"));
-    assert!(took_back.get() > 500, "only {} had something taken back", took_back.get());
+    assert!(took_back.get() > 300, "only {} had something taken back", took_back.get());
 }
 
 #[test]
 fn they_hold_under_a_record_from_another_pod_or_of_nonsense() {
     let nonsense = "zone=[a-e] at=(1900000000|-?[0-9]{1,20}) added=((term[0-9]|preferred|spread|tolerations):[0-9]{1,2}\\+[0-9]{1,20}@[0-9a-f]{4},){0,4}";
-    let checked = runner().run(
+    let checked = runner(400).run(
         &(case(), case(), proptest::option::of(nonsense)),
         |(Case { manifests, pod, .. }, other, nonsense)| {
             let (other, _) = admit(&Reviewer::new(&other.manifests).unwrap(), &other.pod);

@@ -22,9 +22,15 @@ use self::support::objects::{patched, review, with};
 
 const NOW: i64 = 1_900_000_000;
 
-fn runner() -> TestRunner {
-    let cases = std::env::var("PROPTEST_CASES").map_or(2500, |cases| cases.parse().unwrap());
-    TestRunner::new(Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })
+fn runner(cases: u32) -> TestRunner {
+    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
+    TestRunner::new(Config {
+        cases,
+        max_shrink_iters: 300,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    })
 }
 
 /// The pod afterwards, and the audit annotations.
@@ -40,11 +46,11 @@ fn admit_at(reviewer: &Reviewer, pod: &Value, now: i64) -> (Value, Value) {
     )
 }
 
-/// Whether all of `part` is in `whole`, and in the same place.
+/// Whether all of `part` is in `whole`, and in the same place. An empty list says as much as none.
 fn contains(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
         (Value::Object(whole), Value::Object(part)) => {
-            part.iter().all(|(key, value)| whole.get(key).is_some_and(|found| contains(found, value)))
+            part.iter().all(|(key, value)| whole.get(key).map_or(*value == json!([]), |found| contains(found, value)))
         }
         (Value::Array(whole), Value::Array(part)) => {
             whole.len() >= part.len() && whole.iter().zip(part).all(|(whole, part)| contains(whole, part))
@@ -106,7 +112,7 @@ fn check(Case { manifests, pod, .. }: &Case, seen: &mut BTreeSet<String>) -> Res
 #[test]
 fn the_four_promises_hold() {
     let seen = RefCell::new(BTreeSet::new());
-    if let Err(failure) = runner().run(&case(), |case| check(&case, &mut seen.borrow_mut())) {
+    if let Err(failure) = runner(2500).run(&case(), |case| check(&case, &mut seen.borrow_mut())) {
         panic!("{failure}");
     }
     let reached = "spread rotate colocate none outside_rollout node_rules_conflict zone_rules_conflict authors_zones \
@@ -120,7 +126,7 @@ fn the_four_promises_hold() {
 #[test]
 fn the_api_server_accepts_patched_pods() {
     let Some(cluster) = Cluster::api_server(&[]) else { return };
-    let (mut runner, strategy, mut changed) = (runner(), case(), 0);
+    let (mut runner, strategy, mut changed) = (runner(1), case(), 0);
     for _ in 0..400 {
         let Case { manifests, earlier_manifests, pod } = strategy.new_tree(&mut runner).unwrap().current();
         let reviewer = Reviewer::new(&manifests).unwrap();

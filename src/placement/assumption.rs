@@ -1,0 +1,53 @@
+//! A pod that is being admitted, as the watch will show it.
+
+use super::stamp::Stamp;
+use super::subject::Subject;
+use super::{StrategyChoice, Workload, workload};
+use crate::config::Strategy;
+use crate::model::pod::Pod;
+use crate::view::{self, Assumption, Batch, Phase, PodInfo, Survey};
+
+pub(super) fn of(
+    subject: Subject<'_>,
+    survey: &Survey,
+    strategy: &StrategyChoice<'_>,
+    stamp: &Stamp,
+) -> Option<Assumption> {
+    let Subject { config, pod, pool, choice, workload, context, .. } = subject;
+    let gang_size = (strategy.applied == Strategy::Colocate).then(|| workload::gang_size(pod, pool));
+    let batch = Batch { gang_size, ..stamped(pod, workload, Some(stamp), context.namespace_name) };
+    let is_by_load = strategy.basis.is_some_and(|basis| basis.is_by_load());
+    let pod = PodInfo {
+        key: stamp.admission?,
+        namespace: context.namespace_name.into(),
+        created: context.now.as_second(),
+        bound: 0,
+        phase: if pod.spec.is_gated() { Phase::Held } else { Phase::Waiting },
+        shape: survey.shape.clone(),
+        node: None,
+        pool: Some(choice.name.into()),
+        voter: None,
+        batch: Some(Box::new(batch)),
+    };
+    Some(Assumption { pod, chosen_for: is_by_load.then(|| config.metric_label(choice.name).into()) })
+}
+
+/// What is the same for it as for the stored pod.
+pub(super) fn stamped(pod: &Pod<'_>, workload: Workload<'_>, stamp: Option<&Stamp>, namespace: &str) -> Batch {
+    Batch {
+        run: workload.run,
+        is_gang: workload.gang,
+        is_patched: true,
+        admission: stamp.and_then(|stamp| stamp.admission),
+        zone: stamp.and_then(|stamp| stamp.zone.clone()),
+        is_pinned: stamp.is_some_and(|stamp| stamp.is_pinned),
+        claims: pod
+            .spec
+            .claims()
+            .flatten()
+            .filter(|_| workload.gang)
+            .map(|name| view::key([namespace, name]))
+            .collect(),
+        ..Batch::default()
+    }
+}

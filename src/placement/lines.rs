@@ -1,0 +1,50 @@
+//! Writes the annotations that say what was done, or would be. `record` describes their form.
+
+use std::fmt::Write;
+
+use super::StrategyChoice;
+use super::additions::Additions;
+use super::earlier::Earlier;
+use super::record::span::Span;
+use super::stamp::Stamp;
+use super::subject::Subject;
+use crate::model::labels::keys;
+
+fn heading(subject: Subject<'_>, strategy: Option<&StrategyChoice<'_>>) -> String {
+    let strategy = strategy.map_or("none", |choice| choice.applied.into());
+    let mut line = String::with_capacity(192);
+    line.extend(["workload=", subject.workload.name(), " strategy=", strategy, " rev=", &subject.config.revision]);
+    line
+}
+
+/// What an earlier pass added, and the pod keeps, stays on record beside what this pass adds.
+pub(super) fn decision(
+    subject: Subject<'_>,
+    strategy: Option<&StrategyChoice<'_>>,
+    additions: &Additions<'_>,
+    earlier: Option<&Earlier<'_>>,
+    stamp: Option<&Stamp>,
+) -> String {
+    let (pod, mut line) = (subject.pod, heading(subject, strategy));
+    if let Some(Stamp { zone, at, admission, .. }) = stamp {
+        line.extend(zone.iter().flat_map(|zone| [" zone=", zone]));
+        let _ = write!(line, " at={at}");
+        let _ = admission.iter().try_for_each(|id| write!(line, " id={id:016x}"));
+    }
+    line.push_str(" added=");
+    if earlier.is_some_and(|earlier| earlier.record.set_pool_label)
+        || pod.label(keys::POOL) != Some(subject.choice.name)
+    {
+        line.push_str("pool,");
+    }
+    let kept = earlier.map_or(&[][..], |earlier| &earlier.kept);
+    for span in Span::over(kept, &pod.spec).chain(Span::appended(additions, &pod.spec)) {
+        let _ = write!(line, "{span},");
+    }
+    line.truncate(line.trim_end_matches(',').len());
+    line
+}
+
+pub(super) fn audit(subject: Subject<'_>, strategy: Option<&StrategyChoice<'_>>, additions: &Additions<'_>) -> String {
+    format!("{} pool={} would: {}", heading(subject, strategy), subject.choice.name, additions.describe().join("; "))
+}
