@@ -29,14 +29,20 @@ pub fn replay<'a>(config: &'a Config, pod: &'a Pod<'a>, namespace: &'a str, now:
 ///
 /// Only `managedFields` tell a `nodeName` that the author set from the scheduler's. Without them it goes too.
 pub fn as_written<'a>(stored: &Pod<'a>) -> Pod<'a> {
-    let mut pod = Pod { metadata: stored.metadata.clone(), spec: stored.spec.clone(), status: Default::default() };
-    if let Some(record) = Record::of(stored) {
-        record.take_back(&mut pod);
-    }
+    let mut pod = without_our_rules(stored);
     if !pod.metadata.author_set_node_name() {
         pod.spec.node_name = Default::default();
     }
     pod.metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| key != keys::AUDIT));
+    pod
+}
+
+/// A copy of a patched pod, as a decision would take it.
+pub fn without_our_rules<'a>(given: &Pod<'a>) -> Pod<'a> {
+    let mut pod = Pod { metadata: given.metadata.clone(), spec: given.spec.clone(), status: Default::default() };
+    if let Some(record) = Record::of(given) {
+        record.take_back(&mut pod);
+    }
     pod
 }
 
@@ -123,6 +129,18 @@ impl<'a> Replay<'a> {
         causes
     }
 
+    /// Whether `fresh`, which this decision patched, has other rules than `stored` by more than the luck of the draw.
+    pub fn changes(&self, stored: &Pod<'_>, fresh: &Pod<'_>) -> bool {
+        let applied = self.decision.strategy.as_ref().map(|choice| <&str>::from(choice.applied));
+        let was_alike = |record: Record| {
+            Some(&*record.strategy) == applied && record.stamp.is_some_and(|stamp| stamp.admission.is_some())
+        };
+        if self.decision.survey.is_some() && Record::of(stored).is_some_and(was_alike) {
+            return !self.outdates(stored).is_empty();
+        }
+        !self.has_same_rules(&stored.spec, &fresh.spec)
+    }
+
     /// Without what the cluster view has a say in, and which so changes with the cluster and not with the config.
     fn apart_from_sight<'s>(&self, spec: &Spec<'s>) -> Spec<'s> {
         let on_zones = |rule: &Requirement<'_>| self.config.snapshot.is_zone_key(&rule.key);
@@ -140,7 +158,7 @@ impl<'a> Replay<'a> {
     }
 
     /// Whether two pods have the same scheduling rules, in any order. One turn's zone is as good as another's.
-    pub fn has_same_rules(&self, a: &Spec<'_>, b: &Spec<'_>) -> bool {
+    fn has_same_rules(&self, a: &Spec<'_>, b: &Spec<'_>) -> bool {
         let same_rule =
             |a: &Requirement<'_>, b: &Requirement<'_>| a.same_as(b) || self.is_in_turn(a) && self.is_in_turn(b);
         let same_preference =

@@ -60,6 +60,12 @@ fn cordons_a_zone_and_lifts_it() {
 
     says_what_will_really_happen(&cluster);
     overrules_an_automatic_cordon(&cluster);
+
+    // The pool lists no zones, which only the cluster view makes up for.
+    cluster.create_pod("default", &pod("default"));
+    cluster.command("cordon b --pool default --dry-run").says("0 would be kept out, 1 would only prefer");
+    cluster.helm("upgrade", json!({"pools": pools, "clusterView": {"enabled": true}}));
+    cluster.command("cordon b --pool default --dry-run").says("keeps a").says("of today's 1 pod, 1 would be kept out");
 }
 
 fn says_what_will_really_happen(cluster: &Cluster) {

@@ -5,6 +5,13 @@ use crate::running::{Ran, fixture, offline, piped};
 use crate::support::objects::{self, FLAG, THREE_ZONES, job, pod, with};
 use crate::support::{Cluster, Standalone, wait_for};
 
+/// With the time in each record set to zeros.
+fn timeless(text: &str) -> String {
+    let mut parts = text.split("at=");
+    let first = parts.next().unwrap().to_owned();
+    parts.fold(first, |text, part| text + "at=0000000000" + part.trim_start_matches(|c: char| c.is_ascii_digit()))
+}
+
 #[test]
 fn explains_a_job() {
     assert_snapshot!(offline("explain -f job.yaml --config config.yaml").exits(0).text());
@@ -12,7 +19,8 @@ fn explains_a_job() {
 
 #[test]
 fn explains_cron_jobs_lists_and_reviews() {
-    assert_snapshot!(offline("explain -f workloads.yaml --config config.yaml --config cordon.yaml").exits(0).text());
+    let ran = offline("explain -f workloads.yaml --config config.yaml --config cordon.yaml").exits(0);
+    assert_snapshot!(timeless(ran.text()));
 }
 
 #[test]
@@ -92,12 +100,14 @@ fn yaml_and_patch_agree_with_the_server() {
         let explain = |format| {
             piped(&format!("explain -f - --config config.yaml --config cordon.yaml -o {format}"), pod.to_string())
         };
-        let admitted = server.admit(&pod);
-        assert_eq!(serde_saphyr::from_str::<Value>(&explain("yaml").exits(0).out).unwrap(), admitted);
+        let timeless = |pod: &Value| serde_json::from_str::<Value>(&timeless(&pod.to_string())).unwrap();
+        let admitted = timeless(&server.admit(&pod));
+        let shown = serde_saphyr::from_str::<Value>(&explain("yaml").exits(0).out).unwrap();
+        assert_eq!(timeless(&shown), admitted);
         let mut patched = pod.clone();
         json_patch::patch(&mut patched, &serde_json::from_value::<json_patch::Patch>(explain("patch").json()).unwrap())
             .unwrap();
-        assert_eq!(patched, admitted);
+        assert_eq!(timeless(&patched), admitted);
     }
 }
 

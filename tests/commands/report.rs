@@ -105,6 +105,9 @@ fn finds_a_follower_that_waits() {
     let follower = [with(pod("batch"), json!({"spec": {"affinity": affinity}}))];
     report(&BATCH, &follower, "").exits(1).says("Followers that are Pending").says("where other pods are");
     report(&[("pool", "batch", "mode: off")], &follower, "").exits(0);
+    let opted_out = with(follower[0].clone(), json!({"metadata": {"annotations": {FLAG: "false"}}}));
+    report(&BATCH, std::slice::from_ref(&opted_out), "").exits(0);
+    report(&BATCH, &[opted_out, on("a", admitted(&BATCH, &pod("batch")))], "").exits(1).says("Followers");
 }
 
 #[test]
@@ -128,6 +131,34 @@ fn shows_what_enforcing_would_change() {
         [on("a", in_gang(pod("batch"))), on("c", in_gang(pod("batch"))), on("c", opted_out), on("b", pod("typo"))];
     assert_snapshot!(report(&config, &pods, "").exits(0).text());
     report(&[("pool", "batch", "mode: off")], &pods[..2], "").exits(0);
+}
+
+#[test]
+fn shows_each_zones_health_and_its_stuck_pods() {
+    let ago = |minutes| jiff::Timestamp::now() - jiff::SignedDuration::from_mins(minutes);
+    let bound = |(index, zone): (usize, &str), has_sandbox: bool, minutes| {
+        let conditions = json!([
+            {"type": "PodScheduled", "status": "True", "lastTransitionTime": ago(minutes)},
+            {"type": "PodReadyToStartContainers", "status": if has_sandbox { "True" } else { "False" }},
+        ]);
+        let name = format!("{zone}-{index}-{minutes}");
+        let metadata =
+            json!({"name": name, "generateName": name, "namespace": format!("team-{index}"), "annotations": null});
+        let status = json!({"phase": if has_sandbox { "Running" } else { "Pending" }, "conditions": conditions});
+        on(&format!("{zone}{}", index % 3), with(pod("batch"), json!({"metadata": metadata, "status": status})))
+    };
+    let down =
+        json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown", "lastTransitionTime": ago(60)}]}});
+    let nodes = |zone: &'static str| (0..3).map(move |index| node(&format!("{zone}{index}"), zone));
+    let mut objects = Vec::from_iter(nodes("a").chain(nodes("b")));
+    objects.extend((0..10).map(|index| bound((index, "a"), true, 10)));
+    objects.extend([bound((0, "b"), false, 10), bound((0, "b"), false, 1)]);
+    let report = |objects: &[Value]| piped("report -f - --config /dev/null", json!(objects).to_string());
+    report(&objects).exits(0).says("b: not found sick, 1 pod stuck in ContainerCreating");
+
+    objects.extend((1..10).map(|index| bound((index, "b"), false, 10)));
+    objects.extend(nodes("c").map(|node| with(node, down.clone())));
+    assert_snapshot!(report(&objects).exits(1).text());
 }
 
 /// With a `backoffLimit` of 0, one deleted pod would fail the Job.

@@ -1,6 +1,6 @@
 //! `simulate` against the real kube-scheduler. It forecasts first; then the same pods go through the real webhook.
 //!
-//! With `--nocapture`, each comparison is printed as a row of the tables in `docs/simulate.md`.
+//! With `--nocapture`, each comparison is printed as a row of a table.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::case::{Case, list, pods_per_zone};
 use crate::random::Scene;
-use crate::support::objects::{THREE_ZONES, ZONE, job, pod, with};
+use crate::support::objects::{THREE_ZONES, ZONE, job, node, pod, with};
 use crate::support::scenarios::PODS;
 use crate::support::{Cluster, wait_for};
 
@@ -102,6 +102,46 @@ fn agrees_on_the_table_of_strategies() {
     }
     one_job("one Job, c tainted, hard spread, `nodeTaintsPolicy: Ignore`", &pod("ignore"));
     one_job("one Job, c tainted, hard spread, `nodeTaintsPolicy: Honor`", &pod("hard"));
+}
+
+/// `simulate` is not told of the view: it finds that the install has it on.
+#[test]
+fn agrees_with_the_cluster_view() {
+    let Some(cluster) = Cluster::api_server(&[]).map(Cluster::with_scheduler) else { return };
+    // A pool for each case, since a replica remembers a pool's recent choices and `simulate` starts with none.
+    let mut pools = Value::from_iter(["loaded", "full", "gangs", "large"].map(|name| (name, "strategy: balance")));
+    pools["weighted"] = format!("{THREE_ZONES}\nstrategy: balance\nzoneWeights: {{a: 4}}").into();
+    cluster.add_skewed_nodes();
+    let _install = cluster.install(1, json!({"pools": pools, "clusterView": {"enabled": true}}));
+    let compare = |what: &str, services: usize, pods: &[Value]| {
+        let forecast = forecast(&cluster, pods);
+        assert_eq!(forecast["clusterView"], true);
+        pods.iter().for_each(|pod| drop(cluster.create_pod("default", pod)));
+        assert_agrees(what, &forecast, settled(&cluster, services + pods.len()).0);
+        cluster.clear();
+    };
+    let sized = |pool, cpu: usize| {
+        let containers = json!([{"name": "work", "image": "work", "resources": {"requests": {"cpu": cpu}}}]);
+        with(pod(pool), json!({"spec": {"containers": containers}}))
+    };
+
+    compare("`balance`, with weights", 0, &vec![pod("weighted"); PODS]);
+    for node in ["b-0", "b-1"] {
+        let service = json!({"metadata": {"annotations": null}, "spec": {"nodeName": node}});
+        cluster.create_pod("default", &with(sized("loaded", 15), service));
+    }
+    compare("`balance`, where b starts with 30 CPUs", 2, &vec![pod("loaded"); PODS]);
+    compare("`balance`, until b and c are full", 0, &vec![sized("full", 3); PODS]);
+    let member = |index| {
+        let metadata = json!({"labels": {"spark-app-selector": format!("app-{}", index / 10)}, "annotations": {"zonespread.dev/gang-size": "10"}});
+        with(pod("gangs"), json!({"metadata": metadata}))
+    };
+    compare("9 runs of 10 pods, with homes", 0, &Vec::from_iter((0..PODS).map(member)));
+    // The scheduler now scores only a sample, and `auto` requires the zone.
+    (0..270).for_each(|index| {
+        drop(cluster.post("/api/v1/nodes", &node(&format!("more-{index}"), ["b", "c", "a"][(index % 10).min(2)])))
+    });
+    compare("`balance`, on 300 nodes", 0, &vec![pod("large"); 150]);
 }
 
 /// The scheduler gives each node's first failed filter, and tries taints and affinity before room and spread.

@@ -274,6 +274,54 @@ fn spreads_over_any_number_of_domains() {
 }
 
 #[test]
+fn decides_with_the_cluster_view_if_asked() {
+    let after = |pool: &str, objects: &[Value], pod: &Value, flags: &str| {
+        let (_, forecast) = simulate(pool, objects).objects("--add", &[job("work", 12, pod)]).args(flags).json();
+        pods_per_zone(&forecast, "after")
+    };
+    // A service that carries the pool's label is load, and stays.
+    let service = with(sized(6), json!({"metadata": {"annotations": null}}));
+    let loaded = [nodes(), vec![named("web".into(), Some("a0".into()), &service)]].concat();
+    let balance = format!("{THREE_ZONES}\nstrategy: balance");
+    assert_eq!(after(&balance, &loaded, &pod("batch"), ""), [4, 4, 4, 0]);
+    assert_eq!(after(&balance, &loaded, &pod("batch"), "--cluster-view"), [0, 6, 6, 0]);
+    let required = format!("{balance}\nbalancing: required");
+    assert_eq!(after(&required, &nodes(), &pod("batch"), "--cluster-view --lose-zone c"), [6, 6, 0, 0]);
+    // Only one zone can hold the gang, and the pool lists none.
+    let gang = with(sized(4), json!({"metadata": {"labels": {"spark-app-selector": "x"}}}));
+    assert_eq!(after("colocation: required", &nodes(), &gang, "--cluster-view"), [12, 0, 0, 0]);
+}
+
+#[test]
+fn gives_a_new_pod_its_namespaces_node_selector() {
+    let annotations = json!({"scheduler.alpha.kubernetes.io/node-selector": format!("{TYPE}=small")});
+    let namespace = json!({"kind": "Namespace", "metadata": {"name": "default", "annotations": annotations}});
+    let work = job("work", 12, &pod("batch"));
+    let saved = simulate(THREE_ZONES, &[nodes(), vec![namespace.clone()]].concat());
+    let beside = simulate(THREE_ZONES, &nodes()).objects("--add", &[namespace]);
+    for case in [saved, beside] {
+        let (_, forecast) = case.objects("--add", std::slice::from_ref(&work)).json();
+        assert_eq!(pods_per_zone(&forecast, "after"), [0, 6, 6, 0]);
+    }
+}
+
+#[test]
+fn takes_back_the_rules_of_a_copy() {
+    let copy = job("copy", 4, &admitted(&format!("nodeAffinity: {{{ZONE}: a}}"), &pod("batch")));
+    for flags in ["", "--cluster-view"] {
+        let case = simulate(&format!("nodeAffinity: {{{ZONE}: b}}"), &nodes()).args(flags);
+        assert_eq!(pods_per_zone(&case.objects("--add", std::slice::from_ref(&copy)).json().1, "after"), [0, 4, 0, 0]);
+    }
+}
+
+#[test]
+fn takes_a_pool_with_only_guests_as_tried() {
+    let guest = with(pod("batch"), json!({"metadata": {"labels": null}, "spec": {"nodeSelector": {TYPE: "big"}}}));
+    let (_, forecast) = Case::new("simulate").pool("default", THREE_ZONES).objects("-f", &snapshot(&guest)).json();
+    assert_eq!((&forecast["pools"][0]["name"], &forecast["unusedPools"]), (&json!("unpooled"), &json!([])));
+}
+
+#[test]
 fn places_a_saved_job_only_if_it_was_never_stored() {
     let stored = with(job("old", 7, &pod("batch")), json!({"metadata": {"uid": "u"}}));
     assert_eq!(simulate("", &nodes()).objects("-f", &[stored, job("new", 5, &pod("batch"))]).json().1["pods"], 5);

@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::{Request, known_pools};
-use crate::analysis::inventory::{Pods, PoolView};
-use crate::analysis::replay::{Replay, as_written, replay};
+use crate::analysis::inventory::{Inventory, PoolView};
+use crate::analysis::replay::{Replay, as_written};
 use crate::config::{Config, Mode, Snapshot};
 use crate::model::labels::keys;
 use crate::model::node::Node;
-use crate::placement::{Note, Outcome};
+use crate::placement::{Context, Note, Outcome, decide};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,7 +31,7 @@ pub struct PoolEffect {
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
     Required,
-    /// The pool lists no zones, and the cordon is not forced.
+    /// The pool lists no zones, the cluster view is off, and the cordon is not forced.
     Preferred,
     /// No zone would remain. A cordon then gives way, unless it is forced on a pool that lists no zones.
     NoZoneLeft,
@@ -55,14 +56,18 @@ pub struct PodCounts {
 pub fn count_pods(
     zone: &str,
     config: &Config,
-    pods: &Pods,
+    cluster: &Inventory,
+    has_view: bool,
     unreached: &BTreeSet<String>,
     now: Timestamp,
 ) -> BTreeMap<String, PodCounts> {
     let mut pools = BTreeMap::<String, PodCounts>::new();
-    for pod in pods.iter().filter(|pod| !pod.metadata.deletion_timestamp.0) {
+    let view = has_view.then(|| Mutex::new(cluster.view_of(config, |_, _| true, now)));
+    for pod in cluster.pods.iter().filter(|pod| !pod.metadata.deletion_timestamp.0) {
         let written = as_written(&pod);
-        let replay = replay(config, &written, pod.namespace(), now);
+        let namespace = pod.namespace();
+        let context = Context { view: view.as_ref(), ..Context::new(namespace, config.namespace(namespace), now) };
+        let replay = Replay { config, pod: &written, namespace, decision: decide(&config.snapshot, &written, context) };
         if replay.workload().is_none() {
             continue;
         }
@@ -86,6 +91,7 @@ impl Request {
         &self,
         config: &Snapshot,
         nodes: &[Node],
+        has_view: bool,
         pods: Option<&BTreeMap<String, PodCounts>>,
         now: Timestamp,
     ) -> Vec<PoolEffect> {
@@ -103,7 +109,7 @@ impl Request {
             let effect = match (view.listed(keys::ZONE).is_some(), self.force, zones.is_empty()) {
                 (false, true, true) => Effect::Stranded,
                 (_, _, true) => Effect::NoZoneLeft,
-                (false, false, false) => Effect::Preferred,
+                (false, false, false) if !has_view => Effect::Preferred,
                 _ => Effect::Required,
             };
             Some(PoolEffect {

@@ -109,17 +109,14 @@ pub fn explain(
     setting: &Setting<'_>,
 ) -> Result<Explanation, Error> {
     let is_stored = kind == "Pod" && template.json["metadata"]["creationTimestamp"].is_string();
-    let (given, mut before) = (&template.pod, template.json.clone());
+    let (config, namespace, given) = (setting.config, &*template.namespace, &template.pod);
+    let mut sent = template.clone();
     if is_stored {
-        replay::rewind(given, &mut before)?;
+        replay::rewind(given, &mut sent.json)?;
+    } else if kind != "AdmissionReview" {
+        sent.select_nodes(config.namespace(namespace).selected_labels())?;
     }
-    let (config, namespace) = (setting.config, &*template.namespace);
-    // The API server has done this by the time it calls a webhook.
-    for (key, value) in
-        config.namespace(namespace).selected_labels().filter(|_| !is_stored && kind != "AdmissionReview")
-    {
-        json_patch::merge(&mut before, &serde_json::json!({"spec": {"nodeSelector": {key: value}}}));
-    }
+    let before = sent.json;
 
     // From the JSON, since the patch depends on which parents that has.
     let written = Pod::deserialize(&before)?;

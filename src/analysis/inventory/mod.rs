@@ -5,16 +5,19 @@ mod pool;
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 pub use self::pods::Pods;
 pub use self::pool::PoolView;
-use crate::config::Namespace;
+use crate::config::{Config, Namespace};
 use crate::manifest::objects::{Malformed, Object};
 use crate::model::json::or_default;
 use crate::model::metadata::Metadata;
 use crate::model::node::Node;
-use crate::model::pod::Pod;
+use crate::model::pod::{OwnedPod, Pod};
+use crate::placement::observe;
+use crate::view::{Event, View};
 
 #[derive(Debug, Default)]
 pub struct Inventory {
@@ -22,10 +25,12 @@ pub struct Inventory {
     /// Without those that have finished, which hold no place on a node.
     pub pods: Pods,
     pub namespaces: HashMap<String, Namespace>,
+    /// Claims and volumes, which only the cluster view reads.
+    storage: Vec<Event>,
 }
 
 impl Inventory {
-    /// Takes a Node, a Pod or a Namespace, and says whether the object was one.
+    /// Says whether the object was of a kind that it holds.
     pub fn add(&mut self, object: Object<'_>) -> Result<bool, Malformed> {
         match object.kind {
             "Node" => self.nodes.push(object.parse()?),
@@ -36,9 +41,22 @@ impl Inventory {
                 }
             }
             "Namespace" => drop(self.namespaces.insert(object.name.into(), namespace(object)?)),
+            "PersistentVolumeClaim" => self.storage.push(Event::Claim(object.parse()?)),
+            "PersistentVolume" => self.storage.push(Event::Volume(object.parse()?)),
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// The cluster view, with those pods that `keep` picks. It is given each pod's index too.
+    pub fn view_of(&self, config: &Config, keep: impl Fn(usize, &OwnedPod) -> bool, now: Timestamp) -> View {
+        let pods = self.pods.iter().enumerate().filter(|(index, pod)| keep(*index, pod)).map(|(_, pod)| {
+            let namespace = config.namespace(pod.namespace());
+            Event::Pod(observe(&config.snapshot, pod, namespace, now))
+        });
+        let (nodes, mut view) = (self.nodes.iter().cloned().map(Event::Node), View::default());
+        nodes.chain(self.storage.iter().cloned()).chain(pods).for_each(|event| view.apply(event, now));
+        view
     }
 
     /// Sorts by name, and keeps the first of an object that came twice, as from files that overlap.

@@ -5,6 +5,7 @@ mod gangs;
 mod pending;
 mod room;
 mod run;
+mod zones;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,13 +20,14 @@ pub use self::pending::{Advice, Cause, Pending, State};
 use self::room::Room;
 pub use self::run::Run;
 use self::run::{BatchPod, RunKey, is_zone};
+pub use self::zones::ZoneHealth;
 use crate::analysis::inventory::{Inventory, PoolView};
 use crate::analysis::replay::{as_written, replay};
 use crate::config::{Config, Mode};
 use crate::model::labels::keys;
 use crate::model::node::Node;
 use crate::model::quantity::Quantity;
-use crate::placement::Outcome;
+use crate::placement::{Note, Outcome};
 
 /// Which of a cluster's pods were read, and which are to be reported on.
 pub struct Scope<'a> {
@@ -41,6 +43,9 @@ pub struct Scope<'a> {
 pub struct Report {
     pub nodes: usize,
     pub pools: Vec<PoolReport>,
+    pub zone_health: Vec<ZoneHealth>,
+    /// If not, the evidence from pods is of one namespace only.
+    pub has_every_pod: bool,
     pub split_gangs: Vec<SplitGang>,
     /// Pods that have no record, and would be patched if they were created now.
     pub unpatched: Vec<Missed>,
@@ -94,6 +99,7 @@ impl Report {
             && self.unpatched.is_empty()
             && self.pending.is_empty()
             && self.pending_followers.is_empty())
+            || self.zone_health.iter().any(|zone| zone.sick)
     }
 }
 
@@ -101,6 +107,8 @@ pub fn report(config: &Config, inventory: &Inventory, scope: &Scope<'_>, now: Ti
     let (mut room, mut pools) = (Room::new(inventory, scope.has_every_pod), BTreeMap::<String, PoolReport>::new());
     let (mut gangs, mut missed) = (Gangs::default(), BTreeMap::<RunKey, Missed>::new());
     let (mut pending, mut followers) = (PendingPods::default(), PendingPods::default());
+    // Where zonespread places no pod, it cannot be why a follower waits.
+    let mut touched = BTreeSet::<String>::new();
     let pods = inventory.pods.iter().filter(|pod| scope.namespace.is_none_or(|only| pod.namespace() == only));
     for pod in pods.filter(|pod| !pod.metadata.deletion_timestamp.0) {
         let written = as_written(&pod);
@@ -118,6 +126,9 @@ pub fn report(config: &Config, inventory: &Inventory, scope: &Scope<'_>, now: Ti
         };
         pool.count(&batch);
         gangs.add(&batch);
+        if batch.is_patched || batch.replay.decision.notes.contains(&Note::Follower) {
+            touched.insert(pod.namespace().into());
+        }
         if mode == Some(Mode::Audit) {
             pool.audit.get_or_insert_default().add(&batch, &mut room);
         }
@@ -145,10 +156,20 @@ pub fn report(config: &Config, inventory: &Inventory, scope: &Scope<'_>, now: Ti
     Report {
         nodes: inventory.nodes.len(),
         pools: pools.collect(),
+        zone_health: zones::health(
+            &inventory.view_of(config, |_, _| true, now).census(),
+            &config.snapshot.auto_cordon,
+            now,
+        ),
+        has_every_pod: scope.has_every_pod,
         split_gangs,
         unpatched: missed.into_values().collect(),
         pending: pending.finish(),
-        pending_followers: followers.finish(),
+        pending_followers: followers
+            .finish()
+            .into_iter()
+            .filter(|waiting| touched.contains(&waiting.run.namespace))
+            .collect(),
     }
 }
 

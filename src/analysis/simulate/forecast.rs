@@ -28,6 +28,8 @@ pub struct Forecast {
     pub unused_pools: Vec<String>,
     /// `None` where the cluster's own config is not known.
     pub omitted: Option<Vec<Omission>>,
+    /// Whether the decisions were made with the cluster view.
+    pub cluster_view: bool,
     /// The Kubernetes version whose scores are modelled.
     pub scheduler_version: &'static str,
 }

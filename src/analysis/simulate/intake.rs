@@ -9,14 +9,14 @@ use jiff::Timestamp;
 use super::forecast::Gap;
 use super::ids::Id;
 use super::nodes::Nodes;
+use super::queue::Arrival;
 use super::room::Request;
 use super::rules::Compiler;
-use super::world::{Before, Load, QueuedPod, World};
+use super::world::{Before, Load, Origin, World};
 use crate::admission::Turns;
-use crate::analysis::replay::{Replay, as_written};
+use crate::analysis::replay::{Replay, as_written, without_our_rules};
 use crate::config::Config;
 use crate::manifest::workload::PodTemplate;
-use crate::model::node_rules::NodeRules;
 use crate::model::pod::{OwnedPod, Pod};
 use crate::model::text::Text;
 use crate::placement::{self, Context, Decision, Outcome};
@@ -29,53 +29,49 @@ pub struct Intake<'a> {
     gaps: BTreeMap<Gap, usize>,
 }
 
-/// A pod as it stands, with whatever an earlier config added.
-#[derive(Clone, Copy)]
-struct PodInfo<'a> {
-    pod: &'a OwnedPod,
-    namespace: &'a Text<'static>,
-    request: Id,
-    before: Before,
-}
-
 impl<'a> Intake<'a> {
     pub fn new(config: &'a Config, turns: &'a Turns, now: Timestamp, nodes: Nodes<'a>) -> Self {
         let world = World {
             compiler: Compiler::new(nodes),
             requests: IndexSet::new(),
             pools: IndexSet::new(),
+            tried_pools: IndexSet::new(),
             fixed: Vec::new(),
             queue: Vec::new(),
         };
         Self { config, now, turns, world, gaps: BTreeMap::new() }
     }
 
-    pub fn add_stored(&mut self, pod: &OwnedPod) {
+    pub fn add_stored(&mut self, index: usize, pod: &OwnedPod) {
         let before = match pod.node().map(|name| self.world.compiler.matcher.nodes.find(name)) {
             None => Before::Pending,
             Some(Some(node)) => Before::On(node),
             Some(None) => return self.note(Gap::UnknownNode),
         };
         let namespace = &Text::from(pod.namespace().to_owned());
-        let info = PodInfo { pod, namespace, request: self.request(pod), before };
+        let arrival = Arrival { pod, origin: Origin::Stored(index), namespace, request: self.request(pod), before };
         if pod.metadata.deletion_timestamp.0 {
-            self.world.fixed.extend(before.node().map(|node| (Load { request: info.request, identity: None }, node)));
-        } else if !self.is_batch(pod, info.namespace) {
-            self.leave(info);
+            self.world
+                .fixed
+                .extend(before.node().map(|node| (Load { request: arrival.request, identity: None }, node)));
+        } else if !self.is_batch(pod, arrival.namespace) {
+            self.leave(arrival);
         } else if pod.spec.is_gated() {
             self.note(Gap::Gated);
         } else {
-            self.decide(info, &pod.metadata.name, &as_written(pod));
+            self.decide(arrival, &pod.metadata.name, &as_written(pod));
         }
     }
 
-    pub fn add_new(&mut self, PodTemplate { pod, namespace, count, .. }: &PodTemplate) {
+    pub fn add_new(&mut self, index: usize, PodTemplate { pod, namespace, count, .. }: &PodTemplate) {
         let namespace = &Text::from(namespace.clone());
-        let info = PodInfo { pod, namespace, request: self.request(pod), before: Before::New };
-        for index in 0..*count {
-            let generated = format!("{}{index}", pod.metadata.generate_name);
+        let arrival =
+            Arrival { pod, origin: Origin::New(index), namespace, request: self.request(pod), before: Before::New };
+        let written = without_our_rules(pod);
+        for replica in 0..*count {
+            let generated = format!("{}{replica}", pod.metadata.generate_name);
             if self.is_batch(pod, namespace) {
-                self.decide(info, pod.metadata.name.if_set().unwrap_or(&generated), pod);
+                self.decide(arrival, pod.metadata.name.if_set().unwrap_or(&generated), &written);
             } else {
                 self.note(Gap::NotBatch);
             }
@@ -99,13 +95,9 @@ impl<'a> Intake<'a> {
         self.world.requests.insert_full(Request::of(pod)).0
     }
 
-    fn identity(&mut self, namespace: &Text<'static>, pod: &OwnedPod) -> Option<Id> {
-        Some(self.world.compiler.selectors.identity(namespace, pod.metadata.labels.as_ref()))
-    }
-
     /// `written` is the pod as its author wrote it.
-    fn decide(&mut self, info: PodInfo<'_>, name: &str, written: &OwnedPod) {
-        let PodInfo { pod, namespace, request, before } = info;
+    fn decide(&mut self, arrival: Arrival<'_>, name: &str, written: &OwnedPod) {
+        let Arrival { pod, namespace, .. } = arrival;
         let (config, settings) = (&self.config.snapshot, self.config.namespace(namespace));
         let turns = self.turns;
         let turn = |pool: &str| turns.next(config, pool, false);
@@ -119,33 +111,14 @@ impl<'a> Intake<'a> {
         let decision = &replay.decision;
         if cannot_move(decision) {
             self.note(Gap::CannotMove);
-            return self.leave(info);
+            return self.leave(arrival);
         }
 
-        let mut patched = written.clone();
-        decision.apply(&mut patched);
-        let (identity, compiler) = (self.identity(namespace, &patched), &mut self.world.compiler);
-        let rules = compiler.rules(written, &patched, namespace);
-        let of_either_config = [&pod.spec.tolerations[..], &patched.spec.tolerations[..]].concat();
-        let relaxed = rules.relaxed(compiler.matcher.taint_filter(&of_either_config));
-        let current_node =
-            before.node().filter(|node| NodeRules::of(&pod.spec).matches(compiler.matcher.nodes.all[*node]));
-
-        let pool = replay.pool().name;
-        self.world.queue.push(QueuedPod {
-            name: format!("{namespace}/{name}"),
-            pool: self.world.pools.insert_full(pool.into()).0,
-            gang: decision.workload.filter(|workload| workload.gang).map(|workload| workload.run),
-            outcome: decision.outcome,
-            is_changed: !replay.has_same_rules(&pod.spec, &patched.spec),
-            load: Load { request, identity },
-            plan: compiler.plan(&rules),
-            relaxed: compiler.plan(&relaxed),
-            before,
-            current_node,
-            priority: pod.spec.priority,
-            created: pod.metadata.creation_timestamp.0.filter(|_| before != Before::New),
-        });
+        if !self.world.tried_pools.contains(replay.governing_pool()) {
+            self.world.tried_pools.insert(replay.governing_pool().into());
+        }
+        let (queued, _) = arrival.admit(&mut self.world, format!("{namespace}/{name}"), written, &replay);
+        self.world.queue.push(queued);
 
         let gaps = [
             (pod.spec.has_claim(), Gap::Volumes),
@@ -158,12 +131,12 @@ impl<'a> Intake<'a> {
     }
 
     /// The pod is not placed again. If it has a node, it takes up room there.
-    fn leave(&mut self, PodInfo { pod, namespace, request, before }: PodInfo<'_>) {
+    fn leave(&mut self, Arrival { pod, namespace, request, before, .. }: Arrival<'_>) {
         let Some(node) = before.node() else { return };
         if node >= self.world.compiler.matcher.nodes.live && !pod.metadata.is_owned_by("DaemonSet") {
             self.note(Gap::Displaced);
         }
-        let identity = self.identity(namespace, pod);
+        let identity = Some(self.world.compiler.selectors.identity(namespace, pod.metadata.labels.as_ref()));
         self.world.fixed.push((Load { request, identity }, node));
     }
 

@@ -11,12 +11,14 @@ mod ids;
 mod intake;
 mod matching;
 mod nodes;
+mod queue;
 mod room;
 mod rules;
 mod runs;
 mod scheduler;
 mod scores;
 mod selectors;
+mod sight;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -31,7 +33,9 @@ use self::forecast::{Forecast, LeftOut, Verdict};
 use self::intake::Intake;
 use self::nodes::Nodes;
 use self::runs::Runs;
+use self::scheduler::Scheduler;
 pub use self::scheduler::sample_size;
+use self::sight::Webhook;
 use crate::admission::Turns;
 use crate::analysis::inventory::Inventory;
 use crate::analysis::omissions::Omission;
@@ -59,6 +63,7 @@ pub struct Options {
     pub lose_instance_types: Vec<String>,
     /// The scheduler's `percentageOfNodesToScore`, where 0 is its default.
     pub percentage_to_score: u8,
+    pub cluster_view: bool,
     /// What the config lacks of the cluster's own, if that is known.
     pub omitted: Option<Vec<Omission>>,
 }
@@ -75,15 +80,22 @@ pub fn simulate(
     }
     let turns = Turns::default();
     let mut intake = Intake::new(config, &turns, options.now, Nodes::new(&cluster.nodes, options)?);
-    cluster.pods.iter().for_each(|pod| intake.add_stored(&pod));
-    new.iter().for_each(|template| intake.add_new(template));
-    let (world, gaps) = intake.finish();
+    cluster.pods.iter().enumerate().for_each(|(index, pod)| intake.add_stored(index, &pod));
+    new.iter().enumerate().for_each(|(index, template)| intake.add_new(index, template));
+    let (mut world, gaps) = intake.finish();
 
+    let mut scheduler = Scheduler::new(&world, world.compiler.matcher.nodes.live, options.percentage_to_score);
+    let mut placement = if options.cluster_view {
+        Webhook { config, cluster, new, now: options.now }.admit_all(&mut world, &mut scheduler)
+    } else {
+        vec![None; world.queue.len()]
+    };
     let runs = Runs { world: &world, percentage: options.percentage_to_score };
-    let (scheduler, placement) = runs.afresh();
+    runs.complete(&mut scheduler, &mut placement);
     let (nodes, unplaced) = (&world.compiler.matcher.nodes, verdict::unplaced(&runs, scheduler, &placement));
-    let unused_pools =
-        BTreeSet::from_iter(config.snapshot.pools().map(|(name, _)| name).filter(|name| !world.pools.contains(*name)));
+    let unused_pools = BTreeSet::from_iter(
+        config.snapshot.pools().map(|(name, _)| name).filter(|name| !world.tried_pools.contains(*name)),
+    );
     Ok(Forecast {
         nodes: nodes.live,
         lost_nodes: nodes.len() - nodes.live,
@@ -98,6 +110,7 @@ pub fn simulate(
         unplaced,
         left_out: LeftOut::list(gaps),
         unused_pools: unused_pools.into_iter().map(Into::into).collect(),
+        cluster_view: options.cluster_view,
         omitted: options.omitted.clone(),
         scheduler_version: room::SCHEDULER_VERSION,
     })

@@ -16,11 +16,9 @@ pub struct Runs<'w> {
 }
 
 impl<'w> Runs<'w> {
-    /// Places every batch pod afresh, under the proposed config.
-    pub fn afresh(&self) -> (Scheduler<'w>, Placement) {
-        let (mut scheduler, mut placement) = self.start(self.world.compiler.matcher.nodes.live);
-        self.settle(&mut placement, |pod| scheduler.place(self.world, pod.plan, pod.load));
-        (scheduler, placement)
+    /// Goes on until every pod that can has a node under the proposed config.
+    pub fn complete(&self, scheduler: &mut Scheduler<'_>, placement: &mut Placement) {
+        self.settle(placement, |pod| scheduler.place(self.world, pod.plan, pod.load));
     }
 
     /// The pools with a running pod that has no node even if those that may stay do stay.

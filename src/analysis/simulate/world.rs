@@ -12,6 +12,8 @@ pub struct World<'a> {
     pub compiler: Compiler<'a>,
     pub requests: IndexSet<Request>,
     pub pools: IndexSet<String>,
+    /// The pools whose settings some queued pod follows, as its own or as a guest.
+    pub tried_pools: IndexSet<String>,
     /// Pods that stay where they are.
     pub fixed: Vec<(Load, usize)>,
     /// Batch pods, in the order in which they are placed.
@@ -28,6 +30,7 @@ pub struct Load {
 
 pub struct QueuedPod {
     pub name: String,
+    pub origin: Origin,
     pub pool: Id,
     /// Its run, if that is a gang.
     pub gang: Option<u64>,
@@ -44,6 +47,13 @@ pub struct QueuedPod {
     pub current_node: Option<usize>,
     pub priority: i32,
     pub created: Option<Timestamp>,
+}
+
+/// An index into the snapshot's pods, or into the new workloads.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Origin {
+    Stored(usize),
+    New(usize),
 }
 
 /// Where a pod is in the snapshot.

@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::input::view::ViewArgs;
 use super::input::{ClusterArgs, ConfigArgs, Connection, inventory, namespace_name, reach};
 use super::output::{self, BAD, BOLD, DIM, OutputArgs, PLAIN, Page, WARN, plural};
 use super::{Error, Exit, parse_duration};
@@ -113,10 +114,11 @@ pub fn run(mut args: Args) -> Result<Exit, Error> {
 
     // The pods are read last, since that is slow on a large cluster, and the cordon may be urgent.
     config_maps.iter().for_each(|map| assume(map, &mut config));
-    let pods = todays_pods(connection, &cordon.zone, &mut config, now);
+    let has_view = ViewArgs::default().is_on(&cluster, true).unwrap_or(false);
+    let pods = todays_pods(connection, &cordon.zone, &mut config, has_view, now);
     let pods = pods.inspect_err(|error| output::warn(&format!("cannot tell how many pods this affects: {error}"))).ok();
     let cordoned = Cordoned {
-        pools: cordon.effects(&config.snapshot, &nodes, pods.as_ref(), now),
+        pools: cordon.effects(&config.snapshot, &nodes, has_view, pods.as_ref(), now),
         cordon,
         dry_run: args.dry_run,
         config_maps,
@@ -137,11 +139,15 @@ fn todays_pods(
     connection: &Connection,
     zone: &str,
     config: &mut Config,
+    has_view: bool,
     now: Timestamp,
 ) -> Result<BTreeMap<String, PodCounts>, Error> {
-    let cluster = inventory::from_cluster(connection, None)?;
+    let mut cluster = inventory::from_cluster(connection, None)?;
+    if has_view {
+        inventory::add_storage(connection, &mut cluster)?;
+    }
     inventory::share_namespaces(&cluster, config);
-    Ok(count_pods(zone, config, &cluster.pods, &reach::unreached(Some(connection))?, now))
+    Ok(count_pods(zone, config, &cluster, has_view, &reach::unreached(Some(connection))?, now))
 }
 
 fn store(connection: &Connection, webhook_namespace: &str, map: &Value, dry_run: bool) -> Result<(), Error> {

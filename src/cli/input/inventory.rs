@@ -41,6 +41,20 @@ pub fn from_cluster(connection: &Connection, namespace: Option<&str>) -> Result<
     Ok(inventory)
 }
 
+/// For the cluster view.
+pub fn add_storage(connection: &Connection, inventory: &mut Inventory) -> Result<(), Error> {
+    for plural in ["persistentvolumeclaims", "persistentvolumes"] {
+        let mut sink = |object: Object<'_>| Ok(inventory.add(object).map(drop)?);
+        match connection.list(&cluster::path("/api/v1", None, plural), ListParams::default(), &mut sink) {
+            Err(error) if error.is_forbidden() => {
+                output::warn(&format!("you may not list {plural}, so claims count as unbound"))
+            }
+            other => other?,
+        }
+    }
+    Ok(())
+}
+
 pub fn nodes(connection: &Connection) -> Result<Vec<Node>, Error> {
     let mut inventory = Inventory::default();
     connection.list("/api/v1/nodes", ListParams::default(), &mut |object: Object<'_>| {

@@ -13,7 +13,7 @@ use crate::placement::events;
 use crate::sources::cluster;
 use crate::view::{Blindness, Kind, View};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct ViewArgs {
     /// Decide by the cluster's nodes, pods and volumes [default: as the install does]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -42,9 +42,7 @@ impl ViewArgs {
         match cluster.connect()?.list_as::<Deployment>(&path, ours) {
             Ok(all) => Ok(all.into_iter().filter_map(|one| one.spec?.template.spec).any(|pod| runs_with_view(&pod))),
             Err(error) if error.is_forbidden() => {
-                output::warn(
-                    "you may not see whether the install has the cluster view on, so this is without it: see --cluster-view",
-                );
+                output::warn("you may not see whether the install has the cluster view on, so this is without it");
                 Ok(false)
             }
             Err(error) => Err(error.into()),

@@ -12,7 +12,11 @@ const GROUPS_SHOWN: usize = 10;
 pub fn draw(page: &mut Page, forecast: &Forecast) {
     let lost =
         if forecast.lost_nodes == 0 { String::new() } else { format!(", with {} more lost", forecast.lost_nodes) };
-    page.wrap(BOLD, format!("{} on {}{lost}", plural(forecast.pods, "batch pod"), plural(forecast.nodes, "node")));
+    let view = if forecast.cluster_view { ", with the cluster view" } else { "" };
+    page.wrap(
+        BOLD,
+        format!("{} on {}{lost}{view}", plural(forecast.pods, "batch pod"), plural(forecast.nodes, "node")),
+    );
     page.wrap(PLAIN, format!("The config changes the rules of {}.", plural(forecast.changed, "pod")));
     forecast.pools.iter().for_each(|forecast| pool(page.gap(), forecast));
 

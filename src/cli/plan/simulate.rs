@@ -8,6 +8,7 @@ use super::saved;
 use crate::analysis::inventory::Inventory;
 use crate::analysis::omissions::omissions;
 use crate::analysis::simulate::{self, Options};
+use crate::cli::input::view::ViewArgs;
 use crate::cli::input::{ClusterArgs, ConfigArgs, inventory, namespace_name};
 use crate::cli::output::{self, OutputArgs};
 use crate::cli::{Error, Exit};
@@ -38,6 +39,8 @@ pub struct Args {
     /// As at the end of the rollout: `audit` is taken as `enforce`, and rolloutPercent as 100
     #[arg(long)]
     everyone: bool,
+    #[command(flatten)]
+    view: ViewArgs,
     /// Take away every node in this zone (repeatable)
     #[arg(long, value_name = "ZONE", value_delimiter = ',')]
     lose_zone: Vec<String>,
@@ -60,17 +63,28 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     }
     let mut new = args.new_workloads(&mut config)?;
     let (now, mut saved_config) = (jiff::Timestamp::now(), Vec::new());
-    let snapshot = args.snapshot(&mut new, &mut saved_config)?;
+    let mut snapshot = args.snapshot(&mut new, &mut saved_config)?;
     let omitted = if args.files.is_empty() || args.config.paths.is_empty() {
         args.config.omissions(&args.cluster, &config)
     } else {
         (!saved_config.is_empty()).then(|| omissions(&Store::from_iter(saved_config).compile(), &config.snapshot, now))
     };
     inventory::share_namespaces(&snapshot, &mut config);
+    for template in &mut new {
+        let labels = config.namespace(&template.namespace).selected_labels();
+        template
+            .select_nodes(labels)
+            .map_err(|cause| Error::Input { origin: "--add".into(), cause: cause.to_string() })?;
+    }
 
+    let cluster_view = args.view.is_on(&args.cluster, args.files.is_empty())?;
+    if cluster_view && args.files.is_empty() {
+        inventory::add_storage(args.cluster.connect()?, &mut snapshot)?;
+    }
     let options = Options {
         now,
         omitted,
+        cluster_view,
         lose_zones: args.lose_zone.clone(),
         lose_instance_types: args.lose_instance_type.clone(),
         percentage_to_score: args.percentage_of_nodes_to_score,
@@ -116,7 +130,9 @@ impl Args {
             _ => self.expand(object, &mut new),
         })?;
         if new.is_empty() && !self.add.is_empty() {
-            return Err(Error::Usage("--add found no Job, CronJob or Pod".into()));
+            return Err(Error::Usage(
+                "--add found no Job, CronJob or Pod, nor an operator's kind that `explain` takes".into(),
+            ));
         }
         inventory::share_namespaces(&beside, config);
         Ok(new)

@@ -1,6 +1,8 @@
 //! The text form of a report.
 
-use crate::analysis::report::{Advice, Audit, Cause, Missed, Pending, PoolReport, Report, Run, SplitGang, State};
+use crate::analysis::report::{
+    Advice, Audit, Cause, Missed, Pending, PoolReport, Report, Run, SplitGang, State, ZoneHealth,
+};
 use crate::cli::output::{BAD, BOLD, Bars, DIM, GOOD, PLAIN, Page, WARN, plural};
 use crate::model::quantity::Quantity;
 
@@ -13,6 +15,12 @@ pub fn draw(page: &mut Page, report: &Report, namespace: Option<&str>) {
     let scope = namespace.map(|name| format!(" in the namespace {name} (-A shows all)")).unwrap_or_default();
     page.wrap(PLAIN, format!("{}, {pods}{scope}", plural(report.nodes, "node")));
     report.pools.iter().for_each(|pool| draw_pool(page.gap(), pool));
+
+    if !report.zone_health.is_empty() {
+        page.gap().put(BOLD, "Zone health");
+        page.wrap(DIM, if report.has_every_pod { "" } else { ", from this namespace's pods only (-A reads all)" });
+    }
+    report.zone_health.iter().for_each(|zone| draw_health(page, zone));
 
     section(page, "Split gangs", &report.split_gangs, draw_gang);
     section(page, "Should have been patched", &report.unpatched, draw_missed);
@@ -61,6 +69,20 @@ fn draw_pool(page: &mut Page, pool: &PoolReport) {
         );
     }
     pool.audit.iter().for_each(|audit| draw_audit(page, audit));
+}
+
+fn draw_health(page: &mut Page, ZoneHealth { zone, sick, signals, stuck_pods }: &ZoneHealth) {
+    let (style, state) = match (sick, signals.is_empty()) {
+        (true, _) => (BAD, "sick"),
+        (false, true) => (PLAIN, "not judged"),
+        (false, false) => (PLAIN, "not found sick"),
+    };
+    page.tab(2).put(PLAIN, format!("{zone}: ")).put(style, state);
+    if *stuck_pods > 0 {
+        page.put(PLAIN, ", ").put(WARN, format!("{} stuck in ContainerCreating", plural(*stuck_pods, "pod")));
+    }
+    page.end();
+    signals.iter().for_each(|signal| _ = page.tab(4).wrap(if signal.sick { BAD } else { DIM }, &signal.evidence));
 }
 
 fn draw_audit(page: &mut Page, audit: &Audit) {

@@ -13,9 +13,9 @@ use crate::analysis::report::{self, report};
 
 /// Show where batch pods run, and which need a look
 ///
-/// For each pool: pods and requested CPU per zone, with the skew. Then gangs that are split, pods that should have been
-/// patched, and patched pods or followers that are Pending; it exits with 1 if there are any. For a pool in audit mode,
-/// what enforcing would change. It changes nothing.
+/// For each pool: pods and requested CPU per zone, with the skew. Then zones that are sick, gangs that are split,
+/// pods that should have been patched, and patched pods or followers that are Pending; it exits with 1 if there are
+/// any. For a pool in audit mode, what enforcing would change. It changes nothing.
 #[derive(clap::Args)]
 #[command(after_long_help = "Examples:
   zonespread report -A

@@ -37,6 +37,18 @@ pub struct PodTemplate {
     pub role: Option<Role>,
 }
 
+impl PodTemplate {
+    /// Adds a namespace's node selector, as the API server does before it calls a webhook.
+    pub fn select_nodes<'a>(&mut self, labels: impl Iterator<Item = (&'a str, &'a str)>) -> Result<(), Error> {
+        let labels = serde_json::Map::from_iter(labels.map(|(key, value)| (key.into(), value.into())));
+        if !labels.is_empty() {
+            json_patch::merge(&mut self.json, &json!({"spec": {"nodeSelector": labels}}));
+            self.pod = objects::parse::<Pod<'_>>(&self.json.to_string())?.into_static();
+        }
+        Ok(())
+    }
+}
+
 /// The pod of a Pod, Job, CronJob, Deployment, ReplicaSet, StatefulSet, DaemonSet or AdmissionReview, or one pod for
 /// each role of a kind in `kinds.yaml`.
 ///
