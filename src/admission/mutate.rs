@@ -5,7 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::response::Response;
 use super::{Request, Summary};
 use crate::config::Snapshot;
-use crate::placement::{Context, Decision, LeaseRequest, Skip, Submission};
+use crate::placement::{Context, Decision, LeaseRequest, Note, Skip, Submission};
+
+/// Only a dry run is warned of these. They are how `doctor` learns what this replica's view did to its pod.
+const OF_THE_VIEW: [Note<'_>; 4] = [Note::ViewNotSynced, Note::ViewStale, Note::ViewForbidden, Note::NoNodeHasKey];
 
 /// The response's JSON. `observe` sees the decision that it carries.
 ///
@@ -45,11 +48,12 @@ pub fn mutate(
     }
     let summary = Summary::of(config, &decision);
     observe(&decision, &summary);
+    let of_the_view = decision.notes.iter().filter(|note| request.dry_run && OF_THE_VIEW.contains(note));
     let response = Response {
         uid: &request.uid,
         allowed: true,
         status: None,
-        warnings: decision.warnings().map(ToString::to_string).collect(),
+        warnings: decision.warnings().chain(of_the_view).map(ToString::to_string).collect(),
         audit_annotations: Some(&summary),
         patch: patch.as_deref(),
     };

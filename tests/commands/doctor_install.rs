@@ -77,6 +77,7 @@ fn names_each_broken_link() {
 
     cluster.put_config("pool", "batch", "stratgy: none").unwrap();
     cluster.command("doctor").exits(1).says("the ConfigMap batch is rejected").says("did you mean `strategy`?");
+    assert_eq!(cluster.findings("--allow not-patched,unproven"), ["config: config-rejected"]);
     cluster.put_config("pool", "batch", "").unwrap();
     cluster.put_config("system", "first", "").unwrap();
     cluster.put_config("system", "second", "").unwrap();
@@ -121,6 +122,14 @@ fn proves_a_working_install_whatever_the_config() {
     install.configure("system", "system", "");
     install.configure("pool", "batch", THREE_ZONES);
     assert_eq!(cluster.findings(""), NONE);
+
+    // A pod that the webhook spares for its namespace's sake does not show a stale config.
+    install.configure("pool", "a", "tolerations: [{key: spot, operator: Exists}]");
+    let whitelist = r#"[{"operator": "Exists", "effect": "NoExecute"}]"#;
+    cluster.create_namespace("strict", json!({"scheduler.alpha.kubernetes.io/tolerationsWhitelist": whitelist}));
+    cluster.command("doctor -n strict").exits(0).says("whitelist lacks the pool's toleration");
+    install.configure("pool", "a", "mode: off");
+    cluster.delete("/api/v1/namespaces/strict");
 
     // A policy that refuses one pool's toleration is told from one that refuses every pod.
     let admission = "/apis/admissionregistration.k8s.io/v1";

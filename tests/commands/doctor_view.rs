@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::objects::THREE_ZONES;
-use crate::support::{Cluster, wait_until};
+use crate::support::objects::{THREE_ZONES, ZONE, is_patched, pod};
+use crate::support::{Cluster, Relay, Server, wait_until};
 
 const ENFORCE: &str = "autoCordon: {mode: enforce}";
 
@@ -42,4 +42,32 @@ fn holds_the_config_against_the_deployment_and_its_rights() {
     cluster.delete("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/zonespread");
     cluster.wait_for_view_findings(&["cluster view: view-forbidden"]);
     cluster.command("doctor").says("the replicas may not list nodes, watch nodes");
+}
+
+#[test]
+fn tells_a_current_view_from_a_stale_one() {
+    let Some(cluster) = Cluster::api_server(&[]) else { return };
+    cluster.helm("install", json!({"clusterView": {"enabled": true}}));
+    cluster.add_node("only", "a", json!({}));
+    let link = Relay::start(cluster.runtime.handle(), (cluster.api_address.ip(), 0).into());
+    link.route_to([cluster.api_address]);
+    let (mut command, log) = cluster.replica_command(link.address, Some(cluster.service_address()));
+    let _replica = Server::start(&mut command, &log).ready();
+    cluster.wait_for_webhook();
+    cluster.set_endpoints(true);
+    cluster.command("doctor").exits(0).says("ok cluster view on, and current");
+
+    // The view adds no spread here, which is not a stale config.
+    let label = |zone| cluster.patch("/api/v1/nodes/only", &json!({"metadata": {"labels": {ZONE: zone}}}));
+    label(None);
+    wait_until("the view", || cluster.dry_run(&pod("probe")).is_ok_and(|pod| !is_patched(&pod)));
+    assert_eq!(cluster.findings(""), ["nodes: no-zone-label"]);
+    label(Some("a"));
+    cluster.wait_for_webhook();
+
+    link.route_to([]);
+    link.drop_connections();
+    wait_until("view-stale", || cluster.findings("") == ["cluster view: view-stale"]);
+    link.route_to([cluster.api_address]);
+    wait_until("no finding", || cluster.findings("").is_empty());
 }

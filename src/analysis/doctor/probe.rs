@@ -11,7 +11,7 @@ use crate::analysis::replay::replay;
 use crate::config::Config;
 use crate::model::labels::keys;
 use crate::model::pod::Pod;
-use crate::placement::{Outcome, Skip};
+use crate::placement::{Note, Outcome, Record, Skip};
 
 pub const DRY_RUN: Subject<'_> = Subject("dry run");
 /// The probe's name; a pool that has no ConfigMap; and a value that is no flag.
@@ -30,6 +30,8 @@ pub enum Answer {
     /// The pod was patched or audited, under this config revision.
     Marked(String),
     Warned,
+    /// The pod came back unchanged, for a cause outside the config that this warning gives.
+    Excused(String),
     Silence,
     /// The call to the webhook failed, under `failurePolicy: Fail`.
     CallFailed(String),
@@ -43,21 +45,32 @@ pub enum Answer {
 }
 
 impl Answer {
-    pub fn of(pod: &Value) -> Option<Self> {
+    /// `None` if nothing shows that the webhook saw the pod.
+    pub fn of(pod: &Value, warnings: &[String]) -> Option<Self> {
         let line =
-            [keys::DECISION, keys::AUDIT].into_iter().find_map(|key| pod["metadata"]["annotations"][key].as_str())?;
-        Some(Self::Marked(line.split(' ').find_map(|word| word.strip_prefix("rev=")).unwrap_or_default().into()))
+            [keys::DECISION, keys::AUDIT].into_iter().find_map(|key| pod["metadata"]["annotations"][key].as_str());
+        let revision = line.map(|line| line.split(' ').find_map(|word| word.strip_prefix("rev=")).unwrap_or_default());
+        let mut excuses = [Note::NoNodeHasKey, Note::TolerationForbidden("")].into_iter();
+        (revision.map(|revision| Self::Marked(revision.into())))
+            .or_else(|| excuses.find_map(|note| warning_of(note, warnings)).map(Self::Excused))
     }
 }
 
-/// What a pod that came back marked shows of the view, if that is on: a decision that went blind has a note.
+/// What a dry run shows of the view, if that is on. Only a replica that has a view gives an admission an id.
 pub fn sight(pod: &Value, warnings: &[String]) -> Option<Sight> {
-    let annotations = &pod["metadata"]["annotations"];
-    let lines = [keys::DECISION, keys::AUDIT].into_iter().filter_map(|key| annotations[key].as_str());
-    let said: Vec<_> = lines.chain(warnings.iter().map(String::as_str)).collect();
-    let notes =
-        [("view_forbidden", Sight::Forbidden), ("view_stale", Sight::Stale), ("view_not_synced", Sight::NotSynced)];
-    notes.into_iter().find(|(note, _)| said.iter().any(|line| line.contains(note))).map(|(_, sight)| sight)
+    let notes = [
+        (Note::ViewForbidden, Sight::Forbidden),
+        (Note::ViewStale, Sight::Stale),
+        (Note::ViewNotSynced, Sight::NotSynced),
+    ];
+    let blind = notes.into_iter().find_map(|(note, sight)| warning_of(note, warnings).map(|_| sight));
+    blind.or_else(|| Record::of(&Pod::deserialize(pod).ok()?)?.stamp?.admission.map(|_| Sight::Current))
+}
+
+/// The note's sentence, whatever name it ends in.
+fn warning_of(note: Note<'_>, warnings: &[String]) -> Option<String> {
+    let sentence = note.to_string();
+    warnings.iter().find(|warning| warning.contains(sentence.trim_end_matches('"').trim_end())).cloned()
 }
 
 /// Meets the restricted Pod Security standard, and quotas that ask for requests and limits.
@@ -130,6 +143,7 @@ impl Probe {
             (Answer::Marked(_), Outcome::Audited) => DRY_RUN.ok(format!("a pod in {namespace} came back audited")),
             (Answer::Marked(_), _) => DRY_RUN.ok(format!("a pod in {namespace} came back patched")),
             (Answer::Warned, _) => DRY_RUN.ok(format!("the webhook answered for a pod in {namespace}, with nothing to add")),
+            (Answer::Excused(why), _) => DRY_RUN.ok(format!("the webhook answered for a pod in {namespace}, and {why}")),
             (Answer::CallFailed(cause), _) => DRY_RUN.error(Code::CallFailed, format!("pods are refused: {cause}"), unreachable),
             (Answer::PatchRefused { pool, cause }, _) => DRY_RUN.error(
                 Code::PatchRefused,

@@ -37,6 +37,7 @@ pub const CORDON_RIGHTS: [Right; 1] =
 /// What a dry run showed of one replica's view.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sight {
+    Current,
     NotSynced,
     Stale,
     Forbidden,
@@ -61,6 +62,7 @@ pub fn on(denied: Option<&[String]>, sight: Option<Sight>) -> Check {
             let help = format!("if it has only just started, run this again; else {logs}");
             VIEW.warning(Code::ViewStale, format!("a replica's is not synced yet, {blind}"), help)
         }
+        (_, Some(Sight::Current)) => VIEW.ok("on, and current on the replica that answered"),
         (_, None) => {
             VIEW.unknown("it is on, but whether it is current shows only in the metric zonespread_view_synced")
         }

@@ -92,9 +92,9 @@ impl Visit<'_> {
             Ok(reply) => reply,
             Err(refusal) => return Ok(refusal),
         };
-        if let Some(marked) = Answer::of(&reply.object) {
-            self.sight = probe::sight(&reply.object, &reply.warnings);
-            return Ok(marked);
+        self.sight = probe::sight(&reply.object, &reply.warnings);
+        if let Some(answer) = Answer::of(&reply.object, &reply.warnings) {
+            return Ok(answer);
         }
         let is_ours = |warning: &String| warning.contains(MARK) && warning.contains(keys::ENABLED);
         Ok(match self.create(&probe.pool, MARK, namespace)? {

@@ -19,7 +19,7 @@ pub struct Connection {
     pub namespace: String,
 }
 
-/// An answer, with the API server's `Warning` headers.
+/// An answer, with the text of the API server's `Warning` headers.
 pub struct Reply {
     pub object: Value,
     pub warnings: Vec<String>,
@@ -51,8 +51,12 @@ impl Connection {
         let request = request.body(body).map_err(|cause| Error::malformed(path, cause))?;
         let (head, body) = self.runtime.block_on(send(&self.client, request))?.into_parts();
         let bytes = self.runtime.block_on(async { call(body.collect_bytes()).await })?;
-        let warnings =
-            head.headers.get_all("Warning").iter().map(|text| String::from_utf8_lossy(text.as_bytes()).into());
+        let warnings = head.headers.get_all("Warning").iter().map(|header| {
+            // As in `299 - "the text"`, with a backslash before each quote in it.
+            let header = String::from_utf8_lossy(header.as_bytes());
+            let quoted = header.splitn(3, ' ').nth(2).and_then(|quoted| serde_json::from_str(quoted).ok());
+            quoted.unwrap_or_else(|| header.into())
+        });
         let object = serde_json::from_slice(&bytes).map_err(|cause| Error::malformed(path, cause))?;
         Ok(Reply { object, warnings: warnings.collect() })
     }
