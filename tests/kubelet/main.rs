@@ -49,17 +49,24 @@ fn install(cluster: &Cluster) {
     });
     run(cluster.helm_command("install", CHART, values).args(["--wait", "--timeout=180s"]));
     cluster.wait_for_webhook();
+    wait_for_metric(cluster, "zonespread_view_synced 1");
+}
+
+fn wait_for_metric(cluster: &Cluster, sample: &str) {
     for replica in cluster.list(&format!("/api/v1/namespaces/{NAMESPACE}/pods")) {
         let admin = (replica["status"]["podIP"].as_str().unwrap().parse::<std::net::IpAddr>().unwrap(), 18_080).into();
-        wait_until("the view", || {
+        wait_until(sample, || {
             let metrics = Connection::plain(admin).unwrap().call("GET", "/metrics", b"").unwrap().body;
-            metrics.lines().any(|line| line.starts_with("zonespread_view_synced") && line.contains(" 1"))
+            metrics.lines().any(|line| line.replace("{}", "").starts_with(sample))
         });
     }
 }
 
-/// The pool lists no zones, so only the view can have told of `a`.
+/// The pool lists no zones, so only the view can have told of `a`. With no second zone there would be no choice to make.
 fn places_a_gang_that_runs(cluster: &Cluster) {
+    let arriving = json!({"spec": {"taints": [{"key": "karpenter.sh/unregistered", "effect": "NoSchedule"}]}});
+    cluster.post("/api/v1/nodes", &with(support::objects::node("arriving", "b"), arriving));
+    wait_for_metric(cluster, r#"zonespread_view_objects{kind="node"} 2"#);
     let container = json!({"name": "work", "image": node::IDLE_IMAGE, "resources": {"requests": {"cpu": "10m"}}});
     let spec = json!({"containers": [container], "terminationGracePeriodSeconds": 1});
     let member = with(pod("batch"), json!({"metadata": {"labels": {"spark-app-selector": "run"}}, "spec": spec}));
@@ -77,6 +84,7 @@ fn places_a_gang_that_runs(cluster: &Cluster) {
         );
     }
     assert!(!cluster.list(&format!("/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases")).is_empty());
+    cluster.delete("/api/v1/nodes/arriving");
 }
 
 fn misses_no_pod_through_a_restart(cluster: &Cluster) {
