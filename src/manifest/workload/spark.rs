@@ -18,7 +18,7 @@ pub fn add_container<'v>(
     first: impl Fn(&[String]) -> Result<Option<Found<'v>>, Error>,
 ) -> Result<(), Error> {
     let memory = first(&rule.memory)?.map_or(Ok(1024), |found| mebibytes(&found))?;
-    let is_jvm = first(&rule.language)?.is_none_or(|found| matches!(found.value.as_str(), Some("Java" | "Scala")));
+    let is_jvm = first(&rule.language)?.map_or(Ok(true), |found| is_jvm(&found))?;
     let factor = match first(&rule.overhead_factor)? {
         Some(found) => {
             let factor = text(&found).parse::<f64>().ok().filter(|factor| (0.0..=100.0).contains(factor));
@@ -49,6 +49,16 @@ pub fn add_container<'v>(
         None => pod["spec"]["containers"] = json!([own]),
     }
     Ok(())
+}
+
+/// The operator takes only these four types, so another is a slip and not a language.
+fn is_jvm(language: &Found<'_>) -> Result<bool, Error> {
+    match (language.key.as_str(), language.value.as_str()) {
+        ("type", Some("Java" | "Scala")) => Ok(true),
+        ("type", Some("Python" | "R")) => Ok(false),
+        ("type", _) => Err(language.must_be("Java, Scala, Python or R")),
+        _ => Ok(false),
+    }
 }
 
 fn text(found: &Found<'_>) -> String {

@@ -125,6 +125,7 @@ fn rejects_a_malformed_role_with_its_path() {
         ),
         ("SparkApplication", json!({"driver": {"memory": "4Gi"}}), "spec.driver.memory must be a size"),
         ("SparkApplication", json!({"driver": {"labels": ["a"]}}), "spec.driver.labels must be a map"),
+        ("SparkApplication", json!({"type": "scala"}), "spec.type must be Java, Scala, Python or R"),
         ("SparkApplication", json!({"driver": 5}), "spec.driver must be a map"),
         ("SparkApplication", json!({"driver": {"template": {"spec": 5}}}), "no pod template"),
         ("JobSet", json!({"replicatedJobs": [{"name": "a", "template": {"spec": 5}}]}), "no pod template"),
