@@ -152,4 +152,10 @@ fn finds_what_defeats_a_strategy() {
     assert_eq!(cluster.pool_findings(THREE_ZONES), ["weak-preferences"]);
     assert_eq!(cluster.pool_findings(&format!("{THREE_ZONES}\ncolocation: required")), NONE);
     cluster.command("doctor").says("511 in a, 1 in b, 1 in c");
+
+    // Only the view chooses among zones that are not listed, and it can require one.
+    assert_eq!(cluster.pool_findings("strategy: rotate"), NONE);
+    cluster.helm("install", json!({"clusterView": {"enabled": true}}));
+    assert_eq!(cluster.pool_findings("strategy: rotate"), ["weak-preferences"]);
+    assert_eq!(cluster.pool_findings("strategy: balance"), NONE);
 }

@@ -67,7 +67,7 @@ pub(super) fn sampling(supply: &Supply<'_>, cluster_size: usize, has_view: bool)
         || view.uses(Strategy::Balance) && (!has_view || is_soft(view.pool.balancing))
         || view.uses(Strategy::Colocate) && is_soft(view.pool.colocation);
     let nodes: Vec<_> = view.matching_nodes().collect();
-    let zones = view.listed(keys::ZONE).filter(|_| prefers)?.into_iter();
+    let zones = (prefers && (has_view || view.listed(keys::ZONE).is_some())).then(|| view.zones())?.into_iter();
     let counts: Vec<_> =
         zones.map(|zone| (nodes.iter().filter(|node| node.zone() == Some(zone)).count(), zone)).collect();
     let (fewest, zone) = counts.iter().filter(|(count, _)| *count > 0).min()?;
