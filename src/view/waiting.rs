@@ -25,12 +25,14 @@ pub struct Group {
     pub is_reserved: bool,
 }
 
+type PoolAndZone = (Option<Arc<str>>, Option<Arc<str>>);
+
 #[derive(Default)]
 pub struct Waiting {
     pub groups: BTreeMap<Group, i64>,
     /// The requests of the pods past the limits, by pool and chosen zone. Where these fit is not known, so each takes
     /// one place in that zone, or with none in every zone.
-    pub ungrouped: HashMap<(Option<Arc<str>>, Option<Arc<str>>), Resources>,
+    pub ungrouped: HashMap<PoolAndZone, Resources>,
     pods: HashMap<Key, Result<Group, Arc<PodInfo>>>,
 }
 

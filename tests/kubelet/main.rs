@@ -99,7 +99,7 @@ fn misses_no_pod_through_a_restart(cluster: &Cluster) {
     let (old, mut patched) = (names(), 0);
     run(&mut kubectl(cluster, "--namespace zonespread rollout restart deployment/zonespread"));
     wait_until("the old replicas to go", || {
-        assert!(is_patched(&cluster.dry_run(&pod("batch")).unwrap()));
+        assert!(is_patched(&cluster.dry_run(&pod("probe")).unwrap()));
         patched += 1;
         names().iter().all(|name| !old.contains(name))
     });

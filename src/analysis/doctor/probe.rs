@@ -22,6 +22,8 @@ pub struct Probe {
     pub pool: String,
     /// What the config says should become of that pod.
     expected: Outcome,
+    /// A replica with the view can find less to add than the config suggests, as where only one zone has nodes.
+    has_view: bool,
 }
 
 /// What came back from the API server.
@@ -95,7 +97,7 @@ pub fn pod(pool: &str, flag: &str) -> Value {
 }
 
 impl Probe {
-    pub fn new(config: &Config, now: Timestamp) -> Self {
+    pub fn new(config: &Config, has_view: bool, now: Timestamp) -> Self {
         let mut pools: Vec<_> =
             config.snapshot.pools().filter(|(_, pool)| pool.admits(MARK)).map(|(name, _)| name).collect();
         pools.sort_unstable();
@@ -112,7 +114,7 @@ impl Probe {
         };
         let best = pools.into_iter().map(|pool| (pool, outcome(pool))).chain([(MARK, outcome(MARK))]).min_by_key(rank);
         let (pool, expected) = best.unwrap_or((MARK, Outcome::Patched));
-        Self { pool: pool.into(), expected }
+        Self { pool: pool.into(), expected, has_view }
     }
 
     /// Whether the webhook answers as the config says. Right after a change it may not do so yet.
@@ -121,7 +123,7 @@ impl Probe {
         !config.snapshot.problems.is_empty()
             || match answer {
                 Answer::Marked(revision) => *revision == config.snapshot.revision,
-                Answer::Warned => self.expected == Outcome::Skipped(Skip::NothingToAdd),
+                Answer::Warned => self.has_view || self.expected == Outcome::Skipped(Skip::NothingToAdd),
                 _ => true,
             }
     }

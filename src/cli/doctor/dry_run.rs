@@ -11,6 +11,7 @@ use crate::analysis::doctor::probe::{self, Answer, DRY_RUN, MARK, Probe};
 use crate::analysis::doctor::{Code, selects};
 use crate::cli::Error;
 use crate::cli::input::WEBHOOK;
+use crate::cli::input::view::runs_with_view;
 use crate::config::Config;
 use crate::model::labels::keys;
 use crate::sources::cluster::{self, client::Reply};
@@ -37,7 +38,8 @@ impl Visit<'_> {
         names.sort_by_key(|name| (*name != own, *name != "default", name.starts_with("kube-")));
         names.extend(all.is_empty().then_some(given.unwrap_or(own)));
 
-        let probe = Probe::new(config.unwrap_or(&Config::from_iter([])), self.now);
+        let has_view = self.replica().is_ok_and(|pod| pod.as_ref().is_some_and(runs_with_view));
+        let probe = Probe::new(config.unwrap_or(&Config::from_iter([])), has_view, self.now);
         let mut answers = Vec::new();
         for name in names.into_iter().take(NAMESPACES_TRIED) {
             let mut answer = self.ask(&probe, name)?;

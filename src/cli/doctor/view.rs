@@ -1,6 +1,7 @@
 //! The calls that tell whether the cluster view is on, and what its account may do.
 
 use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::PodSpec;
 use serde_json::json;
 
 use super::visit::Visit;
@@ -14,13 +15,8 @@ impl Visit<'_> {
     /// Returns whether the view is known to be on.
     pub fn view(&mut self, config: Option<&Snapshot>) -> Result<bool, Error> {
         let Some(to) = self.service.clone() else { return Ok(self.view_is_unknown(config)) };
-        let path = cluster::path("/apis/apps/v1", Some(&to.namespace), &format!("deployments/{}", to.name));
-        let Some(deployment) = self.if_allowed(VIEW, self.connection.get_as::<Deployment>(&path))? else {
-            return Ok(false);
-        };
-        let Some(pod) = deployment.and_then(|deployment| deployment.spec?.template.spec) else {
-            return Ok(self.view_is_unknown(config));
-        };
+        let Some(pod) = self.if_allowed(VIEW, self.replica())? else { return Ok(false) };
+        let Some(pod) = pod else { return Ok(self.view_is_unknown(config)) };
         if !runs_with_view(&pod) {
             self.checks.extend(config.into_iter().flat_map(view::off));
             return Ok(false);
@@ -33,6 +29,13 @@ impl Visit<'_> {
             self.checks.push(view::cordons(denied.as_deref()));
         }
         Ok(true)
+    }
+
+    /// The pod template of the Deployment that is named as the registration's Service.
+    pub(super) fn replica(&self) -> Result<Option<PodSpec>, cluster::Error> {
+        let Some(to) = &self.service else { return Ok(None) };
+        let path = cluster::path("/apis/apps/v1", Some(&to.namespace), &format!("deployments/{}", to.name));
+        Ok(self.connection.get_as::<Deployment>(&path)?.and_then(|deployment| deployment.spec?.template.spec))
     }
 
     /// That is worth a line only where the config needs the view.
