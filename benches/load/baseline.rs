@@ -2,7 +2,7 @@
 //!
 //! They answer on one thread, as zonespread does. That lowers their CPU for each review, so it is the harder comparison.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use axum::body::Bytes;
@@ -17,6 +17,7 @@ use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::json;
+use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
 /// `floor` takes the body and does nothing with it. `typed` parses it into kube's types, and sends a fixed patch.
@@ -33,23 +34,27 @@ pub fn serve(kind: &str, tls_folder: &Path) {
     // `with_state` builds the routes once, as `axum::serve` would.
     let router: Router = Router::new().route("/mutate", handler).with_state(());
 
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    runtime.block_on(async {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        println!("{}", json!({"message": "listening", "listen": address, "admin_listen": address}));
+        serve_tls(listener, tls_folder.into(), router).await;
+    });
+}
+
+/// Serves with the pair that `zonespread dev-cert` put in the folder.
+pub async fn serve_tls(listener: TcpListener, tls_folder: PathBuf, router: Router) {
     let chain = vec![CertificateDer::from_pem_file(tls_folder.join("tls.crt")).unwrap()];
     let key = PrivateKeyDer::from_pem_file(tls_folder.join("tls.key")).unwrap();
     #[allow(deprecated, reason = "it takes the one provider that is linked")]
     let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap();
     let tls = TlsAcceptor::from(Arc::new(config));
-
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-    runtime.block_on(async {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let address = listener.local_addr().unwrap().to_string();
-        println!("{}", json!({"message": "listening", "listen": address, "admin_listen": address}));
-        while let Ok((stream, _)) = listener.accept().await {
-            let (tls, service) = (tls.clone(), TowerToHyperService::new(router.clone()));
-            tokio::spawn(async move {
-                stream.set_nodelay(true).ok()?;
-                http1::Builder::new().serve_connection(TokioIo::new(tls.accept(stream).await.ok()?), service).await.ok()
-            });
-        }
-    });
+    while let Ok((stream, _)) = listener.accept().await {
+        let (tls, service) = (tls.clone(), TowerToHyperService::new(router.clone()));
+        tokio::spawn(async move {
+            stream.set_nodelay(true).ok()?;
+            http1::Builder::new().serve_connection(TokioIo::new(tls.accept(stream).await.ok()?), service).await.ok()
+        });
+    }
 }

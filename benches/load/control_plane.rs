@@ -5,6 +5,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use crate::measure::quantile;
+use crate::population::{NAMESPACES, Population, pool_config, pool_names};
 use crate::support::objects::{FLAG, POOL, config_map, is_patched, job, pod, with};
 use crate::support::samples::{POOL_CONFIG, job_pod};
 use crate::support::{Cluster, NAMESPACE, Server, run, wait_for, wait_until};
@@ -112,4 +113,39 @@ pub fn measure_large_cluster() {
     println!(
         "1,000 pools and 10,000 flagged namespaces, after a pod in each pool and 20 edits: peak memory {memory:.1} MB"
     );
+}
+
+/// The same made-up cluster as the mock's, at a fifth of the size. With no kubelet, its pods are bound and stay Pending.
+pub fn measure_view() {
+    const LANES: usize = 8;
+    let Some(cluster) = &Cluster::api_server(&[]) else { return };
+    let population = &Population::new(1_000, 30_000);
+    (0..NAMESPACES).for_each(|index| cluster.create_namespace(&format!("team-{index}"), json!({})));
+    let create = |lane: usize| {
+        for index in (lane..population.nodes).step_by(LANES) {
+            cluster.post("/api/v1/nodes", &crate::stored::node(index));
+        }
+        for number in (lane..population.pods).step_by(LANES) {
+            let (pod, node) = population.submitted(number);
+            let (name, namespace) = (&pod["metadata"]["name"], pod["metadata"]["namespace"].as_str().unwrap());
+            cluster.create_pod(namespace, &pod);
+            let binding = json!({"metadata": {"name": name}, "target": {"name": node}});
+            cluster.post(&format!("/api/v1/namespaces/{namespace}/bindings"), &binding);
+        }
+    };
+    std::thread::scope(|scope| (0..LANES).for_each(|lane| drop(scope.spawn(move || create(lane)))));
+
+    println!("| 1,000 nodes and 30,000 pods | Ready after | Peak memory |\n|---|---|---|");
+    let pools = Value::from_iter(pool_names().map(|name| (name, pool_config("balance"))));
+    for (verb, has_view) in [("install", false), ("upgrade", true)] {
+        cluster.helm(verb, json!({"pools": pools, "clusterView": {"enabled": has_view}}));
+        let started = Instant::now();
+        let server = cluster.start_replica(cluster.api_address).ready();
+        let seconds = started.elapsed().as_secs_f64();
+        // The first judgement of the zones counts towards the peak.
+        wait_until("the zones to be judged", || !has_view || server.metric("pool_pods") > 0.0);
+        assert_eq!(server.metric("view_objects{kind=\"pod\"}"), if has_view { 30_000.0 } else { 0.0 });
+        let name = if has_view { "view on" } else { "view off" };
+        println!("| {name} | {seconds:.1} s | {:.1} MB |", server.peak_megabytes());
+    }
 }

@@ -1,15 +1,20 @@
 //! The shipped binary under load, beside its rivals, in one run. It needs Linux, for `/proc`.
 //!
-//! `cargo bench --bench load -- NAME...` runs only some sections.
+//! `cargo bench --bench load -- NAME...` runs only some sections. `view` stands for all that start with `view-`, and so on.
 
 mod baseline;
 mod control_plane;
 mod measure;
+mod mock;
 mod overload;
 mod placement;
+mod population;
 mod servers;
+#[path = "../stored/mod.rs"]
+mod stored;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod view;
 
 fn main() {
     let args: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
@@ -18,22 +23,28 @@ fn main() {
     {
         return baseline::serve(kind, folder.as_ref());
     }
-    let sections: [(&str, fn()); 6] = [
+    let sections: &[(&str, fn())] = &[
         ("servers", servers::compare),
         ("overload", overload::survive),
         ("create", control_plane::compare_pod_creation),
         ("job", control_plane::run_large_job),
         ("memory", control_plane::measure_large_cluster),
-        ("placement", placement::measure),
+        ("view-reviews", view::compare_reviews),
+        ("view-shapes", view::measure_new_shapes),
+        ("view-relist", view::measure_relists),
+        ("view-events", view::measure_events),
+        ("view-health", view::measure_health),
+        ("view-real", control_plane::measure_view),
+        ("placement-small", placement::measure_small_cluster),
+        ("placement-large", placement::measure_large_cluster),
     ];
-    for name in &args {
-        assert!(
-            sections.iter().any(|(known, _)| known == name),
-            "the sections are {:?}",
-            sections.map(|(name, _)| name)
-        );
+    let selects = |arg: &str, name: &str| name == arg || name.split('-').next() == Some(arg);
+    let names = Vec::from_iter(sections.iter().map(|(name, _)| name));
+    for arg in &args {
+        assert!(names.iter().any(|name| selects(arg, name)), "the sections are {names:?}");
     }
-    for (name, run) in sections.iter().filter(|(name, _)| args.is_empty() || args.iter().any(|arg| arg == name)) {
+    for (name, run) in sections.iter().filter(|(name, _)| args.is_empty() || args.iter().any(|arg| selects(arg, name)))
+    {
         println!("\n## {name}\n");
         run();
     }

@@ -3,8 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::support::Cluster;
+use crate::support::large;
 use crate::support::objects::{THREE_ZONES, ZONE, job, pod, unflagged, with};
 use crate::support::scenarios::PODS;
+
+const HEADING: &str = "| Work | a / b / c | Pending |\n|---|---|---|";
 
 fn pools() -> Value {
     let hard = "whenUnsatisfiable: DoNotSchedule";
@@ -13,6 +16,7 @@ fn pools() -> Value {
         ("hard", format!("spread: [{{{hard}}}]")),
         ("hard-ignore", format!("spread: [{{{hard}, nodeTaintsPolicy: Ignore}}]")),
         ("rotate", "strategy: rotate".into()),
+        ("balance", "strategy: balance".into()),
         ("spot", "preferredNodeAffinity: [{weight: 1, match: {spot: 'yes'}}]".into()),
         ("home-b", "zoneWeights: {a: 0, c: 0}".into()),
         ("held-in-b", "zoneWeights: {a: 0, c: 0}\ncolocation: required".into()),
@@ -37,10 +41,10 @@ fn patch_nodes(cluster: &Cluster, zone: &str, subresource: &str, patch: Value) {
     }
 }
 
-pub fn measure() {
-    println!("| Work | a / b / c | Pending |\n|---|---|---|");
+pub fn measure_small_cluster() {
+    println!("{HEADING}");
     small_cluster();
-    [0, 100].into_iter().for_each(large_cluster);
+    small_cluster_with_view();
 }
 
 fn small_cluster() {
@@ -68,27 +72,43 @@ fn small_cluster() {
     run_job("c tainted, hard spread with nodeTaintsPolicy Ignore", pod("hard-ignore"));
     patch_nodes(cluster, "c", "", json!({"spec": {"taints": null}}));
 
-    let gpus = json!({"example.com/gpu": "8"});
-    ["a", "b"].iter().for_each(|zone| {
-        patch_nodes(cluster, zone, "/status", json!({"status": {"capacity": gpus, "allocatable": gpus}}))
-    });
-    let container = json!({"name": "work", "image": "work", "resources": {"limits": {"example.com/gpu": "1"}}});
-    cluster.clear();
-    cluster.create_job("default", &job("gpu", 18, &with(pod("hard"), json!({"spec": {"containers": [container]}}))));
-    row("18 GPU pods, no GPU in c, hard spread", 18, cluster.pods_per_zone(18));
+    row("18 GPU pods, no GPU in c, hard spread", 18, without_gpus_in_c(cluster, "hard"));
 
-    row("30 pods in turn, those in c fail at once, soft spread", 30, failing_in_c(cluster));
+    row("30 pods in turn, those in c fail at once, soft spread", 30, failing_in_c(cluster, "soft"));
     install.configure("cordon", "c", "zone: c");
-    row("the same with c cordoned", 30, failing_in_c(cluster));
+    row("the same with c cordoned", 30, failing_in_c(cluster, "soft"));
 
     patch_nodes(cluster, "", "", json!({"metadata": {"labels": {ZONE: null}}}));
     run_job("nodes with no zone label", pod("soft"));
 }
 
-fn failing_in_c(cluster: &Cluster) -> [usize; 3] {
+fn small_cluster_with_view() {
+    let Some(cluster) = &Cluster::start() else { return };
+    cluster.add_skewed_nodes();
+    let _install = cluster.install(1, with(pools(), json!({"clusterView": {"enabled": true}})));
+
+    row("view on, one Job, balance", PODS, cluster.run_job(&pod("balance")));
+    row("view on, 90 namespaces, balance", PODS, cluster.run_in_many_namespaces(&pod("balance"), drop));
+    gangs(cluster, "view on, colocate", &pod("balance"), 3);
+    row("view on, 18 GPU pods, no GPU in c, hard spread", 18, without_gpus_in_c(cluster, "hard"));
+    row("view on, 30 pods in turn, those in c fail at once, balance", 30, failing_in_c(cluster, "balance"));
+}
+
+fn without_gpus_in_c(cluster: &Cluster, pool: &str) -> [usize; 3] {
+    let gpus = json!({"example.com/gpu": "8"});
+    for zone in ["a", "b"] {
+        patch_nodes(cluster, zone, "/status", json!({"status": {"capacity": gpus, "allocatable": gpus}}));
+    }
+    let container = json!({"name": "work", "image": "work", "resources": {"limits": {"example.com/gpu": "1"}}});
+    cluster.clear();
+    cluster.create_job("default", &job("gpu", 18, &with(pod(pool), json!({"spec": {"containers": [container]}}))));
+    cluster.pods_per_zone(18)
+}
+
+fn failing_in_c(cluster: &Cluster, pool: &str) -> [usize; 3] {
     cluster.clear();
     for count in 1..=30 {
-        cluster.create_pod("default", &pod("soft"));
+        cluster.create_pod("default", &pod(pool));
         for (pod, _) in cluster.placements(count).iter().filter(|(_, zone)| zone.as_deref() == Some("c")) {
             let path = format!("/api/v1/namespaces/default/pods/{}/status", pod["metadata"]["name"].as_str().unwrap());
             cluster.patch(&path, &json!({"status": {"phase": "Failed"}}));
@@ -97,14 +117,31 @@ fn failing_in_c(cluster: &Cluster) -> [usize; 3] {
     cluster.pods_per_zone(30)
 }
 
-fn large_cluster(percentage: u8) {
-    let Some(cluster) = Cluster::api_server(&[]) else { return };
-    cluster.add_nodes([240, 30, 30]);
-    let cluster = &cluster.with_scheduler_scoring(percentage).with_controllers();
-    let _install = cluster.install(1, pools());
-    let nodes = if percentage == 0 { "300 nodes" } else { "300 nodes, all scored" };
-    for pool in ["soft", "rotate"] {
-        row(&format!("{nodes}, one Job, {pool}"), PODS, cluster.run_job(&pod(pool)));
+pub fn measure_large_cluster() {
+    println!("{HEADING}");
+    for percentage in [0, 100] {
+        let Some(cluster) = Cluster::api_server(&[]) else { return };
+        let cluster = &large::fill(cluster).with_scheduler_scoring(percentage);
+        let mut install = cluster.install(2, pools());
+        let tenants = |what: &str, pod: Value| {
+            row(&format!("60 namespaces, {what}"), large::PODS, large::run_tenants(cluster, &pod))
+        };
+        let gangs = |what: &str, pod: Value| {
+            let (whole, per_zone) = large::run_gangs(cluster, &pod);
+            row(&format!("60 gangs, {what}: {whole} whole"), large::PODS, per_zone);
+        };
+        if percentage == 100 {
+            tenants("rotate, every node scored", pod("rotate"));
+            gangs("colocate, every node scored", pod("soft"));
+            continue;
+        }
+        tenants("no flag", unflagged(pod("soft")));
+        tenants("soft spread", pod("soft"));
+        tenants("rotate", pod("rotate"));
+        gangs("no flag", unflagged(pod("soft")));
+        gangs("colocate", pod("soft"));
+        large::turn_view_on(&mut install, pools());
+        tenants("view on, balance", pod("balance"));
+        gangs("view on, colocate", pod("balance"));
     }
-    gangs(cluster, &format!("{nodes}, colocate"), &pod("soft"), 10);
 }

@@ -5,6 +5,8 @@
 //! Numbers as arguments replace the scales 1 and 10.
 
 mod snapshot;
+#[path = "../stored/mod.rs"]
+mod stored;
 
 use std::alloc::System;
 use std::path::Path;

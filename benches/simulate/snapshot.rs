@@ -6,16 +6,15 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::{Value, json};
 
+use crate::stored::{TIME, ZONES, admit, conditions, node, node_name, uid};
+
 pub const CLUSTER: &str = "cluster.json";
 pub const CONFIG: &str = "config.yaml";
 
-const ZONES: [&str; 3] = ["us-west-2a", "us-west-2b", "us-west-2c"];
 const POOLS: [(&str, &str); 4] = [
     ("soft", "preferredNodeAffinity: [{weight: 20, match: {karpenter.sh/capacity-type: spot}}]"),
     ("hard", "spread: [{whenUnsatisfiable: DoNotSchedule, groupBy: run}]"),
@@ -23,7 +22,6 @@ const POOLS: [(&str, &str); 4] = [
     ("shared", "strategy: rotate"),
 ];
 const RUN_SIZE: usize = 20;
-const TIME: &str = "2026-01-01T00:00:00Z";
 
 pub fn write(folder: &Path, pods: usize, nodes: usize) {
     let config = |own: &dyn Fn(&str) -> String| -> String {
@@ -63,46 +61,6 @@ impl<I: Iterator<Item = Value> + Clone> Serialize for Items<I> {
     }
 }
 
-fn node_name(index: usize) -> String {
-    format!("ip-10-0-{}-{}.us-west-2.compute.internal", index / 256, index % 256)
-}
-
-fn uid(number: usize) -> String {
-    format!("6f1c2a9e-41d7-4b5a-9c3e-{number:012x}")
-}
-
-fn conditions(types: [&str; 4]) -> [Value; 4] {
-    types.map(|name| json!({"type": name, "status": "True", "lastProbeTime": null, "lastTransitionTime": TIME}))
-}
-
-/// Six in ten are in the first zone.
-fn node(index: usize) -> Value {
-    let (name, zone) = (node_name(index), ZONES[(index % 5).saturating_sub(2)]);
-    let (instance_type, cores) = [("m6i.4xlarge", 16), ("m6i.8xlarge", 32)][index % 2];
-    let resources = json!({
-        "cpu": format!("{}m", cores * 1000 - 110), "memory": format!("{}Ki", cores * 3_900_000), "pods": "234",
-        "ephemeral-storage": "95491281146", "hugepages-1Gi": "0", "hugepages-2Mi": "0",
-    });
-    let image = |number| json!({"names": [format!("registry.example/image-{number}@sha256:{number:064x}")], "sizeBytes": 1 << 27});
-    json!({
-        "apiVersion": "v1", "kind": "Node",
-        "metadata": {"name": name, "uid": uid(index), "creationTimestamp": TIME, "labels": {
-            "kubernetes.io/hostname": name, "kubernetes.io/arch": "amd64", "kubernetes.io/os": "linux",
-            "topology.kubernetes.io/region": "us-west-2", "topology.kubernetes.io/zone": zone,
-            "failure-domain.beta.kubernetes.io/zone": zone, "node.kubernetes.io/instance-type": instance_type,
-            "karpenter.sh/capacity-type": if index.is_multiple_of(3) { "spot" } else { "on-demand" },
-            "karpenter.sh/nodepool": "batch", "karpenter.sh/initialized": "true", "karpenter.sh/registered": "true",
-            "karpenter.k8s.aws/instance-cpu": cores.to_string(), "karpenter.k8s.aws/instance-family": "m6i",
-            "karpenter.k8s.aws/instance-generation": "6", "karpenter.k8s.aws/instance-category": "m",
-        }},
-        "spec": {"providerID": format!("aws:///{zone}/i-{index:017x}"), "taints": [{"key": "batch", "effect": "NoSchedule"}]},
-        "status": {
-            "allocatable": resources, "capacity": resources, "images": Vec::from_iter((0..10).map(image)),
-            "conditions": conditions(["MemoryPressure", "DiskPressure", "PIDPressure", "Ready"]),
-        },
-    })
-}
-
 /// One run in five is a gang. The pods ask for about half of the cluster's CPU.
 fn running(webhook: &zonespread::Reviewer, index: usize, node: usize) -> Value {
     let run = index / RUN_SIZE;
@@ -133,13 +91,7 @@ fn running(webhook: &zonespread::Reviewer, index: usize, node: usize) -> Value {
             "tolerations": (["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"].map(tolerate)),
         },
     });
-    let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
-        "uid": uid(index), "operation": "CREATE", "namespace": namespace, "object": pod,
-        "kind": {"group": "", "version": "v1", "kind": "Pod"}, "resource": {"group": "", "version": "v1", "resource": "pods"},
-    }});
-    let answer: Value = serde_json::from_slice(&webhook.review(review.to_string().as_bytes(), 0).unwrap()).unwrap();
-    let patch = BASE64_STANDARD.decode(answer["response"]["patch"].as_str().unwrap()).unwrap();
-    json_patch::patch(&mut pod, &serde_json::from_slice::<json_patch::Patch>(&patch).unwrap()).unwrap();
+    admit(webhook, &mut pod, 0);
 
     pod["spec"]["nodeName"] = node_name(node).into();
     pod["status"] = json!({

@@ -7,16 +7,16 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use self::support::Cluster;
 use self::support::objects::{THREE_ZONES, pod, unflagged};
 use self::support::scenarios::PODS;
+use self::support::{Cluster, large};
 
-fn draw(title: &str, per_zone: [usize; 3]) {
+fn draw(total: usize, title: &str, per_zone: [usize; 3]) {
     println!("\n  {title}");
     for (zone, count) in ["a", "b", "c"].into_iter().zip(per_zone) {
-        println!("    zone {zone} {count:3} {}", "█".repeat(count.div_ceil(2)));
+        println!("    zone {zone} {count:3} {}", "█".repeat((count * 45).div_ceil(total)));
     }
-    match PODS - per_zone.iter().sum::<usize>() {
+    match total - per_zone.iter().sum::<usize>() {
         0 => {}
         pending => println!("    Pending {pending}"),
     }
@@ -24,7 +24,11 @@ fn draw(title: &str, per_zone: [usize; 3]) {
 
 fn main() -> ExitCode {
     println!("Starting etcd, kube-apiserver, kube-scheduler and the Job controller, and installing the chart...");
-    let Some(cluster) = Cluster::start() else { return ExitCode::FAILURE };
+    small_cluster().and_then(|()| large_cluster()).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn small_cluster() -> Option<()> {
+    let (cluster, draw) = (Cluster::start()?, |title: &str, per_zone| draw(PODS, title, per_zone));
     let pools = json!({
         "batch": THREE_ZONES,
         "hard": format!("{THREE_ZONES}\nspread: [{{whenUnsatisfiable: DoNotSchedule}}]"),
@@ -51,5 +55,32 @@ fn main() -> ExitCode {
     println!("\n4. The Job again, while zone c is sick");
     install.configure("cordon", "cordon-c", "{zone: c, reason: demo}");
     draw("c is cordoned", cluster.run_job(&pod("batch")));
-    ExitCode::SUCCESS
+    Some(())
+}
+
+fn large_cluster() -> Option<()> {
+    println!("\nStarting a cluster of 1,000 nodes: 800 in zone a, 100 in b and 100 in c...");
+    let cluster = &large::fill(Cluster::api_server(&[])?).with_scheduler();
+    let values = json!({"pools": {"batch": format!("{THREE_ZONES}\nstrategy: balance"), "shared": format!("{THREE_ZONES}\nstrategy: rotate")}});
+    let mut install = cluster.install(2, values.clone());
+    println!("The scheduler scores only a sample of them, so it often misses a preference.");
+    let tenants = |title: &str, pod| draw(large::PODS, title, large::run_tenants(cluster, &pod));
+    let gangs = |title: &str, pod| {
+        let (whole, per_zone) = large::run_gangs(cluster, &pod);
+        draw(large::PODS, &format!("{title}: {whole} of 60 are each in one zone"), per_zone);
+    };
+
+    println!("\n5. Ten pods in each of 60 namespaces");
+    tenants("without the flag", unflagged(pod("batch")));
+    tenants("strategy: rotate", pod("shared"));
+
+    println!("\n6. Sixty Spark applications of ten pods");
+    gangs("without the flag", unflagged(pod("batch")));
+    gangs("with the flag", pod("batch"));
+
+    println!("\n7. Both again, with the cluster view");
+    large::turn_view_on(&mut install, values);
+    tenants("strategy: balance", pod("batch"));
+    gangs("the Spark applications", pod("batch"));
+    Some(())
 }

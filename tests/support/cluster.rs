@@ -163,7 +163,7 @@ impl Cluster {
 }
 
 /// The file must be in the cluster's folder, beside `ca.crt`.
-pub(super) fn write_kubeconfig(path: &Path, server: SocketAddr, token: &str) {
+pub fn write_kubeconfig(path: &Path, server: SocketAddr, token: &str) {
     let config = json!({
         "apiVersion": "v1", "kind": "Config", "current-context": "test",
         "clusters": [{"name": "test", "cluster": {"server": format!("https://{server}"), "certificate-authority": path.with_file_name("ca.crt")}}],

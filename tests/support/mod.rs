@@ -7,6 +7,7 @@ mod api;
 mod cluster;
 mod https;
 mod install;
+pub mod large;
 pub mod objects;
 mod process;
 mod relay;
@@ -18,7 +19,7 @@ mod tools;
 use std::time::{Duration, Instant};
 
 pub use api::ApiError;
-pub use cluster::Cluster;
+pub use cluster::{Cluster, write_kubeconfig};
 pub use https::{Connection, Reply};
 pub use install::{CHART, Install, NAMESPACE};
 pub use process::{Process, run, zonespread};
