@@ -2,7 +2,7 @@
 
 use bounded_static::ToStatic;
 
-use super::labels::{Labels, keys};
+use super::labels::{Labels, Operator, keys};
 use super::node::Node;
 use super::pod::{Spec, Term};
 use super::taint::Toleration;
@@ -27,12 +27,20 @@ impl<'a> NodeRules<'a> {
         self.selects(node) && self.tolerates(node)
     }
 
-    /// Whether it could tell two nodes apart that differ only in their names.
-    pub fn names_hosts(&self) -> bool {
-        let in_term = |term: &Term<'_>| {
-            !term.match_fields.is_empty() || term.match_expressions.iter().any(|rule| &*rule.key == keys::HOSTNAME)
-        };
-        self.selector.get(keys::HOSTNAME).is_some() || self.terms.iter().flatten().any(in_term)
+    /// The hosts that it can tell from other nodes with the same labels and taints, by name or by hostname label.
+    /// `None` if that could be any, since it compares them as numbers.
+    pub fn named_hosts(&self) -> Option<Vec<&str>> {
+        let mut hosts = Vec::from_iter(self.selector.get(keys::HOSTNAME));
+        for term in self.terms.iter().flatten() {
+            let on_label = term.match_expressions.iter().filter(|rule| &*rule.key == keys::HOSTNAME);
+            for rule in on_label.chain(&term.match_fields) {
+                if matches!(rule.operator, Operator::Gt | Operator::Lt) {
+                    return None;
+                }
+                hosts.extend(rule.values.iter().map(|value| value.as_str()));
+            }
+        }
+        Some(hosts)
     }
 
     /// About how many comparisons one node takes.

@@ -49,7 +49,10 @@ impl Resources {
     }
 
     pub fn get(&self, name: &str) -> Option<i64> {
-        self.iter().find(|(known, _)| *known == name).map(|(_, amount)| amount)
+        match COMMON.iter().position(|common| *common == name) {
+            Some(index) => self.is_stated[index].then_some(self.common[index]),
+            None => self.others.iter().find(|(known, _)| **known == *name).map(|(_, amount)| *amount),
+        }
     }
 
     pub fn set(&mut self, name: &str, amount: i64) {
@@ -103,25 +106,41 @@ impl Resources {
     }
 
     /// The first resource of which a node has too little left for these requests. `None` if they fit.
+    /// One that is not wanted is never lacking, even on a node that is overcommitted.
     pub fn lacking(&self, allocatable: &Self, requested: &Self) -> Option<&str> {
-        self.against(allocatable, requested).find(|(_, wanted, free)| wanted > free).map(|(name, ..)| name)
+        let lacks = |wanted: i64, free: i64| wanted > free.max(0);
+        let common = |index: usize| {
+            lacks(self.common[index], allocatable.common[index] - requested.common[index]).then_some(COMMON[index])
+        };
+        let other = || {
+            self.others.iter().find(|(name, wanted)| lacks(*wanted, allocatable.other(name) - requested.other(name)))
+        };
+        common(0).or(common(1)).or_else(|| Some(&*other()?.0)).or(common(2))
     }
 
     /// How many pods with these requests fit in what a node has left.
     pub fn room(&self, allocatable: &Self, requested: &Self) -> i64 {
-        self.against(allocatable, requested).map(|(_, wanted, free)| free.max(0) / wanted).min().unwrap_or(0)
+        // Plain loops, since the view runs this for every node of a new shape, and for every shape of a new pod.
+        let mut room = i64::MAX;
+        let mut fit = |wanted: i64, free: i64| {
+            if wanted > 0 {
+                room = room.min(free.max(0) / wanted);
+            }
+        };
+        for index in 0..COMMON.len() {
+            fit(self.common[index], allocatable.common[index] - requested.common[index]);
+        }
+        for (name, wanted) in &self.others {
+            fit(*wanted, allocatable.other(name) - requested.other(name));
+        }
+        if room == i64::MAX { 0 } else { room }
     }
 
-    /// Each resource with how much is wanted and how much is free.
-    /// One that is not wanted is never lacking, even on a node that is overcommitted.
-    fn against(&self, allocatable: &Self, requested: &Self) -> impl Iterator<Item = (&str, i64, i64)> {
-        let common =
-            |index: usize| (COMMON[index], self.common[index], allocatable.common[index] - requested.common[index]);
-        let others = self
-            .others
-            .iter()
-            .map(|(name, wanted)| (&**name, *wanted, allocatable.other(name) - requested.other(name)));
-        [common(0), common(1)].into_iter().chain(others).chain([common(2)]).filter(|(_, wanted, _)| *wanted > 0)
+    /// The most places for pods with these requests that one `other` pod takes up.
+    pub fn displaced_by(&self, other: &Self) -> f64 {
+        let others = self.others.iter().map(|(name, wanted)| (*wanted, other.other(name)));
+        let pairs = self.common.into_iter().zip(other.common).chain(others).filter(|(wanted, _)| *wanted > 0);
+        pairs.map(|(wanted, taken)| taken as f64 / wanted as f64).fold(0.0, f64::max)
     }
 
     fn other(&self, name: &str) -> i64 {

@@ -37,6 +37,8 @@ pub struct NodeInfo {
     pub is_schedulable: bool,
     /// The same for nodes that differ only in their names and sizes, which a pod's rules can then be held against once.
     pub class: u64,
+    /// Of its hostname label, which need not be its name.
+    pub host: Option<Key>,
     pub arrives_by: Option<i64>,
     /// The taints that it will lose on arrival, and which `node` is without.
     passing: Vec<Taint<'static>>,
@@ -66,9 +68,10 @@ impl NodeInfo {
 
         let mut class = DefaultHasher::new();
         node.labels.iter().filter(|(key, _)| *key != keys::HOSTNAME).for_each(|label| label.hash(&mut class));
-        node.taints.hash(&mut class);
+        let host = node.label(keys::HOSTNAME).map(|host| super::key([host]));
+        (&node.taints, host.is_some()).hash(&mut class);
         let is_schedulable = !node.taints.iter().any(Taint::is_unschedulable);
-        Self { key, node, state, is_schedulable, class: class.finish(), arrives_by, passing }
+        Self { key, node, state, is_schedulable, class: class.finish(), host, arrives_by, passing }
     }
 
     pub fn as_received(&self) -> Node {
@@ -114,6 +117,10 @@ impl Nodes {
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, &Slot, &NodeInfo)> {
         self.slots.iter().enumerate().filter_map(|(index, slot)| Some((index, slot, slot.node.as_deref()?)))
+    }
+
+    pub fn slot_count(&self) -> usize {
+        self.slots.len()
     }
 
     pub fn zone_of(&self, node: Key) -> Option<&Arc<str>> {

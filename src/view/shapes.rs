@@ -1,12 +1,12 @@
 //! For each recent shape, what each zone's nodes hold. One scan fills an entry, and events keep it current.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
 
-use super::Shape;
 use super::nodes::{NodeInfo, NodeState, Nodes, Slot};
+use super::{Shape, key};
 use crate::model::labels::keys;
 use crate::model::resources::Resources;
 
@@ -33,6 +33,8 @@ pub struct Entry {
     pub shape: Arc<Shape>,
     /// By the zone's number.
     tallies: Vec<Tally>,
+    /// The slots of the nodes that it may use.
+    usable: FixedBitSet,
     /// The slots of the offered nodes that are Ready.
     pub ready: FixedBitSet,
     /// How many nodes that could hold it are Karpenter's.
@@ -128,15 +130,23 @@ impl Entry {
         let mut entry = Self {
             shape: shape.clone(),
             tallies: Vec::new(),
-            ready: FixedBitSet::new(),
+            usable: FixedBitSet::with_capacity(nodes.slot_count()),
+            ready: FixedBitSet::with_capacity(nodes.slot_count()),
             karpenters: 0,
             labelled: Vec::new(),
             holds: 0,
             last_used: 0,
         };
-        let (tells_hosts_apart, mut classes) = (shape.rules.names_hosts(), HashMap::new());
+        // Matching a node takes a microsecond, so it is done once for each class, and for each node that is named.
+        let named = shape.rules.named_hosts().map(|hosts| BTreeSet::from_iter(hosts.iter().map(|host| key([host]))));
+        let is_named = |info: &NodeInfo| {
+            let has =
+                |named: &BTreeSet<_>| named.contains(&info.key) || info.host.is_some_and(|host| named.contains(&host));
+            named.as_ref().is_none_or(has)
+        };
+        let mut classes = BTreeMap::new();
         for (index, slot, info) in nodes.iter() {
-            let found = if tells_hosts_apart {
+            let found = if is_named(info) {
                 Match::of(&shape, info)
             } else {
                 *classes.entry(info.class).or_insert_with(|| Match::of(&shape, info))
@@ -162,15 +172,9 @@ impl Entry {
         if let Some((_, count)) = self.labelled.iter().find(|(known, _)| **known == *key) {
             return *count == 0;
         }
-        let (tells_hosts_apart, mut classes) =
-            (self.shape.rules.names_hosts() || key == keys::HOSTNAME, HashMap::new());
-        let has = |info: &NodeInfo| info.node.label(key).is_some() && self.shape.rules.matches(&info.node);
-        let count =
-            (nodes.iter())
-                .filter(|(_, _, info)| {
-                    if tells_hosts_apart { has(info) } else { *classes.entry(info.class).or_insert_with(|| has(info)) }
-                })
-                .count();
+        let mut classes = BTreeMap::new();
+        let has = |info: &&NodeInfo| *classes.entry(info.class).or_insert_with(|| info.node.label(key).is_some());
+        let count = self.usable.ones().filter_map(|index| Some(nodes.at(index)?.1)).filter(has).count();
         self.labelled.truncate(MAX_KEYS - 1);
         self.labelled.push((key.into(), count as i64));
         count == 0
@@ -192,6 +196,8 @@ impl Entry {
             return;
         }
         self.tally_mut(slot.zone).tolerated += sign;
+        self.usable.grow(index + 1);
+        self.usable.set(index, sign > 0);
         let labelled = self.labelled.iter_mut().filter(|(key, _)| info.node.label(key).is_some());
         labelled.for_each(|(_, count)| *count += sign);
         if self.shape.requests.lacking(&info.node.allocatable, &Resources::default()).is_some() {

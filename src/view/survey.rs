@@ -55,6 +55,16 @@ pub struct Offer {
     pub recent: usize,
 }
 
+/// A group of waiting pods as it bears on the pod, in whichever zone.
+struct Rival<'v> {
+    group: &'v Group,
+    entry: &'v Entry,
+    count: i64,
+    strays: i64,
+    /// The most of the pod's places that each could take, by its size. None where they share no node.
+    displaces: f64,
+}
+
 impl Offer {
     pub fn offers(&self) -> bool {
         self.nodes > 0 || self.grows
@@ -88,13 +98,14 @@ impl View {
         let missing_keys = keys.filter(|key| entry.lacks_label(key, &self.nodes)).cloned().collect();
         let Some(entry) = self.shapes.get(index) else { return Survey::default() };
 
+        let rivals = self.rivals(question.run, entry);
         let numbered = self.nodes.zones.iter().enumerate().filter(|(number, zone)| {
             *number != NO_ZONE && (entry.tally(*number).selected > 0 || question.listed.contains(&&***zone))
         });
         let nodeless = question.listed.iter().filter(|zone| !self.nodes.zones.contains(**zone));
         let mut zones: Vec<_> = (numbered.map(|(number, zone)| (number, zone.clone())))
             .chain(nodeless.map(|zone| (usize::MAX, Arc::from(*zone))))
-            .map(|(number, zone)| self.offer(question, entry, number, zone))
+            .map(|(number, zone)| self.offer(question, entry, &rivals, number, zone))
             .collect();
         zones.sort_unstable_by(|a, b| a.zone.cmp(&b.zone));
         Survey {
@@ -106,14 +117,33 @@ impl View {
         }
     }
 
-    fn offer(&self, question: &Question<'_>, own: &Entry, number: usize, zone: Arc<str>) -> Offer {
+    fn rivals(&self, run: u64, own: &Entry) -> Vec<Rival<'_>> {
+        let own_reservation = self.runs.get(&run).and_then(|run| run.reserved.as_ref());
+        let mut rivals = Vec::with_capacity(self.waiting.groups.len());
+        for (group, count) in &self.waiting.groups {
+            let Some(entry) = self.shapes.get(group.shape) else { continue };
+            let count = count - own_reservation.filter(|(own, _)| own == group).map_or(0, |(_, count)| *count);
+            let shares_nodes = !own.ready.is_disjoint(&entry.ready);
+            let displaces = if shares_nodes { own.shape.requests.displaced_by(&entry.shape.requests) } else { 0.0 };
+            rivals.push(Rival { group, entry, count, strays: self.strays(group, entry, count), displaces });
+        }
+        rivals
+    }
+
+    fn offer(
+        &self,
+        question: &Question<'_>,
+        own: &Entry,
+        rivals: &[Rival<'_>],
+        number: usize,
+        zone: Arc<str>,
+    ) -> Offer {
         let (tally, balance_by) = (own.tally(number), &question.pool.balance_by);
         let grows = |entry: &Entry| {
             question.listed.contains(&&*zone)
                 && question.pool.autoscaled.unwrap_or(entry.is_karpenters())
                 && entry.shape.is_plausible()
         };
-        let own_reservation = self.runs.get(&question.run).and_then(|run| run.reserved.as_ref());
         let mut requested = self.nodes.load(&question.label, number).map_or(0.0, |sum| balance_by.amount(sum));
         let mut taken = 0.0;
         for ((pool, chosen), sum) in self
@@ -127,20 +157,16 @@ impl View {
                 requested += balance_by.amount(sum);
             }
         }
-        for (group, count) in &self.waiting.groups {
-            let Some(theirs) = self.shapes.get(group.shape) else { continue };
-            let count = count - own_reservation.filter(|(own, _)| own == group).map_or(0, |(_, count)| *count);
+        for &Rival { group, entry: theirs, count, strays, displaces } in rivals {
             let (is_here, their) = (group.zone.as_ref() == Some(&zone), theirs.tally(number));
-            let landing = if is_here { count } else { self.strays(group, theirs, count) }.min(their.room);
+            let landing = if is_here { count } else { strays }.min(their.room);
             if is_here && group.pool.as_ref() == Some(&question.label) && (their.offered > 0 || grows(theirs)) {
                 let counted = if group.is_reserved { landing } else { count };
                 requested += counted as f64 * balance_by.amount(&theirs.shape.requests);
             }
-            if landing > 0 && !own.ready.is_disjoint(&theirs.ready) {
-                // By their size they could take this many of our places each. But they cannot take a larger share
-                // of our room than they fill of their own, which may be on more nodes than ours.
-                let each = displaced(&own.shape.requests, &theirs.shape.requests);
-                taken += landing as f64 * each.min(tally.room as f64 / their.room as f64);
+            if landing > 0 {
+                // They cannot take a larger share of our room than they fill of their own, which may be on more nodes.
+                taken += landing as f64 * displaces.min(tally.room as f64 / their.room as f64);
             }
         }
         Offer {
@@ -170,10 +196,4 @@ impl View {
 /// A sum's last digits depend on the order of its terms, and must neither break a tie nor cost a place.
 fn rounded(sum: f64) -> f64 {
     (sum * 1e9).round() / 1e9
-}
-
-/// The most places for `own` pods that one `other` pod takes up.
-fn displaced(own: &Resources, other: &Resources) -> f64 {
-    let ratios = own.iter().filter(|(_, amount)| *amount > 0);
-    ratios.map(|(name, amount)| other.get(name).unwrap_or(0) as f64 / amount as f64).fold(0.0, f64::max)
 }

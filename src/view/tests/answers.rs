@@ -1,11 +1,13 @@
+use bounded_static::ToBoundedStatic;
 use serde_json::{Value, json};
 
 use super::{config, requesting, shape, survey};
 use crate::config::Snapshot;
-use crate::model::labels::keys::{DECISION, GANG_SIZE, NODE_POOL, POOL};
+use crate::model::labels::keys::{DECISION, GANG_SIZE, HOSTNAME, NODE_POOL, POOL};
+use crate::model::node_rules::NodeRules;
 use crate::testing::{at, node, observed};
 use crate::view::shapes::MAX_SHAPES;
-use crate::view::{Assumption, Blindness, Event, HomeLease, Kind, Offer, PodInfo, Survey, View, key};
+use crate::view::{Assumption, Blindness, Event, HomeLease, Kind, Offer, PodInfo, Shape, Survey, View, key};
 
 /// One node of 16 CPUs in each of a and b, named as its zone, and none in c.
 struct World {
@@ -239,5 +241,32 @@ fn a_lease_is_as_it_was_last_told_even_if_someone_took_a_home_out() {
         let homes = told.split(',').map(Into::into).collect();
         view.apply(Event::Lease(HomeLease { run: 7, homes, uid: Some(uid.into()), ..HomeLease::default() }), at(0));
         assert_eq!(view.leases.get(7).unwrap().homes.join(","), told);
+    }
+}
+
+/// Nodes of one class are matched once, so each way to tell them apart must be known for one.
+#[test]
+fn a_rule_on_hosts_tells_like_nodes_apart() {
+    let (config, mut view) = (config(""), View::default());
+    for (name, host) in [("n1", json!("1")), ("n2", json!("2")), ("n3", json!("3")), ("n4", Value::Null)] {
+        view.apply(Event::Node(node(name, "a", json!({"metadata": {"labels": {HOSTNAME: host}}}))), at(0));
+    }
+    let needing = |list: &str, key: &str, operator: &str, values: &[&str]| {
+        let terms = json!({"nodeSelectorTerms": [{list: [{"key": key, "operator": operator, "values": values}]}]});
+        json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}}})
+    };
+    for (spec, nodes) in [
+        (json!({"nodeSelector": {HOSTNAME: "2"}}), 1),
+        (needing("matchExpressions", HOSTNAME, "In", &["1", "3", "n2"]), 2),
+        (needing("matchExpressions", HOSTNAME, "NotIn", &["1"]), 3),
+        (needing("matchExpressions", HOSTNAME, "Exists", &[]), 3),
+        (needing("matchExpressions", HOSTNAME, "Gt", &["0"]), 3),
+        (needing("matchExpressions", HOSTNAME, "Lt", &["2"]), 1),
+        (needing("matchFields", "metadata.name", "NotIn", &["n2"]), 3),
+    ] {
+        let text = spec.to_string();
+        let rules = NodeRules::of(&serde_json::from_str(&text).unwrap()).to_static();
+        let shape = Shape { rules: rules.into(), ..Shape::default() };
+        assert_eq!(survey(&mut view, &config, &shape.into(), 0).zones[0].nodes, nodes, "{spec}");
     }
 }
