@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use crate::measure::quantile;
-use crate::population::{NAMESPACES, Population, pool_config, pool_names};
+use crate::population::{self, NAMESPACES, Population, pool_config, pool_names};
 use crate::support::objects::{FLAG, POOL, config_map, is_patched, job, pod, with};
 use crate::support::samples::{POOL_CONFIG, job_pod};
 use crate::support::{Cluster, NAMESPACE, Server, run, wait_for, wait_until};
@@ -123,7 +123,7 @@ pub fn measure_view() {
     (0..NAMESPACES).for_each(|index| cluster.create_namespace(&format!("team-{index}"), json!({})));
     let create = |lane: usize| {
         for index in (lane..population.nodes).step_by(LANES) {
-            cluster.post("/api/v1/nodes", &crate::stored::node(index));
+            cluster.post("/api/v1/nodes", &population::node(index));
         }
         for number in (lane..population.pods).step_by(LANES) {
             let (pod, node) = population.submitted(number);

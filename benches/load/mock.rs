@@ -25,7 +25,7 @@ use tokio::sync::watch;
 
 use crate::baseline::serve_tls;
 use crate::population::{self, NAMESPACES, Population, Stage, pool_config, pool_names};
-use crate::stored::{node, uid};
+use crate::stored::uid;
 use crate::support::objects::{config_map, with};
 use crate::support::{NAMESPACE, Server, run, zonespread};
 
@@ -80,7 +80,7 @@ impl Mock {
                     .collect(),
             ),
             ("namespaces", all(NAMESPACES, |index| json!({"metadata": {"name": format!("team-{index}")}}))),
-            ("nodes", all(NODES, node)),
+            ("nodes", all(NODES, population::node)),
             ("persistentvolumeclaims", all(VOLUMES, population::claim)),
             ("persistentvolumes", all(VOLUMES, population::volume)),
             ("leases", all(LEASES, population::lease)),

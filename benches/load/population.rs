@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use xxhash_rust::xxh64::xxh64;
 
-use crate::stored::{TIME, ZONES, admit, node_name, uid, zone_of};
+use crate::stored::{self, TIME, ZONES, admit, node_name, uid, zone_of};
 use crate::support::objects::{DECISION, FLAG, POOL, ZONE, manifests, with};
 use crate::support::samples::{POOL_CONFIG, job_pod};
 
@@ -211,6 +211,12 @@ fn status(stage: Stage, now: Timestamp) -> Value {
             "allocatedResources": {"cpu": "$cpu$m", "memory": "$memory$Mi"}, "resources": {"requests": {"cpu": "$cpu$m", "memory": "$memory$Mi"}},
         }],
     })
+}
+
+/// With 20 instance families, there are 240 kinds of node.
+pub fn node(index: usize) -> Value {
+    let family = format!("m{}", pick(index, "family", 20));
+    with(stored::node(index), json!({"metadata": {"labels": {"karpenter.k8s.aws/instance-family": family}}}))
 }
 
 pub fn claim(index: usize) -> Value {
