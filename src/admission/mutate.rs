@@ -2,6 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use json_patch::Patch;
+
 use super::response::Response;
 use super::{Request, Summary};
 use crate::config::Snapshot;
@@ -28,7 +30,7 @@ pub fn mutate(
         let attempt = catch_unwind(AssertUnwindSafe(|| {
             let decision = submission.decide(config, context);
             let patch = Some(decision.patch(submission.pod())).filter(|patch| !patch.is_empty());
-            (patch.and_then(|patch| serde_json::to_vec(&patch).ok()), decision)
+            (patch.as_ref().and_then(to_json), decision)
         }));
         let (patch, decision) = attempt.map_err(|_| Skip::Panic)?;
         let overflows =
@@ -58,4 +60,10 @@ pub fn mutate(
         patch: patch.as_deref(),
     };
     Ok(response.to_json())
+}
+
+fn to_json(patch: &Patch) -> Option<Vec<u8>> {
+    // Most patches fit, so the buffer need not grow four times on the way.
+    let mut json = Vec::with_capacity(1_000);
+    serde_json::to_writer(&mut json, patch).ok().map(|()| json)
 }

@@ -7,7 +7,7 @@ use bounded_static::ToBoundedStatic;
 use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::additions::Additions;
 use super::lists::{List, NODE_AFFINITY, REQUIRED, member};
@@ -18,7 +18,7 @@ use crate::model::pod::{OwnedPod, Pod, Spec};
 impl<'a> Decision<'a> {
     /// Empty if the pod stays as it is.
     pub fn patch(&self, pod: &Pod<'_>) -> Patch {
-        let mut patch = Builder(Vec::new());
+        let mut patch = Builder(Vec::with_capacity(8));
         // Strings and numbers always serialize, and our paths are valid. Were it not so, the pod would stay as it is.
         self.write(pod, &mut patch).map_or_else(Patch::default, |()| Patch(patch.0))
     }
@@ -68,7 +68,10 @@ impl Additions<'_> {
 }
 
 fn object<'k>(entries: impl IntoIterator<Item = (&'k str, Value)>) -> Value {
-    entries.into_iter().collect()
+    // `collect` would sort them in a list of its own first.
+    let mut object = Map::new();
+    object.extend(entries.into_iter().map(|(key, value)| (key.into(), value)));
+    object.into()
 }
 
 fn value(item: impl Serialize) -> Option<Value> {
@@ -82,7 +85,7 @@ impl Builder {
         let first_term = match additions.required.first().filter(|_| spec.required_terms().is_none()) {
             Some((_, rules)) => {
                 let term = object([("matchExpressions", value(rules)?)]);
-                Some(object([("nodeSelectorTerms", vec![term].into())]))
+                Some(object([("nodeSelectorTerms", Value::Array(vec![term]))]))
             }
             None => None,
         };
