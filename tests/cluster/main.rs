@@ -1,6 +1,7 @@
 //! Tests on a real control plane. The webhook is installed from the chart, holds only its RBAC, and is called
 //! through its Service.
 
+mod balance;
 mod config;
 mod continuity;
 mod copies;

@@ -157,3 +157,38 @@ fn makes_the_pod_that_the_controller_makes() {
     let excluded = Ran::of(cluster.zonespread(), "explain -n zonespread -f -", pod("home").to_string().as_bytes());
     excluded.exits(1).says("does not send pods in zonespread");
 }
+
+#[test]
+fn shows_the_zones_as_the_installs_view_has_them_and_writes_no_lease() {
+    let Some(cluster) = Cluster::api_server(&[]) else { return };
+    let pool = format!("{THREE_ZONES}\nstrategy: balance");
+    let _install = cluster.install(1, json!({"clusterView": {"enabled": true}, "pools": {"batch": pool}}));
+    cluster.add_nodes([100, 4, 0]);
+    (0..3).for_each(|_| drop(cluster.create_pod("default", &with(pod("batch"), json!({"spec": {"nodeName": "a-0"}})))));
+    let explain = |flags: &str, pod: &Value| {
+        Ran::of(cluster.zonespread(), &format!("explain -f - {flags}"), pod.to_string().as_bytes()).exits(0)
+    };
+
+    let work = job("nightly", 30, &pod("batch"));
+    assert_snapshot!(explain("", &work).text().split("\n\n  metadata:").next().unwrap());
+    assert!(!explain("--cluster-view=false", &work).out.contains("room"));
+
+    let gang = with(pod("batch"), json!({"metadata": {"labels": {"spark-app-selector": "app"}}}));
+    explain("", &gang).says("least loaded with room");
+    assert_eq!(cluster.list("/apis/coordination.k8s.io/v1/namespaces/zonespread/leases"), [] as [Value; 0]);
+    cluster.wait_for_effect(&gang, |pod| pod["metadata"]["annotations"].to_string().contains("zone=b"));
+    cluster.create_pod("default", &gang);
+    explain("", &gang).says("the run's Lease names it");
+}
+
+#[test]
+fn reads_a_pod_that_the_first_release_patched() {
+    let cases: Value = serde_json::from_str(include_str!("../../src/placement/tests/released.json")).unwrap();
+    let Some(cluster) = Cluster::api_server(&[]) else { return };
+    cluster.create_namespace("team", json!({}));
+    cluster.create_pod("team", &cases[2]["patched"]);
+    cluster.helm("install", json!({"pools": {"batch": THREE_ZONES}}));
+    cluster.command("explain pod p -n team").exits(0).says("was patched as spark").says("out of date");
+    let copy = Ran::of(cluster.zonespread(), "explain -f -", cases[2]["patched"].to_string().as_bytes());
+    copy.exits(0).says("is taken back").says("- operator: NotIn");
+}
