@@ -171,7 +171,7 @@ fn shows_the_zones_as_the_installs_view_has_them_and_writes_no_lease() {
 
     let work = job("nightly", 30, &pod("batch"));
     assert_snapshot!(explain("", &work).text().split("\n\n  metadata:").next().unwrap());
-    assert!(!explain("--cluster-view=false", &work).out.contains("room"));
+    assert!(!explain("--cluster-view=false", &work).says("balance needs the cluster view").out.contains("room"));
 
     let gang = with(pod("batch"), json!({"metadata": {"labels": {"spark-app-selector": "app"}}}));
     explain("", &gang).says("least loaded with room");

@@ -220,12 +220,11 @@ impl Steps<'_, '_> {
         let has_sight = self.decision.survey.is_some();
         let basis = choice.basis.filter(|_| has_sight).map(|basis| format!(": {basis}")).unwrap_or_default();
         let hold = choice.hold.filter(|hold| has_sight || hold.is_required());
-        let details = (choice
-            .zone
-            .as_deref()
-            .or(unnamed)
-            .map(|zone| format!("choose {zone}, of {among}{basis}"))
+        let is_blind = asked == Strategy::Balance && applied != asked && !has_sight;
+        let details = (is_blind
+            .then(|| "balance needs the cluster view, and this decision is without it".into())
             .into_iter())
+        .chain(choice.zone.as_deref().or(unnamed).map(|zone| format!("choose {zone}, of {among}{basis}")))
         .chain(hold.map(|hold| format!("{}: {hold}", if hold.is_required() { "required" } else { "only preferred" })))
         .chain(additions.spread.iter().map(|spread| format!("spread {spread}")))
         .collect();
