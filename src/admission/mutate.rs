@@ -9,8 +9,8 @@ use super::{Request, Summary};
 use crate::config::Snapshot;
 use crate::placement::{Context, Decision, LeaseRequest, Note, Skip, Submission};
 
-/// Only a dry run is warned of these. They are how `doctor` learns what this replica's view did to its pod.
-const OF_THE_VIEW: [Note<'_>; 4] = [Note::ViewNotSynced, Note::ViewStale, Note::ViewForbidden, Note::NoNodeHasKey];
+/// Only a dry run is warned of these. They are how `doctor` learns that this replica's view is blind.
+const OF_THE_VIEW: [Note<'_>; 3] = [Note::ViewNotSynced, Note::ViewStale, Note::ViewForbidden];
 
 /// The response's JSON. `observe` sees the decision that it carries.
 ///

@@ -254,7 +254,7 @@ fn spreads_over_any_number_of_domains() {
     let racked = |index: usize| {
         let labels =
             json!({"metadata": {"labels": {"rack": format!("r{}", index % 50), "row": format!("r{}", index % 5)}}});
-        with(node(&format!("n{index}"), if index % 50 == 0 { "b" } else { "a" }), labels)
+        with(node(&format!("n{index}"), if index.is_multiple_of(50) { "b" } else { "a" }), labels)
     };
     let mut objects = Vec::from_iter((0..150).map(racked));
     let work = |count| [job("work", count, &pod("batch"))];

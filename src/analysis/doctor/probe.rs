@@ -52,9 +52,8 @@ impl Answer {
         let line =
             [keys::DECISION, keys::AUDIT].into_iter().find_map(|key| pod["metadata"]["annotations"][key].as_str());
         let revision = line.map(|line| line.split(' ').find_map(|word| word.strip_prefix("rev=")).unwrap_or_default());
-        let mut excuses = [Note::NoNodeHasKey, Note::TolerationForbidden("")].into_iter();
         (revision.map(|revision| Self::Marked(revision.into())))
-            .or_else(|| excuses.find_map(|note| warning_of(note, warnings)).map(Self::Excused))
+            .or_else(|| warning_of(Note::TolerationForbidden(""), warnings).map(Self::Excused))
     }
 }
 
