@@ -16,7 +16,9 @@ pub(super) fn of(
     let Subject { config, pod, pool, choice, workload, context, .. } = subject;
     let gang_size = (strategy.applied == Strategy::Colocate).then(|| workload::gang_size(pod, pool));
     let batch = Batch { gang_size, ..stamped(pod, workload, Some(stamp), context.namespace_name) };
-    let is_by_load = strategy.basis.is_some_and(|basis| basis.is_by_load());
+    // A zone that alone had room has taken nothing from the others, and must not be held back for it afterwards.
+    let had_rival = survey.zones.iter().any(|offer| offer.room > 0 && Some(&offer.zone) != stamp.zone.as_ref());
+    let is_by_load = had_rival && strategy.basis.is_some_and(|basis| basis.is_by_load());
     let pod = PodInfo {
         key: stamp.admission?,
         namespace: context.namespace_name.into(),

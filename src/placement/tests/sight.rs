@@ -144,6 +144,15 @@ fn an_empty_zone_takes_no_more_than_halfway_between_its_share_and_all() {
 }
 
 #[test]
+fn a_zone_is_not_held_back_for_what_it_took_while_it_alone_had_room() {
+    let cluster = Cluster::new(&[BALANCE], [9, 1, 0]);
+    cluster.load("b-0", "16");
+    assert_eq!(cluster.burst(40, requesting("cpu", "100m")), [40, 0, 0]);
+    cluster.add_node("b-1", "b", json!({}));
+    assert_eq!(cluster.burst(5, requesting("cpu", "100m")), [5, 0, 0]);
+}
+
+#[test]
 fn a_zone_that_offers_nothing_is_not_chosen_and_softens_hard_spread() {
     let rotating = Cluster::new(&[("system", "strategy: rotate"), ("pool", ABC)], [1, 1, 1]);
     assert!(rotating.gains(requesting(GPU, "1")).ends_with("[no_offer]"));
