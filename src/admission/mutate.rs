@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use json_patch::Patch;
 
 use super::response::Response;
-use super::{Request, Summary};
+use super::{Request, Summary, size};
 use crate::config::Snapshot;
 use crate::placement::{Context, Decision, LeaseRequest, Note, Skip, Submission};
 
@@ -33,8 +33,7 @@ pub fn mutate(
             (patch.as_ref().and_then(to_json), decision)
         }));
         let (patch, decision) = attempt.map_err(|_| Skip::Panic)?;
-        let overflows =
-            patch.as_ref().zip(request.size).is_some_and(|(patch, size)| size.may_overflow_with(patch.len()));
+        let overflows = patch.as_ref().is_some_and(|patch| size::may_overflow(request.body, patch.len()));
         if overflows { Err(Skip::TooLarge) } else { Ok((patch, decision)) }
     });
     let (patch, mut decision) = decided.unwrap_or_else(|why| (None, Decision::skipped(why)));

@@ -6,7 +6,6 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::size::Size;
 use super::trim::trim;
 use crate::model::pod::Pod;
 use crate::model::text::Text;
@@ -28,12 +27,12 @@ pub enum Error {
 }
 
 /// The JSON that a [`Request`] borrows from.
-pub struct ReviewText<'a>(Cow<'a, str>, Option<Size>);
+pub struct ReviewText<'a>(Cow<'a, str>, &'a [u8]);
 
 impl<'a> ReviewText<'a> {
     pub fn new(body: &'a [u8]) -> Result<Self, Error> {
         let text = simdutf8::compat::from_utf8(body)?;
-        Ok(Self(if text.len() > MAX_TRIMMED_BYTES { text.into() } else { trim(text) }, Size::of(body)))
+        Ok(Self(if text.len() > MAX_TRIMMED_BYTES { text.into() } else { trim(text) }, body))
     }
 }
 
@@ -43,7 +42,8 @@ pub struct Request<'a> {
     pub uid: Text<'a>,
     pub namespace: Text<'a>,
     pub dry_run: bool,
-    pub(super) size: Option<Size>,
+    /// As it came, before the trim.
+    pub(super) body: &'a [u8],
     /// The pod that is being created, or why there is none to decide on.
     pub pod: Result<Pod<'a>, Skip>,
 }
@@ -82,8 +82,8 @@ struct UidOnly<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub fn parse(ReviewText(text, size): &'a ReviewText<'_>) -> Result<Self, Error> {
-        Self::read(text).map(|request| Self { size: *size, ..request })
+    pub fn parse(ReviewText(text, body): &'a ReviewText<'_>) -> Result<Self, Error> {
+        Self::read(text).map(|request| Self { body, ..request })
     }
 
     fn read(text: &'a str) -> Result<Self, Error> {
@@ -106,7 +106,7 @@ impl<'a> Request<'a> {
             return review.request.into_request(|_| Err(why));
         }
         let uid = readable_uid(text)?;
-        Ok(Self { uid, namespace: Text::default(), dry_run: false, size: None, pod: Err(why) })
+        Ok(Self { uid, namespace: Text::default(), dry_run: false, body: &[], pod: Err(why) })
     }
 }
 
@@ -126,7 +126,7 @@ impl<'a, O> Fields<'a, O> {
             uid: self.uid,
             namespace: self.namespace,
             dry_run: self.dry_run.unwrap_or(false),
-            size: None,
+            body: &[],
             pod: if creates_pod { pod(self.object) } else { Err(Skip::NotPodCreate) },
         })
     }

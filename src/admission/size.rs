@@ -5,9 +5,13 @@ const ETCD_LIMIT: usize = 3 << 19;
 /// For the review around the pod, and for what the API server has yet to add.
 const SLACK: usize = 8 << 10;
 
+pub fn may_overflow(review: &[u8], patch: usize) -> bool {
+    // Measuring takes three times as long as the rest of a large review, and a pod is never longer than its review.
+    review.len() + patch + SLACK > ETCD_LIMIT && Size::of(review).may_overflow_with(patch)
+}
+
 /// Bounds on the size of a pod as it is stored, in protobuf.
-#[derive(Clone, Copy, Debug)]
-pub struct Size {
+struct Size {
     /// Its string values, which protobuf holds as they are.
     least: usize,
     /// Its JSON with the escapes undone, less the brackets of its lists.
@@ -15,11 +19,7 @@ pub struct Size {
 }
 
 impl Size {
-    /// `None` for a review so short that no patch of ours takes it to the limit.
-    pub fn of(review: &[u8]) -> Option<Self> {
-        if review.len() < ETCD_LIMIT / 3 {
-            return None;
-        }
+    fn of(review: &[u8]) -> Self {
         let (mut size, mut rest, mut string) = (Self { least: 0, most: 0 }, review, None);
         while let [byte, after @ ..] = rest {
             let (read, stored) = match (byte, after) {
@@ -40,11 +40,11 @@ impl Size {
             };
             rest = rest.get(read..).unwrap_or_default();
         }
-        Some(size)
+        size
     }
 
     /// A pod that is past the limit anyway is either refused without us, or in a cluster with a higher one.
-    pub fn may_overflow_with(self, patch: usize) -> bool {
+    fn may_overflow_with(self, patch: usize) -> bool {
         self.least <= ETCD_LIMIT + SLACK && self.most + patch + SLACK > ETCD_LIMIT
     }
 }
