@@ -18,7 +18,7 @@ use crate::model::pod::{OwnedPod, Pod, Spec};
 impl<'a> Decision<'a> {
     /// Empty if the pod stays as it is.
     pub fn patch(&self, pod: &Pod<'_>) -> Patch {
-        let mut patch = Builder(Vec::with_capacity(8));
+        let mut patch = Builder(Vec::new());
         // Strings and numbers always serialize, and our paths are valid. Were it not so, the pod would stay as it is.
         self.write(pod, &mut patch).map_or_else(Patch::default, |()| Patch(patch.0))
     }
