@@ -1,9 +1,10 @@
 //! Where the pods are, for the metrics. Every pool and zone here is named by the config or by a node, never by a pod.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 use strum::{IntoStaticStr, VariantArray};
 
@@ -71,7 +72,7 @@ impl Outcomes {
         };
         let mut all = Self(names.map(|name| (name.into(), empty())).collect());
 
-        let mut gangs = HashMap::new();
+        let mut gangs = HashMap::default();
         for pod in census.pods() {
             let (batch, age) = (pod.batch.as_deref(), now.as_second() - pod.created);
             if let Some(pool) = batch

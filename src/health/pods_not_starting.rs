@@ -1,8 +1,9 @@
 //! The signal `podsNotStarting`. Runs vote, not pods: one broken Job of a thousand pods is one piece of evidence.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::{Overruled, Verdict, fisher};
@@ -31,7 +32,7 @@ impl Ballots<'_> {
 
 pub fn judge(census: &Census, settings: &AutoCordon, overruled: &Overruled, now: Timestamp) -> Vec<Verdict> {
     let mut zones: BTreeMap<_, Ballots<'_>> = census.nodes().map(|(zone, ..)| (zone, Ballots::default())).collect();
-    let (zones_for, mut has_choice) = (census.zones_for(), HashMap::new());
+    let (zones_for, mut has_choice) = (census.zones_for(), HashMap::default());
     let after = settings.after.as_secs();
     for pod in census.pods().chain(census.departed()) {
         let age = now.as_second() - pod.bound;

@@ -1,7 +1,8 @@
 //! A copy of the view's pods and nodes that is cheap to take, so that going through them all holds up no review.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 
 use super::nodes::NodeInfo;
 use super::pods::Pods;
@@ -50,7 +51,7 @@ impl Census {
         let kinds: HashMap<_, _> =
             self.nodes.values().map(|entry| ((entry.1.class, &entry.1.node.allocatable), entry)).collect();
         move |shape| {
-            let mut zones = HashSet::new();
+            let mut zones = HashSet::default();
             for (zone, info) in kinds.values() {
                 let holds = || shape.requests.lacking(&info.node.allocatable, &Resources::default()).is_none();
                 if !zones.contains(&**zone) && holds() && shape.rules.matches(&info.node) {

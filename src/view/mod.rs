@@ -3,6 +3,8 @@
 //! A source turns objects into [`Event`]s, a pod through `placement::observe`, and gives them to [`View::apply`].
 //! The decision asks for a [`Survey`], and what it then admits is given to [`View::assume`] until the watch shows it.
 //! Sums are kept as objects come and go, so no answer takes a scan of the pods. The time is always an argument.
+//!
+//! Its maps use foldhash, since a new shape takes two look-ups for each node, and a judgement several for each pod.
 
 mod census;
 mod event;
@@ -20,9 +22,10 @@ mod tests;
 mod volumes;
 mod waiting;
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 pub use self::census::Census;

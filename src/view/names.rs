@@ -1,9 +1,10 @@
 //! One shared copy of each name and shape, which thousands of objects repeat.
 
 use std::borrow::Borrow;
-use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
+
+use foldhash::HashSet;
 
 use super::{PodInfo, Shape};
 use crate::model::node_rules::NodeRules;
@@ -36,7 +37,7 @@ struct Interner<T: ?Sized>(HashSet<Arc<T>>);
 
 impl<T: ?Sized> Default for Interner<T> {
     fn default() -> Self {
-        Self(HashSet::new())
+        Self(HashSet::default())
     }
 }
 

@@ -1,9 +1,10 @@
 //! Each node with the sum of its pods' requests, and each pool's sum in each zone.
 
-use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::names::Names;
@@ -93,15 +94,15 @@ pub struct Nodes {
     indices: HashMap<Key, usize>,
     slots: Vec<Slot>,
     free: Vec<usize>,
-    pub zones: IndexSet<Arc<str>>,
+    pub zones: IndexSet<Arc<str>, RandomState>,
     /// The requests of bound pods, by pool and zone.
     loads: HashMap<(Arc<str>, usize), Resources>,
 }
 
 impl Default for Nodes {
     fn default() -> Self {
-        let zones = IndexSet::from([Arc::default()]);
-        Self { indices: HashMap::new(), slots: Vec::new(), free: Vec::new(), zones, loads: HashMap::new() }
+        let zones = IndexSet::from_iter([Arc::default()]);
+        Self { indices: HashMap::default(), slots: Vec::new(), free: Vec::new(), zones, loads: HashMap::default() }
     }
 }
 

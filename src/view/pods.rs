@@ -1,7 +1,9 @@
 //! The unfinished pods, in shards: a copy of all is cheap, and a change after it copies only one shard.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::{Key, Phase, PodInfo};
 

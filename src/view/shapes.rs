@@ -1,9 +1,10 @@
 //! For each recent shape, what each zone's nodes hold. One scan fills an entry, and events keep it current.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
+use foldhash::HashMap;
 
 use super::nodes::{NodeInfo, NodeState, Nodes, Slot};
 use super::{Shape, key};
@@ -144,7 +145,7 @@ impl Entry {
                 |named: &BTreeSet<_>| named.contains(&info.key) || info.host.is_some_and(|host| named.contains(&host));
             named.as_ref().is_none_or(has)
         };
-        let mut classes = BTreeMap::new();
+        let mut classes = HashMap::default();
         for (index, slot, info) in nodes.iter() {
             let found = if is_named(info) {
                 Match::of(&shape, info)
@@ -172,7 +173,7 @@ impl Entry {
         if let Some((_, count)) = self.labelled.iter().find(|(known, _)| **known == *key) {
             return *count == 0;
         }
-        let mut classes = BTreeMap::new();
+        let mut classes = HashMap::default();
         let has = |info: &&NodeInfo| *classes.entry(info.class).or_insert_with(|| info.node.label(key).is_some());
         let count = self.usable.ones().filter_map(|index| Some(nodes.at(index)?.1)).filter(has).count();
         self.labelled.truncate(MAX_KEYS - 1);

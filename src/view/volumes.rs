@@ -1,6 +1,6 @@
 //! Which zones each bound claim can be mounted in.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::{Key, key};
 use crate::model::volume::{Claim, Reach, Volume};

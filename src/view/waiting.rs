@@ -1,8 +1,10 @@
 //! The pods that wait for the scheduler, and those that new gangs have yet to make, counted in groups that are alike.
 
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::nodes::Nodes;
 use super::shapes::{MAX_SHAPES, Shapes};
