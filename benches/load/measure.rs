@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use crate::support::{Connection, Server};
 
 const CONNECTIONS: usize = 16;
-const ROUNDS: usize = 5;
-const ROUND: Duration = Duration::from_secs(1);
+const ROUNDS: usize = 9;
+const ROUND: Duration = Duration::from_millis(700);
 
 /// As many reviews as a server can answer, over TLS on 16 keep-alive connections.
 pub struct Load<'a> {

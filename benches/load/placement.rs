@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Cluster;
-use crate::support::large;
 use crate::support::objects::{THREE_ZONES, ZONE, job, pod, unflagged, with};
 use crate::support::scenarios::PODS;
+use crate::support::{Cluster, NAMESPACE, large};
 
 const HEADING: &str = "| Work | a / b / c | Pending |\n|---|---|---|";
 
@@ -90,6 +89,10 @@ fn small_cluster_with_view() {
     row("view on, one Job, balance", PODS, cluster.run_job(&pod("balance")));
     row("view on, 90 namespaces, balance", PODS, cluster.run_in_many_namespaces(&pod("balance"), drop));
     gangs(cluster, "view on, colocate", &pod("balance"), 3);
+    let sized = json!({"metadata": {"annotations": {"zonespread.dev/gang-size": "3"}}});
+    cluster.clear();
+    cluster.delete(&format!("/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases"));
+    gangs(cluster, "view on, colocate, with their size stated", &with(pod("balance"), sized), 3);
     row("view on, 18 GPU pods, no GPU in c, hard spread", 18, without_gpus_in_c(cluster, "hard"));
     row("view on, 30 pods in turn, those in c fail at once, balance", 30, failing_in_c(cluster, "balance"));
 }
