@@ -31,7 +31,7 @@ pub(super) struct Home<'a> {
 /// The home, if there is one, and what must be done about the Lease before that is final.
 pub(super) type Choice<'a> = (Option<Home<'a>>, Option<LeaseRequest>);
 
-/// For a blind replica, where no zones are listed to hash among. The gang's other pods may have been given a home.
+/// For a blind decision, where no zones are listed to hash among. The gang's other pods may have been given a home.
 pub(super) fn of_lease<'a>(subject: Subject<'a>, view: &View, zones: &Zones<'a>, terms: &Terms<'a>) -> Choice<'a> {
     let mut homes = view.leases.get(subject.workload.run).into_iter().flat_map(|lease| &lease.homes);
     let zone = homes.find(|zone| terms.reaches(zone) && !zones.avoided.contains(&&***zone));
@@ -65,8 +65,14 @@ pub(super) fn choose<'a>(
 
     let homes = view.leases.get(run).map_or(&[][..], |lease| &lease.homes);
     let leased = homes.iter().find_map(|zone| allowed(zone, Basis::Lease));
+    let of_pods = |with_unseen| {
+        let mut owners = subject.pod.metadata.owner_references.iter().filter(|owner| &*owner.kind == "Pod");
+        (view.zones_of_run(run, with_unseen).into_iter().find_map(|zone| allowed(zone, Basis::MostPods)))
+            .or_else(|| owners.find_map(|owner| allowed(view.zone_of_pod(&owner.uid)?, Basis::Owner)))
+    };
     let Some(survey) = &zones.survey else {
         let home = leased.map(|home| Home { is_a_guess: homes.len() > 1, ..home });
+        let home = home.or_else(|| view.blindness().is_none().then(|| of_pods(false))?);
         return (home.or_else(hashed), read(subject, view));
     };
     let may_write = !has_failed && homes.len() < MAX_HOMES;
@@ -81,9 +87,7 @@ pub(super) fn choose<'a>(
     }
 
     // What this replica has only proposed counts for nothing where no Lease will bear it out.
-    let of_pods = view.zones_of_run(run, may_write).into_iter().find_map(|zone| allowed(zone, Basis::MostPods));
-    let mut owners = subject.pod.metadata.owner_references.iter().filter(|owner| &*owner.kind == "Pod");
-    let found = of_pods.or_else(|| owners.find_map(|owner| allowed(view.zone_of_pod(&owner.uid)?, Basis::Owner)));
+    let found = of_pods(may_write);
     if !may_write {
         notes.push(Note::NoLease);
         return (found.or_else(hashed), None);

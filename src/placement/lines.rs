@@ -33,7 +33,7 @@ pub(super) fn decision(
     }
     line.push_str(" added=");
     if earlier.is_some_and(|earlier| earlier.record.set_pool_label)
-        || pod.label(keys::POOL) != Some(subject.choice.name)
+        || pod.label(keys::POOL).map(|name| subject.config.resolve(name)) != Some(subject.choice.name)
     {
         line.push_str("pool,");
     }

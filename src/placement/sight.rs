@@ -48,9 +48,14 @@ pub(super) fn settle<'a>(
         return zones;
     }
     let mut survey = ask(subject, view, &zones, wished, terms);
-    // The zones are only a wish, and what the pod needs may be outside them.
-    if !zones.wanted.is_empty() && !survey.zones.iter().any(Offer::offers) {
+    // The zones are only a wish, and what the pod needs may be outside them. A member stays in its pool's if it can.
+    let is_open =
+        |offer: &Offer| offer.offers() && (subject.choice.host.is_none() || !zones.avoided.contains(&&*offer.zone));
+    if !zones.wanted.is_empty() && !survey.zones.iter().any(is_open) {
         survey = ask(subject, view, &zones, shape(subject, terms, additions), terms);
+        if survey.zones.iter().any(Offer::offers) {
+            give_up_wish(subject, &mut zones, terms, notes);
+        }
     }
     zones.missing_keys = std::mem::take(&mut survey.missing_keys);
     if !survey.zones.iter().any(Offer::offers) {
@@ -60,10 +65,23 @@ pub(super) fn settle<'a>(
     if zones.trusts_nodes {
         require_cordons(subject, &mut zones, &mut survey, terms, notes);
     }
+    zones.may_stray = zones.known.as_ref().is_none_or(|known| known.len() > 1);
     let open = survey.zones.iter().filter(|offer| offer.offers() && !zones.avoided.contains(&&*offer.zone));
     zones.known = Some(open.map(|offer| Text::Shared(offer.zone.clone())).collect());
     zones.survey = Some(survey);
     zones
+}
+
+/// The cordons that the pool's zones had put out of the pod's reach are now within it.
+fn give_up_wish<'a>(subject: Subject<'a>, zones: &mut Zones<'a>, terms: &Terms<'a>, notes: &mut Vec<Note<'a>>) {
+    zones.wanted = &[];
+    for zone in zones::cordons(subject).map(|cordon| cordon.zone.as_str()) {
+        if terms.reaches(zone) && !zones.avoided.contains(&zone) {
+            zones.avoided.push(zone);
+            notes.retain(|note| ![Note::CordonOutOfReach(zone), Note::CordonLeavesNoZone(zone)].contains(note));
+            notes.push(Note::CordonOnlyPreferred(zone));
+        }
+    }
 }
 
 fn mounts(Subject { pod, context, .. }: Subject<'_>, view: &View) -> Mounts {

@@ -56,7 +56,7 @@ pub(super) fn apply<'a>(
     let (mut home, mut lease) = (None, None);
     let view = view.filter(|_| pool.mode != Mode::Audit);
     if !matches!(applied, Strategy::Spread | Strategy::None) {
-        match candidates(subject, zones) {
+        match candidates(subject, zones, applied) {
             Ok(_) if pool.mode == Mode::Audit && (applied != Strategy::Colocate || zones.survey.is_some()) => {
                 additions.would_choose = Some(applied);
             }
@@ -67,7 +67,7 @@ pub(super) fn apply<'a>(
             Err(why) => {
                 let may_follow =
                     applied == Strategy::Colocate && why == Note::ZonesUnknown && authors_say(subject).is_none();
-                if let Some(view) = view.filter(|view| may_follow && view.blindness().is_some()) {
+                if let Some(view) = view.filter(|_| may_follow) {
                     (home, lease) = home::of_lease(subject, view, zones, terms);
                 }
                 if home.is_none() {
@@ -140,9 +140,15 @@ fn annotated<'a>(subject: Subject<'a>, notes: &mut Vec<Note<'a>>) -> Option<Stra
 }
 
 /// The zones to choose from, with their weights, or why none is chosen.
-fn candidates<'z, 'a>(subject: Subject<'a>, zones: &'z Zones<'a>) -> Result<Vec<(&'z str, u8)>, Note<'a>> {
+fn candidates<'z, 'a>(
+    subject: Subject<'a>,
+    zones: &'z Zones<'a>,
+    strategy: Strategy,
+) -> Result<Vec<(&'z str, u8)>, Note<'a>> {
     let known = zones.known.as_ref().ok_or(Note::ZonesUnknown)?;
-    if known.len() <= 1 {
+    // A gang needs its home even so: another zone may get nodes, and its other pods may need others.
+    let fewest = if strategy == Strategy::Colocate && zones.may_stray { 1 } else { 2 };
+    if known.len() < fewest {
         return Err(Note::SingleZone);
     }
     authors_say(subject).map_or(Ok(()), Err)?;

@@ -22,6 +22,8 @@ pub struct Zones<'a> {
     pub wanted: &'a [Requirement<'a>],
     pub avoided: Vec<&'a str>,
     pub survey: Option<Survey>,
+    /// Its rules allow several zones, though perhaps only one offers it anything today.
+    pub may_stray: bool,
     /// The keys of the pool's spread that none of the pod's nodes has.
     pub missing_keys: Vec<String>,
 }
@@ -46,8 +48,9 @@ struct Plan<'a> {
     terms: Terms<'a>,
     takes_pool_zones: bool,
     known: Option<Vec<&'a str>>,
-    /// Unforced cordons that the plan applies: as requirements if the zones are known.
+    /// Unforced cordons that the plan applies, and those of them that it does not require.
     unforced: Vec<&'a str>,
+    preferred: Vec<&'a str>,
     notes: Vec<Note<'a>>,
 }
 
@@ -58,10 +61,19 @@ pub(super) fn settle<'a>(
     terms: &mut Terms<'a>,
     notes: &mut Vec<Note<'a>>,
 ) -> (Zones<'a>, Option<Terms<'a>>) {
-    let pool_zones = if mounts.zones.is_some() { &[][..] } else { &subject.pool.zone_rules };
+    let mut pool_zones = if mounts.zones.is_some() { &[][..] } else { &subject.pool.zone_rules };
     let mut forced = Vec::new();
     let (plan, softened) = loop {
         let plan = Plan::new(subject, pool_zones, terms.clone());
+        // A guest is no member, and is not bound to stay in its host's zones when all of those are cordoned.
+        let leaves_no_zone = || {
+            plan.known.as_ref().is_some_and(Vec::is_empty)
+                || plan.notes.iter().any(|note| matches!(note, Note::CordonLeavesNoZone(_)))
+        };
+        if subject.choice.host.is_some() && plan.takes_pool_zones && leaves_no_zone() {
+            pool_zones = &[];
+            continue;
+        }
         let softened = why_soft(subject, &mounts, &plan);
         // A forced cordon is required even of a soft pod. The plan is then made again from the terms as they
         // will stand, which is what a second pass starts from where they are not taken back.
@@ -78,18 +90,17 @@ pub(super) fn settle<'a>(
     notes.extend(plan.notes.iter().filter(|note| !forced.contains(note)));
     notes.extend(softened);
 
-    let avoided = if softened.is_some() || plan.known.is_none() { plan.unforced } else { Vec::new() };
+    let avoided = if softened.is_some() { plan.unforced } else { plan.preferred };
     notes.extend(avoided.iter().map(|zone| Note::CordonOnlyPreferred(zone)));
     let zones = Zones {
         known: plan.known.map(|known| known.into_iter().map(Text::from).collect()),
         // A guest that lists its own zones is held to its cordons like any pod, but to no zone and no spread.
         soft: softened.is_some() || subject.choice.host.is_some(),
         trusts_nodes: !subject.pod.spec.has_resource_claim()
+            && !mounts.has_unknown
             && match softened {
                 None if subject.choice.host.is_none() => true,
-                None | Some(Note::SoftForGuest | Note::VolumesZones) => {
-                    !subject.pod.spec.is_gated() && !mounts.has_unknown
-                }
+                None | Some(Note::SoftForGuest | Note::VolumesZones) => !subject.pod.spec.is_gated(),
                 Some(_) => false,
             },
         wanted: if softened.is_some() && plan.takes_pool_zones { pool_zones } else { &[] },
@@ -109,7 +120,9 @@ impl<'a> Plan<'a> {
         let (config, mut notes, mut unforced) = (subject.config, Vec::new(), Vec::new());
         let takes_pool_zones = terms.add_zone_rules(pool_zones, config, &mut notes);
         let mut known = terms.known_zones(config);
-        let mut seen = Vec::new();
+        let (mut seen, mut preferred) = (Vec::new(), Vec::new());
+        // Such a cordon was not written with a guest in mind, whose hardware may be in no other of its zones.
+        let is_hosts = |cordon: &Cordon| !cordon.covers(subject.choice.name);
         // Forced cordons come first: one can rule out the only term that kept the zones from being known.
         for cordon in cordons(subject) {
             let zone = cordon.zone.as_str();
@@ -119,8 +132,9 @@ impl<'a> Plan<'a> {
             seen.push(zone);
             if !terms.reaches(zone) {
                 notes.push(Note::CordonOutOfReach(zone));
-            } else if !cordon.force && known.is_none() {
+            } else if !cordon.force && (known.is_none() || is_hosts(cordon) && terms.survives_without(zone, config)) {
                 unforced.push(zone);
+                preferred.push(zone);
             } else if terms.survives_without(zone, config) {
                 terms.require(&cordon.rule);
                 known = terms.known_zones(config);
@@ -129,7 +143,8 @@ impl<'a> Plan<'a> {
                 notes.push(Note::CordonLeavesNoZone(zone));
             }
         }
-        Self { terms, takes_pool_zones, known, unforced, notes }
+        known.iter_mut().for_each(|known| known.retain(|zone| !preferred.contains(zone)));
+        Self { terms, takes_pool_zones, known, unforced, preferred, notes }
     }
 }
 

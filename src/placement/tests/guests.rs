@@ -146,3 +146,29 @@ fn sets_no_label_that_the_authors_match_label_keys_name() {
     assert_eq!(after["spec"]["topologySpreadConstraints"][1]["labelSelector"]["matchLabels"], json!({POOL: "batch"}));
     assert_eq!(admit(&config, &stray(naming(POOL))), stray(naming(POOL)));
 }
+
+#[test]
+fn a_guest_is_not_drawn_into_a_cordoned_zone_nor_held_out_of_its_own_by_its_hosts_cordon() {
+    let (gpu, only_a) = (requesting("nvidia.com/gpu", "1"), ("pool", "nodeAffinity: {topology.kubernetes.io/zone: a}"));
+    let under = |cordon, spec: &Value| {
+        outcome(&[FALLBACK, only_a, ("cordon", cordon)], &stray(spec.clone()), &Namespace::PLAIN).1
+    };
+    let avoids = "prefer zone notin (a) (weight 100); [cordon_only_preferred]";
+    assert_eq!([under("zone: a", &gpu), under("{zone: a, pools: [batch]}", &gpu)], [avoids; 2]);
+    assert_eq!(under("{zone: a, force: true}", &gpu), "require zone notin (a)");
+
+    let listing = with(gpu, requiring(&[&[rule(ZONE, "In", &["a", "b"])]]));
+    assert_eq!(under("zone: a", &listing), "require zone notin (a); [authors_zones]");
+    assert_eq!(
+        under("{zone: a, pools: [batch]}", &listing),
+        "prefer zone notin (a) (weight 100); [authors_zones]; [cordon_only_preferred]"
+    );
+}
+
+#[test]
+fn a_label_that_names_an_alias_is_still_the_authors() {
+    let config = config(&[("pool", "aliases: [big]")]);
+    let mut after = admit(&config, &job_pod(json!({"metadata": {"labels": {POOL: "big"}}})));
+    crate::placement::record::undo(&mut after).unwrap();
+    assert_eq!(after["metadata"]["labels"][POOL], "batch");
+}

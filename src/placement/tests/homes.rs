@@ -129,3 +129,16 @@ fn with_no_lease_to_be_had_it_is_where_the_runs_pods_are_seen_or_else_the_hash()
     cluster.run(pod.clone(), "c-0");
     assert_eq!(fallback(), Basis::MostPods);
 }
+
+#[test]
+fn a_gang_has_a_home_where_one_zone_offers_and_keeps_it_where_none_does() {
+    let (driver, executor) = (member("app", json!({})), member("app", json!({"spec": requesting(GPU, "1")})));
+    for (zone, nodes) in [("a", [1, 0, 0]), ("b", [0, 1, 0])] {
+        let (listed, unlisted) = (Cluster::new(&[("pool", ABC)], nodes), Cluster::new(&[], nodes));
+        assert_eq!([listed.home(&driver), unlisted.home(&driver)], [(); 2].map(|()| format!("{zone} Room write")));
+        listed.run(driver.clone(), &format!("{zone}-0"));
+        assert_eq!(listed.home(&executor), format!("{zone} MostPods"));
+        unlisted.lease(&driver, &[zone]);
+        assert_eq!(unlisted.home(&executor), format!("{zone} Lease"));
+    }
+}

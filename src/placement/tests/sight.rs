@@ -287,3 +287,22 @@ fn a_pod_waits_from_when_its_gate_is_lifted_and_one_for_a_named_node_takes_no_ro
         assert_eq!(room(), expected, "{stored}");
     }
 }
+
+#[test]
+fn a_guest_whose_hardware_is_outside_its_hosts_zones_keeps_to_the_cordons() {
+    let guest = job_pod(json!({"metadata": {"labels": {POOL: null}}, "spec": requesting(GPU, "1")}));
+    for cordoned in ["a", "d"] {
+        let cordon = format!("zone: {cordoned}");
+        let cluster =
+            Cluster::new(&[("system", "{defaultPool: batch, spread: []}"), ("pool", ABC), ("cordon", &cordon)], [1; 3]);
+        cluster.add_gpu_nodes(&[cordoned, "e"]);
+        assert_eq!(cluster.look(&guest, words), format!("require zone notin ({cordoned}); [soft_for_guest]"));
+    }
+}
+
+#[test]
+fn no_node_shows_that_a_pod_with_a_local_disk_can_leave_a_cordoned_zone() {
+    let cluster = Cluster::new(&[("system", "{podsWithClaims: required, spread: []}"), ("cordon", "zone: a")], [1; 3]);
+    cluster.bind_claim(&[rule("kubernetes.io/hostname", "In", &["a-0"])]);
+    assert_eq!(cluster.gains(claim()), "prefer zone notin (a) (weight 100); [cordon_only_preferred]");
+}
