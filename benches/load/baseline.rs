@@ -2,23 +2,18 @@
 //!
 //! They answer on one thread, as zonespread does. That lowers their CPU for each review, so it is the harder comparison.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 
 use axum::body::Bytes;
 use axum::routing::post;
 use axum::{Json, Router};
-use hyper::server::conn::http1;
-use hyper_util::rt::TokioIo;
-use hyper_util::service::TowerToHyperService;
 use k8s_openapi::api::core::v1::Pod;
 use kube::core::DynamicObject;
 use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::json;
 use tokio::net::TcpListener;
-use tokio_rustls::TlsAcceptor;
+
+use crate::support::serve_tls;
 
 /// `floor` takes the body and does nothing with it. `typed` parses it into kube's types, and sends a fixed patch.
 pub fn serve(kind: &str, tls_folder: &Path) {
@@ -41,20 +36,4 @@ pub fn serve(kind: &str, tls_folder: &Path) {
         println!("{}", json!({"message": "listening", "listen": address, "admin_listen": address}));
         serve_tls(listener, tls_folder.into(), router).await;
     });
-}
-
-/// Serves with the pair that `zonespread dev-cert` put in the folder.
-pub async fn serve_tls(listener: TcpListener, tls_folder: PathBuf, router: Router) {
-    let chain = vec![CertificateDer::from_pem_file(tls_folder.join("tls.crt")).unwrap()];
-    let key = PrivateKeyDer::from_pem_file(tls_folder.join("tls.key")).unwrap();
-    #[allow(deprecated, reason = "it takes the one provider that is linked")]
-    let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap();
-    let tls = TlsAcceptor::from(Arc::new(config));
-    while let Ok((stream, _)) = listener.accept().await {
-        let (tls, service) = (tls.clone(), TowerToHyperService::new(router.clone()));
-        tokio::spawn(async move {
-            stream.set_nodelay(true).ok()?;
-            http1::Builder::new().serve_connection(TokioIo::new(tls.accept(stream).await.ok()?), service).await.ok()
-        });
-    }
 }

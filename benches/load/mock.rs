@@ -23,11 +23,10 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
-use crate::baseline::serve_tls;
 use crate::population::{self, NAMESPACES, Population, Stage, pool_config, pool_names};
 use crate::stored::uid;
 use crate::support::objects::{config_map, with};
-use crate::support::{NAMESPACE, Server, run, zonespread};
+use crate::support::{NAMESPACE, Server, run, serve_tls, zonespread};
 
 pub const NODES: usize = 5_000;
 pub const PODS: usize = 150_000;

@@ -8,9 +8,7 @@ use super::response::Response;
 use super::{Request, Summary, size};
 use crate::config::Snapshot;
 use crate::placement::{Context, Decision, LeaseRequest, Note, Skip, Submission};
-
-/// Only a dry run is warned of these. They are how `doctor` learns that this replica's view is blind.
-const OF_THE_VIEW: [Note<'_>; 3] = [Note::ViewNotSynced, Note::ViewStale, Note::ViewForbidden];
+use crate::view::Blindness;
 
 /// The response's JSON. `observe` sees the decision that it carries.
 ///
@@ -49,7 +47,9 @@ pub fn mutate(
     }
     let summary = Summary::of(config, &decision);
     observe(&decision, &summary);
-    let of_the_view = decision.notes.iter().filter(|note| request.dry_run && OF_THE_VIEW.contains(note));
+    // Only a dry run is warned of these. They are how `doctor` learns that this replica's view is blind.
+    let of_the_view =
+        decision.notes.iter().filter(|note| request.dry_run && Blindness::ALL.map(Note::from).contains(note));
     let response = Response {
         uid: &request.uid,
         allowed: true,

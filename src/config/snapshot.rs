@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use super::fields::{PoolConfig, Settings, SystemConfig};
 use super::format::unique;
 use super::{AutoCordon, Cordon, Document, Mode, Problem, Role, TakeBack, UNPOOLED, WorkloadRule, parse};
-use crate::model::labels::{Requirement, keys};
+use crate::model::labels::{Requirement, Requirements, keys};
 
 /// A pod's own network interface, which EKS adds to every pod that has a security group.
 const POD_ENI: &str = "vpc.amazonaws.com/pod-eni";
@@ -52,6 +52,8 @@ pub struct Pool {
     settings: Settings,
     /// Its requirements on zone keys.
     pub zone_rules: Vec<Requirement<'static>>,
+    /// The zones that those name and allow.
+    pub listed_zones: Vec<String>,
     /// Its other requirements.
     pub node_rules: Vec<Requirement<'static>>,
 }
@@ -161,13 +163,16 @@ impl Snapshot {
 impl Pool {
     fn compile(source: Option<&str>, own: Arc<PoolConfig>, system: &SystemConfig, zone_keys: &[String]) -> Self {
         let (pool, system) = (&own.policy, &system.policy);
-        let (zone_rules, node_rules) =
+        let (zone_rules, node_rules): (Vec<_>, _) =
             own.required.iter().cloned().partition(|rule| zone_keys.iter().any(|key| **key == *rule.key));
+        let listed_zones =
+            Requirements::from_iter(&zone_rules).listed(keys::ZONE).into_iter().map(Into::into).collect();
         let mode = pool.mode.into_iter().chain(system.mode).min().unwrap_or(Mode::Enforce);
         Self {
             source: source.map(Into::into),
             settings: Settings { mode, ..Settings::inherit(pool, system) },
             zone_rules,
+            listed_zones,
             node_rules,
             own,
         }

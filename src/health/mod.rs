@@ -13,6 +13,7 @@ mod verdict;
 
 use jiff::Timestamp;
 
+pub use self::nodes_down::is_too_many;
 pub use self::outcomes::{Outcomes, State};
 pub use self::verdict::{Overruled, Verdict};
 use crate::config::{AutoCordon, Signal};

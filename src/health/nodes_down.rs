@@ -17,7 +17,7 @@ struct Count {
 }
 
 /// The controller manager's own threshold for an unhealthy zone.
-fn is_too_many(down: usize, all: usize) -> bool {
+pub fn is_too_many(down: usize, all: usize) -> bool {
     down >= 3 && down * 100 >= all * 55
 }
 

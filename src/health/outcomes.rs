@@ -9,7 +9,6 @@ use jiff::Timestamp;
 use strum::{IntoStaticStr, VariantArray};
 
 use crate::config::{Mode, Namespace, Pool, Snapshot, UNPOOLED};
-use crate::model::labels::{Requirements, keys};
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::Term;
 use crate::model::resources::Resources;
@@ -126,12 +125,12 @@ impl Outcomes {
             self.0.iter_mut().filter(|(name, _)| ![UNPOOLED, Snapshot::OTHER_POOLS].contains(&name.as_str()))
         {
             let Some(pool) = config.pool(name) else { continue };
-            let (with_nodes, rules) = (zones_for(&plain_shape(pool)), Requirements::from_iter(&pool.zone_rules));
-            let listed = Vec::from_iter(rules.get(keys::ZONE).and_then(|values| values.listed()).into_iter().flatten());
+            let with_nodes = zones_for(&plain_shape(pool));
             let is_cordoned =
                 |zone: &str| config.cordons.iter().any(|one| one.zone == zone && one.is_live(now) && one.covers(name));
             for (zone, own) in &mut outcome.zones {
-                let may_use = (with_nodes.contains(&**zone) || listed.contains(&&**zone)) && !is_cordoned(zone);
+                let is_listed = pool.listed_zones.iter().any(|listed| **listed == **zone);
+                let may_use = (with_nodes.contains(&**zone) || is_listed) && !is_cordoned(zone);
                 let weight = Some(pool.zone_weight(zone)).filter(|weight| may_use && *weight > 0);
                 own.load = weight.map(|weight| pool.balance_by.amount(&own.requests) / f64::from(weight));
             }

@@ -10,6 +10,18 @@ use super::text::Text;
 /// The API server refuses an object whose annotations, keys and values together, are larger.
 const MAX_ANNOTATION_BYTES: usize = 262_144;
 
+/// An object whose spec and status are both read as `Part`.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a, Part: Default + Deserialize<'de>"))]
+pub(super) struct Manifest<'a, Part> {
+    #[serde(deserialize_with = "or_default")]
+    pub metadata: Metadata<'a>,
+    #[serde(deserialize_with = "or_default")]
+    pub spec: Part,
+    #[serde(deserialize_with = "or_default")]
+    pub status: Part,
+}
+
 /// Where a patch must know whether a parent exists, the field is an `Option`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]

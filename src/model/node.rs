@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::json::or_default;
 use super::labels::{Labels, Requirement, keys};
-use super::metadata::{Condition, Metadata};
+use super::metadata::{Condition, Manifest};
 use super::pod::Term;
 use super::quantity::{self, Quantity};
 use super::resources::{PODS, Resources};
@@ -102,20 +102,9 @@ struct Part<'a> {
     conditions: Vec<Condition<'a>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Manifest<'a> {
-    #[serde(deserialize_with = "or_default")]
-    metadata: Metadata<'a>,
-    #[serde(deserialize_with = "or_default")]
-    spec: Part<'a>,
-    #[serde(deserialize_with = "or_default")]
-    status: Part<'a>,
-}
-
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Manifest { metadata, spec, status } = Manifest::deserialize(deserializer)?;
+        let Manifest { metadata, spec, status } = Manifest::<Part<'_>>::deserialize(deserializer)?;
         let name = metadata.name.if_set().ok_or_else(|| D::Error::custom("it has no name"))?;
         let amounts = status.allocatable.iter().map(|(name, amount)| Ok((name, amount.parse()?)));
         let allocatable: Result<Resources, quantity::Error> =

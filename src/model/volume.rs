@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::json::or_default;
 use super::labels::{Operator, keys};
-use super::metadata::Metadata;
+use super::metadata::Manifest;
 use super::pod::Term;
 use super::text::Text;
 
@@ -34,17 +34,6 @@ pub enum Reach {
     Other,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Manifest<'a> {
-    #[serde(deserialize_with = "or_default")]
-    metadata: Metadata<'a>,
-    #[serde(deserialize_with = "or_default")]
-    spec: Part<'a>,
-    #[serde(deserialize_with = "or_default")]
-    status: Part<'a>,
-}
-
 /// The spec or the status of either kind.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -63,9 +52,9 @@ struct Affinity<'a> {
 
 impl<'de> Deserialize<'de> for Claim {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Manifest { metadata, spec, status } = Manifest::deserialize(deserializer)?;
+        let Manifest { metadata, spec, status } = Manifest::<Part<'_>>::deserialize(deserializer)?;
         Ok(Self {
-            namespace: metadata.namespace.if_set().unwrap_or("default").into(),
+            namespace: metadata.namespace_or_default().into(),
             name: metadata.name.to_string(),
             volume: spec.volume_name.if_set().filter(|_| &*status.phase == "Bound").map(Into::into),
         })
@@ -74,7 +63,7 @@ impl<'de> Deserialize<'de> for Claim {
 
 impl<'de> Deserialize<'de> for Volume {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Manifest { metadata, spec, .. } = Manifest::deserialize(deserializer)?;
+        let Manifest { metadata, spec, .. } = Manifest::<Part<'_>>::deserialize(deserializer)?;
         // The scheduler holds a pod to the label and to the affinity. A regional disk's label joins zones with `__`.
         let label = keys::ZONE_NAME_KEYS[..2].iter().find_map(|key| metadata.label(key));
         let by_label = label.map_or(Reach::Anywhere, |zones| Reach::of(zones.split("__")));

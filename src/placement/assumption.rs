@@ -38,7 +38,7 @@ pub(super) fn of(
 pub(super) fn stamped(pod: &Pod<'_>, workload: Workload<'_>, stamp: Option<&Stamp>, namespace: &str) -> Batch {
     Batch {
         run: workload.run,
-        is_gang: workload.gang,
+        is_gang: workload.is_gang(),
         is_patched: true,
         admission: stamp.and_then(|stamp| stamp.admission),
         zone: stamp.and_then(|stamp| stamp.zone.clone()),
@@ -47,7 +47,7 @@ pub(super) fn stamped(pod: &Pod<'_>, workload: Workload<'_>, stamp: Option<&Stam
             .spec
             .claims()
             .flatten()
-            .filter(|_| workload.gang)
+            .filter(|_| workload.is_gang())
             .map(|name| view::key([namespace, name]))
             .collect(),
         ..Batch::default()

@@ -6,6 +6,7 @@ use strum::IntoStaticStr;
 
 use crate::model::labels::keys;
 use crate::model::text::Quoted;
+use crate::view::Blindness;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -194,6 +195,16 @@ pub enum Note<'a> {
     SpreadWouldFeedCordon,
     MinDomainsLowered,
     NoRoomForRecord,
+}
+
+impl From<Blindness> for Note<'_> {
+    fn from(why: Blindness) -> Self {
+        match why {
+            Blindness::NotSynced => Self::ViewNotSynced,
+            Blindness::Stale => Self::ViewStale,
+            Blindness::Forbidden => Self::ViewForbidden,
+        }
+    }
 }
 
 impl Note<'_> {

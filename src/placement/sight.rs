@@ -9,12 +9,11 @@ use super::additions::Additions;
 use super::subject::Subject;
 use super::terms::Terms;
 use super::zones::{self, Mounts, Zones};
-use crate::model::labels::{Requirements, keys};
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::Term;
 use crate::model::text::Text;
 use crate::model::volume::Reach;
-use crate::view::{self, Blindness, Offer, Question, Shape, Survey, View};
+use crate::view::{self, Offer, Question, Shape, Survey, View};
 
 pub(super) fn settle<'a>(
     subject: Subject<'a>,
@@ -24,11 +23,7 @@ pub(super) fn settle<'a>(
     notes: &mut Vec<Note<'a>>,
 ) -> Zones<'a> {
     if let Some(why) = view.blindness() {
-        notes.push(match why {
-            Blindness::NotSynced => Note::ViewNotSynced,
-            Blindness::Stale => Note::ViewStale,
-            Blindness::Forbidden => Note::ViewForbidden,
-        });
+        notes.push(why.into());
         return zones::settle(subject, Mounts::unknown(subject.pod), terms, notes).0;
     }
     view.advance(subject.context.now);
@@ -103,9 +98,8 @@ fn mounts(Subject { pod, context, .. }: Subject<'_>, view: &View) -> Mounts {
 fn ask(subject: Subject<'_>, view: &mut View, zones: &Zones<'_>, shape: Shape, required: &Terms<'_>) -> Survey {
     let Subject { config, pool, choice, workload, .. } = subject;
     // Growth is promised only in zones that the pod's own rules are known to allow.
-    let by_pool = Requirements::from_iter(&pool.zone_rules);
     let is_known = |zone: &&str| zones.known.iter().flatten().any(|known| known.as_str() == *zone);
-    let listed = by_pool.get(keys::ZONE).and_then(|values| values.listed()).into_iter().flatten().filter(is_known);
+    let listed = pool.listed_zones.iter().map(String::as_str).filter(is_known);
     let mut survey = view.survey(&Question {
         shape: Arc::new(shape),
         label: choice.name.into(),

@@ -46,7 +46,7 @@ pub(super) fn apply<'a>(
 ) -> (StrategyChoice<'a>, Option<LeaseRequest>) {
     let Subject { pool, workload, .. } = subject;
     let annotated = annotated(subject, notes);
-    let asked = annotated.unwrap_or(if workload.gang { pool.gang_strategy } else { pool.strategy });
+    let asked = annotated.unwrap_or(if workload.is_gang() { pool.gang_strategy } else { pool.strategy });
     // A zone that `balance` has just chosen stays as firm as it was, even if this replica is blind.
     let is_blind = zones.survey.is_none() && !subject.recent.is_some_and(|recent| recent.is_pinned);
     let applied = if asked == Strategy::Balance && is_blind { Strategy::Rotate } else { asked };

@@ -11,7 +11,6 @@ const SERVICE_OWNERS: [&str; 3] = ["ReplicaSet", "StatefulSet", "ReplicationCont
 /// An Elastic Fabric Adapter, whose traffic cannot leave its zone.
 const EFA: &str = "vpc.amazonaws.com/efa";
 
-const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 const GROUP_LABEL: &str = "scheduling.x-k8s.io/pod-group";
 const GROUP_ANNOTATIONS: [&str; 2] = ["scheduling.k8s.io/group-name", "kueue.x-k8s.io/pod-group-name"];
 const KUEUE_SIZE: &str = "kueue.x-k8s.io/pod-group-total-count";
@@ -33,13 +32,16 @@ pub enum Gang {
 pub struct Workload<'a> {
     /// `None` for a pod that is batch only because it carries the flag.
     pub rule: Option<&'a WorkloadRule>,
-    pub gang: bool,
     pub why_gang: Option<Gang>,
     /// The same for every pod of one run.
     pub run: u64,
 }
 
 impl<'a> Workload<'a> {
+    pub fn is_gang(&self) -> bool {
+        self.why_gang.is_some()
+    }
+
     pub fn name(&self) -> &'a str {
         self.rule.map_or("flagged", |rule| &rule.name)
     }
@@ -63,7 +65,7 @@ pub fn workload_of<'a>(config: &'a Snapshot, pod: &Pod<'_>, namespace: &str) -> 
 
     // A rule of one's own that says "no gang" is the way to opt out of the two kinds that no rule describes.
     let group = declared_group(pod).filter(|_| if is_gangs { !names_run } else { !is_users });
-    let is_meshed = !is_users && !pod.spec.subdomain.is_empty() && pod.annotation(COMPLETION_INDEX).is_some();
+    let is_meshed = !is_users && !pod.spec.subdomain.is_empty() && pod.annotation(keys::COMPLETION_INDEX).is_some();
     let gang = if is_gangs {
         Some(Gang::ByRule)
     } else if group.is_some() {
@@ -77,7 +79,7 @@ pub fn workload_of<'a>(config: &'a Snapshot, pod: &Pod<'_>, namespace: &str) -> 
         Some((name, replica)) => pick::hash([namespace, name].into_iter().chain(replica)),
         None => run(rule, pod, namespace),
     };
-    Some(Workload { rule, gang: gang.is_some(), why_gang: gang, run })
+    Some(Workload { rule, why_gang: gang, run })
 }
 
 fn declared_group<'p>(pod: &'p Pod<'_>) -> Option<(&'p str, Option<&'p str>)> {

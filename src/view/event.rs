@@ -51,3 +51,7 @@ pub enum Blindness {
     Stale,
     Forbidden,
 }
+
+impl Blindness {
+    pub const ALL: [Self; 3] = [Self::NotSynced, Self::Stale, Self::Forbidden];
+}

@@ -53,6 +53,13 @@ impl HomeLease {
         })
     }
 
+    /// What the run's Lease is to become. `held` is the one that it has.
+    pub fn with_home(held: Option<&Self>, run: u64, namespace: &str, home: Arc<str>) -> Self {
+        let mut lease = held.cloned().unwrap_or_else(|| Self { run, namespace: namespace.into(), ..Self::default() });
+        lease.homes.push(home);
+        lease
+    }
+
     pub fn to_object(&self) -> Lease {
         let annotations = [(HOMES.into(), self.homes.join(",")), (NAMESPACE.into(), self.namespace.to_string())];
         let metadata = ObjectMeta {

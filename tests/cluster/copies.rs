@@ -1,21 +1,13 @@
 //! Pods that others have a hand in: a later webhook, a tool that submits a copy, an admission plugin.
 
-use std::sync::Arc;
-
 use axum::routing::post;
 use axum::{Json, Router};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use hyper::server::conn::http1;
-use hyper_util::rt::TokioIo;
-use hyper_util::service::TowerToHyperService;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
-use tokio_rustls::TlsAcceptor;
 
 use crate::support::objects::{THREE_ZONES, is_patched, node, pod, unflagged, with};
-use crate::support::{Cluster, wait_until};
+use crate::support::{Cluster, serve_tls, wait_until};
 
 const ARCH: &str = "kubernetes.io/arch";
 
@@ -28,22 +20,9 @@ fn select_after_us(cluster: &Cluster, selector: &Value) {
             json!({"uid": review["request"]["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch});
         Json(with(review, json!({"request": null, "response": response})))
     };
-    let service = TowerToHyperService::new(Router::new().route("/", post(answer)));
-    let chain = vec![CertificateDer::from_pem_file(cluster.path("tls.crt")).unwrap()];
-    let key = PrivateKeyDer::from_pem_file(cluster.path("tls.key")).unwrap();
-    #[allow(deprecated, reason = "it takes the one provider that is linked")]
-    let tls = TlsAcceptor::from(Arc::new(
-        rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap(),
-    ));
     let listener = cluster.runtime.block_on(tokio::net::TcpListener::bind((cluster.api_address.ip(), 0))).unwrap();
     let url = format!("https://{}/", listener.local_addr().unwrap());
-    cluster.runtime.spawn(async move {
-        while let Ok((stream, _)) = listener.accept().await {
-            if let Ok(stream) = tls.accept(stream).await {
-                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service.clone()));
-            }
-        }
-    });
+    cluster.runtime.spawn(serve_tls(listener, cluster.path(""), Router::new().route("/", post(answer))));
 
     let webhook = json!({
         "name": "selector.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],

@@ -62,7 +62,7 @@ fn wait_for_metric(cluster: &Cluster, sample: &str) {
     }
 }
 
-/// The pool lists no zones, so only the view can have told of `a`. With no second zone there would be no choice to make.
+/// The pool lists no zones, so only the view can have told of `a`.
 fn places_a_gang_that_runs(cluster: &Cluster) {
     let arriving = json!({"spec": {"taints": [{"key": "karpenter.sh/unregistered", "effect": "NoSchedule"}]}});
     cluster.post("/api/v1/nodes", &with(support::objects::node("arriving", "b"), arriving));

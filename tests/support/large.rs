@@ -1,4 +1,4 @@
-//! Work for the real scheduler on 1,000 nodes, of which it scores only a sample. The demo and the benchmark share it.
+//! Work for the real scheduler on 1,000 nodes, of which it scores only a sample.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -14,6 +14,7 @@ mod relay;
 pub mod samples;
 pub mod scenarios;
 mod server;
+mod tls_server;
 mod tools;
 
 use std::time::{Duration, Instant};
@@ -25,6 +26,7 @@ pub use install::{CHART, Install, NAMESPACE};
 pub use process::{Process, run, zonespread};
 pub use relay::Relay;
 pub use server::{Server, Standalone};
+pub use tls_server::serve_tls;
 pub use tools::{skip, tools};
 
 /// Polls until `check` gives a value. The deadline is for a hang, and says nothing about speed.

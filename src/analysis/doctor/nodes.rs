@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::{Check, Code, Subject, some_of};
 use crate::config::Snapshot;
+use crate::health::is_too_many;
 use crate::model::labels::keys;
 use crate::model::node::{Node, Readiness};
 
@@ -47,7 +48,7 @@ fn unlabelled(nodes: &[Node], has_view: bool) -> Option<Check> {
     Some(verdict(NODES, Code::NoZoneLabel, message, format!("label them {}=ZONE", keys::ZONE)))
 }
 
-/// All of its nodes, or as the controller manager judges a zone: at least 3 and 55%.
+/// All of its nodes, or as the controller manager judges a zone.
 fn zone_down(zone: &str, nodes: &[&Node], is_cordoned: bool) -> Option<Check> {
     let is_changing = |node: &Node| {
         node.is_deleted
@@ -56,7 +57,7 @@ fn zone_down(zone: &str, nodes: &[&Node], is_cordoned: bool) -> Option<Check> {
     };
     let settled: Vec<_> = nodes.iter().filter(|node| !is_changing(node)).collect();
     let (down, all) = (settled.iter().filter(|node| node.readiness == Readiness::NotReady).count(), settled.len());
-    if down == 0 || down < all && (down < 3 || down * 100 < all * 55) {
+    if down == 0 || down < all && !is_too_many(down, all) {
         return None;
     }
     let message = format!("{down} of {all} in {zone} are not Ready");

@@ -10,7 +10,7 @@ use crate::analysis::inventory::PoolView;
 use crate::config::Snapshot;
 use crate::model::labels::{Operator, Requirement, keys};
 use crate::model::node::{Node, Readiness};
-use crate::model::node_pool::{NODE_POOL, NodePool, TooFew};
+use crate::model::node_pool::{NodePool, TooFew};
 use crate::model::text::closest;
 
 pub fn pools(config: &Snapshot, nodes: &[Node], node_pools: &[NodePool], has_view: bool, now: Timestamp) -> Vec<Check> {
@@ -63,7 +63,7 @@ impl<'a> Supply<'a> {
     /// With the cluster view, such a zone is never chosen. One that has no node at all has a finding of its own.
     fn without_offer(&self, now: Timestamp) -> Option<Check> {
         let view = &self.view;
-        let by_karpenter = || view.matching_nodes().any(|node| node.label(NODE_POOL).is_some());
+        let by_karpenter = || view.matching_nodes().any(|node| node.label(keys::NODE_POOL).is_some());
         if view.pool.autoscaled.unwrap_or_else(by_karpenter) {
             return None;
         }

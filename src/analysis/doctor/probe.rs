@@ -12,6 +12,7 @@ use crate::config::Config;
 use crate::model::labels::keys;
 use crate::model::pod::Pod;
 use crate::placement::{Note, Outcome, Record, Skip};
+use crate::view::Blindness;
 
 pub const DRY_RUN: Subject<'_> = Subject("dry run");
 /// The probe's name; a pool that has no ConfigMap; and a value that is no flag.
@@ -59,12 +60,7 @@ impl Answer {
 
 /// What a dry run shows of the view, if that is on. Only a replica that has a view gives an admission an id.
 pub fn sight(pod: &Value, warnings: &[String]) -> Option<Sight> {
-    let notes = [
-        (Note::ViewForbidden, Sight::Forbidden),
-        (Note::ViewStale, Sight::Stale),
-        (Note::ViewNotSynced, Sight::NotSynced),
-    ];
-    let blind = notes.into_iter().find_map(|(note, sight)| warning_of(note, warnings).map(|_| sight));
+    let blind = Blindness::ALL.into_iter().rfind(|why| warning_of((*why).into(), warnings).is_some()).map(Sight::Blind);
     blind.or_else(|| Record::of(&Pod::deserialize(pod).ok()?)?.stamp?.admission.map(|_| Sight::Current))
 }
 

@@ -2,6 +2,7 @@
 
 use super::{Check, Code, Subject, some_of};
 use crate::config::{AutoCordonMode, Snapshot, Strategy};
+use crate::view::Blindness;
 
 pub const VIEW: Subject<'_> = Subject("cluster view");
 pub const AUTO_CORDON: Subject<'_> = Subject("autoCordon");
@@ -38,9 +39,7 @@ pub const CORDON_RIGHTS: [Right; 1] =
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sight {
     Current,
-    NotSynced,
-    Stale,
-    Forbidden,
+    Blind(Blindness),
 }
 
 const GRANT: &str = "upgrade the chart with clusterView.enabled=true, which grants that";
@@ -54,11 +53,13 @@ pub fn on(denied: Option<&[String]>, sight: Option<Sight>) -> Check {
             let denied = some_of(denied.iter().map(String::as_str));
             VIEW.error(Code::ViewForbidden, format!("it is on, but the replicas may not {denied}"), GRANT)
         }
-        (_, Some(Sight::Forbidden)) => {
+        (_, Some(Sight::Blind(Blindness::Forbidden))) => {
             VIEW.error(Code::ViewForbidden, format!("a replica was refused a watch, {blind}"), GRANT)
         }
-        (_, Some(Sight::Stale)) => VIEW.warning(Code::ViewStale, format!("a replica's is stale, {blind}"), logs),
-        (_, Some(Sight::NotSynced)) => {
+        (_, Some(Sight::Blind(Blindness::Stale))) => {
+            VIEW.warning(Code::ViewStale, format!("a replica's is stale, {blind}"), logs)
+        }
+        (_, Some(Sight::Blind(Blindness::NotSynced))) => {
             let help = format!("if it has only just started, run this again; else {logs}");
             VIEW.warning(Code::ViewStale, format!("a replica's is not synced yet, {blind}"), help)
         }

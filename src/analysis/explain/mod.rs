@@ -142,11 +142,11 @@ pub fn explain(
         zones: zones::of(decision),
         notes: history(given, &replay, is_stored).into_iter().chain(caveats(template, &replay)).collect(),
         slips: slips::find(kind, object, template, decision, setting),
-        before: before.clone(),
         outcome: decision.outcome,
         unread: template.role.as_ref().and_then(Role::caveat),
-        gang: decision.workload.filter(|workload| workload.gang).map(|workload| workload.run),
+        gang: decision.workload.filter(|workload| workload.is_gang()).map(|workload| workload.run),
         patch,
+        before,
         pod,
     })
 }

@@ -123,7 +123,7 @@ impl Steps<'_, '_> {
             }
         });
         let details = workload.why_gang.filter(|why| *why != Gang::ByRule).iter().map(ToString::to_string).collect();
-        Step { details, ..Step::new("batch", if workload.gang { "yes, a gang" } else { "yes" }, source) }
+        Step { details, ..Step::new("batch", if workload.is_gang() { "yes, a gang" } else { "yes" }, source) }
     }
 
     fn pool_source(&self, source: PoolSource<'_>) -> String {
@@ -205,7 +205,7 @@ impl Steps<'_, '_> {
         let (asked, applied, own) = (choice.asked, choice.applied, &pool.own.policy);
         let source = if choice.by_annotation {
             format!("the pod's annotation {}", keys::STRATEGY)
-        } else if workload.gang {
+        } else if workload.is_gang() {
             self.origin("gangStrategy", pool, own.gang_strategy.is_some(), asked == Strategy::Colocate)
         } else {
             self.origin("strategy", pool, own.strategy.is_some(), asked == Strategy::Spread)

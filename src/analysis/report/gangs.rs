@@ -35,7 +35,7 @@ impl Gangs {
         let pool = batch.replay.config.snapshot.pool(name);
         let by_pool = pool.is_none_or(|pool| pool.gang_strategy == Strategy::Colocate);
         let is_colocate = |strategy: &str| strategy.trim().eq_ignore_ascii_case(Strategy::Colocate.into());
-        let asked = batch.pod.annotation(keys::STRATEGY).map_or(batch.workload.gang && by_pool, is_colocate);
+        let asked = batch.pod.annotation(keys::STRATEGY).map_or(batch.workload.is_gang() && by_pool, is_colocate);
         let belongs_together = asked || Record::of(batch.pod).is_some_and(|record| is_colocate(&record.strategy));
         let Some(zone) = batch.zone().filter(|zone| belongs_together && is_zone(zone)) else { return };
         let gang = self.0.entry(batch.workload.run).or_insert_with(|| SplitGang {

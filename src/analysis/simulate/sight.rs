@@ -110,9 +110,7 @@ impl Webhook<'_> {
 /// What a review leaves in the view, where its write of the Lease succeeds.
 fn note_choice(view: &mut View, decision: &Decision<'_>, namespace: &str, now: Timestamp) {
     if let Some(LeaseRequest { run, home: Some(home), .. }) = &decision.lease {
-        let new = HomeLease { run: *run, namespace: namespace.into(), ..HomeLease::default() };
-        let mut lease = view.leases.get(*run).cloned().unwrap_or(new);
-        lease.homes.push(home.clone());
+        let lease = HomeLease::with_home(view.leases.get(*run), *run, namespace, home.clone());
         view.apply(Event::Lease(lease), now);
     }
     decision.assumption.iter().for_each(|assumption| view.assume(assumption.clone(), now));

@@ -58,7 +58,7 @@ impl Visit<'_> {
                 let review = json!({"spec": {"user": user, "groups": groups, "resourceAttributes": what}});
                 match self.connection.send("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", Some(&review))
                 {
-                    Err(error) if error.code() == Some(403) => return Ok(None),
+                    Err(error) if error.is_forbidden() => return Ok(None),
                     other => denied
                         .extend((other?.object["status"]["allowed"] != true).then(|| format!("{verb} {resource}"))),
                 }

@@ -99,7 +99,7 @@ pub fn namespace(connection: &Connection, name: &str) -> Result<Option<Value>, E
         return Ok(None);
     }
     match connection.get(&format!("/api/v1/namespaces/{name}")) {
-        Err(error) if error.code() == Some(403) => {
+        Err(error) if error.is_forbidden() => {
             output::warn(&format!(
                 "you may not read the namespace {name}, so its flag and pool are not taken into account"
             ));

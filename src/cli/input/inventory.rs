@@ -27,12 +27,12 @@ pub fn from_files(paths: &[PathBuf]) -> Result<Inventory, Error> {
 pub fn from_cluster(connection: &Connection, namespace: Option<&str>) -> Result<Inventory, Error> {
     let mut inventory = Inventory::default();
     let mut sink = |object: Object<'_>| Ok(inventory.add(object).map(drop)?);
-    let unfinished = ListParams::default().fields("status.phase!=Succeeded,status.phase!=Failed");
+    let unfinished = ListParams::default().fields(cluster::UNFINISHED);
     // Pods before nodes, so that a node that is new by then is known.
     connection.list(&cluster::path("/api/v1", namespace, "pods"), unfinished, &mut sink)?;
     connection.list("/api/v1/nodes", ListParams::default(), &mut sink)?;
     match connection.list("/api/v1/namespaces", ListParams::default(), &mut sink) {
-        Err(error) if error.code() == Some(403) => {
+        Err(error) if error.is_forbidden() => {
             output::warn("you may not list namespaces, so their flags and pools are not taken into account");
         }
         other => other?,

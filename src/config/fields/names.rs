@@ -5,15 +5,11 @@ use serde_json::json;
 use crate::config::format::{DOMAIN, Format, NAME, name, pattern, same_word, text};
 use crate::config::model::{BalanceBy, UNPOOLED};
 use crate::model::labels::syntax;
-
-/// By Kubernetes' definition: it has a domain, and that is not Kubernetes' own.
-fn is_extended(resource: &str) -> bool {
-    resource.contains('/') && !resource.contains("kubernetes.io/") && syntax::check_key(resource).is_ok()
-}
+use crate::model::resources::is_extended;
 
 pub fn extended_resource() -> Format<String> {
     text().with_schema(pattern(&format!("{DOMAIN}/{NAME}"))).and_then(|reader, node, resource| {
-        if is_extended(&resource) {
+        if is_extended(&resource) && syntax::check_key(&resource).is_ok() {
             return Some(resource);
         }
         let help = "write it as in a container's resources, with its domain: example.com/device";

@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 use super::error::Error;
 use crate::manifest::objects::into_text;
-
-const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+use crate::model::labels::keys::COMPLETION_INDEX;
 
 /// A pod, and how many of it run at once.
 pub type Pods = (Value, u64);

@@ -111,6 +111,11 @@ impl<'a> Requirements<'a> {
         self.0.entry(keys::canonical(key)).or_default().narrow(operator, values);
     }
 
+    /// The values that the key is held to. Empty where no rule lists any.
+    pub fn listed(&self, key: &str) -> Vec<&'a str> {
+        self.get(key).and_then(ValueSet::listed).into_iter().flatten().collect()
+    }
+
     pub fn add(&mut self, rule: &'a Requirement<'a>) {
         self.narrow(&rule.key, rule.operator, rule.values.iter().map(Text::as_str));
     }

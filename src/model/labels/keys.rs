@@ -37,6 +37,9 @@ pub const ZONE_NAME_KEYS: [&str; 5] = [
 /// A zone key whose values (`usw2-az1`) cannot be matched with names without asking the cloud.
 pub const ZONE_ID: &str = "topology.k8s.aws/zone-id";
 
+/// An annotation of the pods of an Indexed Job.
+pub const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+
 pub const NODE_POOL: &str = "karpenter.sh/nodepool";
 pub const POOL_KEYS: [&str; 4] =
     [NODE_POOL, "eks.amazonaws.com/nodegroup", "cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool"];

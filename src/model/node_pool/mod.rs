@@ -9,7 +9,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
-pub use self::provider::NODE_POOL;
 use self::provider::Provider;
 use crate::model::labels::{Operator, Requirement, Requirements, keys};
 
@@ -73,7 +72,7 @@ impl From<Manifest> for NodePool {
         let template = spec.template.unwrap_or_default();
         let Manifest { requirements, node_class_ref, .. } = *template.spec.unwrap_or_default();
         let min_values = requirements.iter().filter_map(|rule| Some((rule.key.clone(), rule.min_values?))).collect();
-        let labels = template.metadata.labels.into_iter().chain([(NODE_POOL.into(), name.clone())]);
+        let labels = template.metadata.labels.into_iter().chain([(keys::NODE_POOL.into(), name.clone())]);
         let labels = labels.map(|(key, value)| Requirement::new(key, Operator::In, [value]));
         Self {
             name,
@@ -105,10 +104,7 @@ impl NodePool {
     }
 
     pub fn listed(&self, key: &str) -> Vec<&str> {
-        Requirements::from_iter(&self.rules)
-            .get(key)
-            .and_then(|values| Some(values.listed()?.collect()))
-            .unwrap_or_default()
+        Requirements::from_iter(&self.rules).listed(key)
     }
 
     /// The label that keeps it from launching any node that meets `wanted`.

@@ -2,12 +2,11 @@
 
 use crate::model::labels::keys;
 
-pub const NODE_POOL: &str = "karpenter.sh/nodepool";
 /// The API group of each provider's node class, which is also the domain of its labels. The second is EKS Auto Mode.
 pub const EC2_GROUPS: [&str; 2] = ["karpenter.k8s.aws", "eks.amazonaws.com"];
 
 const CORE: &[&str] = &[
-    NODE_POOL,
+    keys::NODE_POOL,
     keys::INSTANCE_TYPE,
     keys::ARCH,
     keys::OS,

@@ -83,7 +83,7 @@ fn knows_each_framework_and_puts_users_rules_first() {
     ];
     for (changes, name, gang) in table {
         with_decision(&config, &job_pod(changes), &Namespace::PLAIN, |decision, _| {
-            assert_eq!(decision.workload.map(|workload| (workload.name(), workload.gang)), Some((name, gang)));
+            assert_eq!(decision.workload.map(|workload| (workload.name(), workload.is_gang())), Some((name, gang)));
         });
     }
 }
@@ -93,8 +93,10 @@ fn takes_a_declared_group_or_a_mesh_for_a_gang_unless_ones_own_rule_says_no() {
     let (built_in, own) = (config(&[]), config(&[("system", "workloads: [{name: mine, owner: Job.batch}]")]));
     let workload = |config, changes: &Value, job: &str| {
         let pod = with(job_pod(labelled(json!({"batch.kubernetes.io/controller-uid": job}))), changes.clone());
-        with_decision(config, &pod, &Namespace::PLAIN, |decision, _| decision.workload.map(|own| (own.gang, own.run)))
-            .unwrap()
+        with_decision(config, &pod, &Namespace::PLAIN, |decision, _| {
+            decision.workload.map(|own| (own.is_gang(), own.run))
+        })
+        .unwrap()
     };
     let groups = [
         labelled(json!({"scheduling.x-k8s.io/pod-group": "g"})),

@@ -15,7 +15,7 @@ use tracing::warn;
 use super::{Error, call};
 use crate::live::{Cluster, LeaseOutcome, Live};
 use crate::placement::LeaseRequest;
-use crate::view::{Event, HomeLease, Kind};
+use crate::view::{Event, HomeLease, Kind, Leases};
 
 /// Callers are not authenticated, and each Lease is an object in etcd.
 const MAX_LEASES: usize = 5_000;
@@ -109,11 +109,9 @@ impl Homes {
         let LeaseRequest { run, home, homes_seen } = request;
         let (held, is_full) = {
             let leases = &cluster.view().leases;
-            let of_namespace = leases.iter().filter(|lease| &*lease.namespace == namespace);
-            (
-                leases.get(run).cloned(),
-                leases.iter().len() >= MAX_LEASES || of_namespace.count() >= MAX_LEASES_PER_NAMESPACE,
-            )
+            let held = leases.get(run).cloned();
+            let is_full = home.is_some() && held.is_none() && !has_room(leases, namespace);
+            (held, is_full)
         };
         if held.as_ref().map_or(0, |lease| lease.homes.len()) != homes_seen {
             return Ok(true);
@@ -121,13 +119,11 @@ impl Homes {
 
         let (name, mut has_news) = (HomeLease::name_of(run), false);
         if let Some(home) = home {
-            if is_full && held.is_none() || !self.limits.lock().writes.take() {
+            if is_full || !self.limits.lock().writes.take() {
                 // Another replica may have had room to write it.
                 cluster.count_lease_call(LeaseOutcome::Capped);
             } else {
-                let mut lease =
-                    held.clone().unwrap_or(HomeLease { run, namespace: namespace.into(), ..HomeLease::default() });
-                lease.homes.push(home);
+                let lease = HomeLease::with_home(held.as_ref(), run, namespace, home);
                 let (written, outcome) = match held {
                     Some(_) => (
                         self.api.replace(&name, &PostParams::default(), &lease.to_object()).await,
@@ -203,6 +199,11 @@ impl Homes {
         }
         Ok(())
     }
+}
+
+fn has_room(leases: &Leases, namespace: &str) -> bool {
+    let of_namespace = leases.iter().filter(|lease| &*lease.namespace == namespace);
+    leases.iter().len() < MAX_LEASES && of_namespace.count() < MAX_LEASES_PER_NAMESPACE
 }
 
 /// None while the view is blind, so that the time starts over when it sees again.

@@ -20,6 +20,9 @@ use hyper::{Request, Response};
 use kube::client::Body;
 use kube::core::response::{Status, StatusDetails};
 
+/// A field selector for pods.
+pub const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
+
 /// kube sets no read timeout, so a call to an API server that has gone silent would never end.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_RETRY: Duration = Duration::from_secs(15);

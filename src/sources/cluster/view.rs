@@ -11,8 +11,8 @@ use kube::api::ListParams;
 use tracing::{info, warn};
 
 use super::list::Collection;
-use super::path;
 use super::watch::{self, Watch};
+use super::{UNFINISHED, path};
 use crate::live::{Cluster, Live};
 use crate::placement::events;
 use crate::view::{Blindness, Event, HomeLease, Key, Kind};
@@ -24,7 +24,7 @@ pub fn collection(kind: Kind, namespace: &str) -> (&'static str, Collection) {
     match kind {
         Kind::Node => core("nodes", all),
         // A pod that finishes then comes as a deletion.
-        Kind::Pod => core("pods", all.fields("status.phase!=Succeeded,status.phase!=Failed")),
+        Kind::Pod => core("pods", all.fields(UNFINISHED)),
         Kind::Claim => core("persistentvolumeclaims", all),
         Kind::Volume => core("persistentvolumes", all),
         Kind::Lease => {
