@@ -34,7 +34,9 @@ pub fn judge(census: &Census, settings: &AutoCordon, overruled: &Overruled, now:
     let mut zones: BTreeMap<_, Ballots<'_>> = census.nodes().map(|(zone, ..)| (zone, Ballots::default())).collect();
     let (zones_for, mut has_choice) = (census.zones_for(), HashMap::default());
     let after = settings.after.as_secs();
-    for pod in census.pods().chain(census.departed()) {
+    for pod in census.pods().chain(
+        census.departed().map(|(pod, _)| pod).filter(|pod| pod.phase != Phase::Starting { has_sandbox: Some(false) }),
+    ) {
         let age = now.as_second() - pod.bound;
         let is_bad = match pod.phase {
             Phase::Starting { has_sandbox: Some(false) } if age >= after => true,

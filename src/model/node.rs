@@ -21,6 +21,17 @@ const REGISTRATION: SignedDuration = SignedDuration::from_secs(2);
 /// What the node controller adds after `kubectl cordon`. The scheduler does not wait for it.
 const UNSCHEDULABLE: &str = "node.kubernetes.io/unschedulable";
 
+const REMOVAL_TAINTS: [&str; 6] = [
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+    "ToBeDeletedByClusterAutoscaler",
+    "node.cloudprovider.kubernetes.io/shutdown",
+    "node.kubernetes.io/out-of-service",
+    "cloud.google.com/impending-node-termination",
+];
+/// Known only from users' notes on AWS's zonal shift.
+const IMPAIRED_ZONE: &str = "eks-arc-zonal-shift/impaired-zone";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub name: String,
@@ -55,6 +66,22 @@ impl Node {
         self.label(keys::ZONE).filter(|zone| !zone.is_empty())
     }
 
+    /// By `kubectl cordon`.
+    pub fn is_unschedulable(&self) -> bool {
+        self.taints.iter().any(Taint::is_unschedulable)
+    }
+
+    /// Whether it is being removed. One that is cordoned and down was drained and then switched off.
+    pub fn is_leaving(&self) -> bool {
+        self.is_deleted
+            || self.taints.iter().any(Taint::is_for_removal)
+            || self.readiness == Readiness::NotReady && self.is_unschedulable()
+    }
+
+    pub fn is_in_impaired_zone(&self) -> bool {
+        self.taints.iter().any(|taint| &*taint.key == IMPAIRED_ZONE)
+    }
+
     /// As in kube-scheduler, a key means only itself: a node's `kubernetes.io/arch` does not meet a rule on the beta key.
     pub fn meets(&self, rule: &Requirement<'_>) -> bool {
         rule.matches(self.label(&rule.key))
@@ -82,9 +109,9 @@ impl Taint<'_> {
             || prefixes.iter().any(|prefix| self.key.starts_with(prefix))
     }
 
-    /// Whether an autoscaler marks a node with it that it is removing.
+    /// Whether it marks a node that an autoscaler is removing, or that the cloud has stopped or is taking back.
     pub fn is_for_removal(&self) -> bool {
-        ["karpenter.sh/disrupted", "karpenter.sh/disruption", "ToBeDeletedByClusterAutoscaler"].contains(&&*self.key)
+        REMOVAL_TAINTS.contains(&&*self.key) || self.key.starts_with("aws-node-termination-handler/")
     }
 }
 

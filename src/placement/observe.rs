@@ -29,7 +29,8 @@ pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: 
 
     let may_use = |name: &&str| node.is_some() || config.pool(name).is_some_and(|pool| pool.admits(&namespace_name));
     let pool = pod.label(keys::POOL).filter(may_use).map(Arc::from);
-    let has_vote = is_free && !is_drawn(config, &pod, record.as_ref());
+    // A pod on the host's network needs no address, so it starts in a full subnet too.
+    let has_vote = is_free && !pod.spec.host_network && !is_drawn(config, &pod, record.as_ref());
     let voter = has_vote
         .then(|| workload.map_or_else(|| pick::hash([&*namespace_name, workload::owner_or_name(&pod)]), |own| own.run));
 
@@ -107,7 +108,7 @@ fn is_drawn(config: &Snapshot, pod: &Pod<'_>, record: Option<&Record>) -> bool {
     let on_zones = |term: &Preferred<'_>| term.rules().iter().any(|rule| config.is_zone_key(&rule.key));
     pod.spec.preferred_terms().iter().enumerate().any(|(index, term)| on_zones(term) && !is_ours(index))
         || pod.spec.attraction_keys().any(|key| config.is_zone_key(key))
-        || pod.spec.claims().any(|claim| claim.is_some())
+        || pod.spec.has_claim()
 }
 
 /// Our cordons and our pin, which say nothing of where the pod could run.

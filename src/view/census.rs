@@ -14,6 +14,7 @@ pub struct Census {
     pods: Pods,
     unseen: HashSet<Key>,
     nodes: HashMap<Key, (Arc<str>, Arc<NodeInfo>)>,
+    shifted: HashSet<Arc<str>>,
 }
 
 impl View {
@@ -22,7 +23,9 @@ impl View {
             let zone = self.nodes.zones.get_index(slot.zone).filter(|zone| !zone.is_empty())?;
             Some((info.key, (zone.clone(), slot.node.clone()?)))
         });
-        Census { pods: self.pods.clone(), unseen: self.unseen.clone(), nodes: nodes.collect() }
+        let shifted = self.nodes.zones.iter().enumerate().filter(|(number, _)| self.nodes.is_shifted(*number));
+        let shifted = shifted.map(|(_, zone)| zone.clone()).collect();
+        Census { pods: self.pods.clone(), unseen: self.unseen.clone(), nodes: nodes.collect(), shifted }
     }
 }
 
@@ -32,14 +35,19 @@ impl Census {
         self.pods.iter().filter(|pod| !self.unseen.contains(&pod.key))
     }
 
-    /// The last pods that had started, and have gone.
-    pub fn departed(&self) -> impl Iterator<Item = &PodInfo> {
+    /// The last pods with a vote that have gone from their nodes, each as it last was, and the second at which it went.
+    pub fn departed(&self) -> impl Iterator<Item = (&PodInfo, i64)> {
         self.pods.departed()
     }
 
     /// The nodes that have a zone.
     pub fn nodes(&self) -> impl Iterator<Item = (&Arc<str>, NodeState, &Node)> {
         self.nodes.values().map(|(zone, info)| (zone, info.state, &info.node))
+    }
+
+    /// Whether it has three nodes or more and all are cordoned, or one has the taint of a zonal shift.
+    pub fn is_shifted(&self, zone: &str) -> bool {
+        self.shifted.contains(zone)
     }
 
     pub fn zone_of(&self, node: Key) -> Option<&Arc<str>> {

@@ -125,7 +125,7 @@ impl View {
             }
             Event::Gone(Kind::Pod, key) => {
                 if let Some(pod) = self.remove_pod(key) {
-                    self.pods.remember(pod);
+                    self.pods.remember(pod, self.now);
                 }
             }
             Event::Claim(claim) => self.volumes.set_claim(&claim),
@@ -219,7 +219,11 @@ impl View {
         if held.is_some_and(|held| **held == pod) {
             return;
         }
-        self.remove_pod(pod.key);
+        // Once a pod is being deleted or has failed, it no longer says whether it ever had a sandbox.
+        let is_ending = matches!(pod.phase, Phase::Starting { has_sandbox: None } | Phase::Finished);
+        if let Some(before) = self.remove_pod(pod.key).filter(|_| is_ending) {
+            self.pods.remember(before, self.now);
+        }
         self.names.share_with(&mut pod);
         let pod = Arc::new(pod);
         if pod.phase == Phase::Finished {

@@ -52,7 +52,7 @@ impl NodeInfo {
         labels.shrink_to_fit();
         node.labels = labels.into_iter().collect();
 
-        let is_leaving = node.is_deleted || node.taints.iter().any(Taint::is_for_removal);
+        let is_leaving = node.is_leaving();
         let is_new = node.readiness == Readiness::NotYet || node.taints.iter().any(Taint::is_for_arrival);
         let deadline = node.created.map(|created| created.as_second() + ARRIVAL_SECONDS);
         let arrives_by = deadline.filter(|deadline| is_new && !is_leaving && *deadline > now);
@@ -71,7 +71,7 @@ impl NodeInfo {
         node.labels.iter().filter(|(key, _)| *key != keys::HOSTNAME).for_each(|label| label.hash(&mut class));
         let host = node.label(keys::HOSTNAME).map(|host| super::key([host]));
         (&node.taints, host.is_some()).hash(&mut class);
-        let is_schedulable = !node.taints.iter().any(Taint::is_unschedulable);
+        let is_schedulable = !node.is_unschedulable();
         Self { key, node, state, is_schedulable, class: class.finish(), host, arrives_by, passing }
     }
 
@@ -90,11 +90,21 @@ pub struct Slot {
     by_pool: Vec<(Arc<str>, Resources)>,
 }
 
+/// What shows that the cloud has shifted work away from a zone.
+#[derive(Clone, Copy, Default)]
+struct CordonedNodes {
+    all: i64,
+    cordoned: i64,
+    impaired: i64,
+}
+
 pub struct Nodes {
     indices: HashMap<Key, usize>,
     slots: Vec<Slot>,
     free: Vec<usize>,
     pub zones: IndexSet<Arc<str>, RandomState>,
+    /// By the zone's number.
+    cordons: Vec<CordonedNodes>,
     /// The requests of bound pods, by pool and zone.
     loads: HashMap<(Arc<str>, usize), Resources>,
 }
@@ -102,7 +112,8 @@ pub struct Nodes {
 impl Default for Nodes {
     fn default() -> Self {
         let zones = IndexSet::from_iter([Arc::default()]);
-        Self { indices: HashMap::default(), slots: Vec::new(), free: Vec::new(), zones, loads: HashMap::default() }
+        let (indices, loads) = Default::default();
+        Self { indices, slots: Vec::new(), free: Vec::new(), zones, cordons: Vec::new(), loads }
     }
 }
 
@@ -127,6 +138,12 @@ impl Nodes {
     pub fn zone_of(&self, node: Key) -> Option<&Arc<str>> {
         let zone = self.slots.get(*self.indices.get(&node)?)?.zone;
         self.zones.get_index(zone).filter(|_| zone != NO_ZONE)
+    }
+
+    /// AWS's zonal shift cordons every node of a zone. With fewer than three, that is more likely a routine drain.
+    pub fn is_shifted(&self, zone: usize) -> bool {
+        let CordonedNodes { all, cordoned, impaired } = self.cordons.get(zone).copied().unwrap_or_default();
+        zone != NO_ZONE && (impaired > 0 || all >= 3 && cordoned == all)
     }
 
     pub fn load(&self, pool: &Arc<str>, zone: usize) -> Option<&Resources> {
@@ -163,6 +180,14 @@ impl Nodes {
         for (pool, requests) in &slot.by_pool {
             add_load(&mut self.loads, (pool.clone(), slot.zone), requests, -1);
             add_load(&mut self.loads, (pool.clone(), zone), requests, 1);
+        }
+        self.cordons.resize(self.zones.len(), CordonedNodes::default());
+        for (info, zone, sign) in [(slot.node.as_deref(), slot.zone, -1), (node.as_ref(), zone, 1)] {
+            if let (Some(info), Some(count)) = (info, self.cordons.get_mut(zone)) {
+                count.all += sign;
+                count.cordoned += sign * i64::from(!info.is_schedulable);
+                count.impaired += sign * i64::from(info.node.is_in_impaired_zone());
+            }
         }
         (slot.node, slot.zone) = (node.map(Arc::new), zone);
     }

@@ -8,13 +8,13 @@ use foldhash::HashMap;
 use super::{Key, Phase, PodInfo};
 
 const SHARDS: usize = 256;
-/// Short pods start and go within seconds, and that they started still speaks for their zone.
+/// Short pods start and go within seconds, and some owners delete a pod that is stuck. Both are evidence on their zone.
 const DEPARTED_PER_SHARD: usize = 32;
 
 #[derive(Clone, Default)]
 struct Shard {
     pods: HashMap<Key, Arc<PodInfo>>,
-    departed: VecDeque<Arc<PodInfo>>,
+    departed: VecDeque<(Arc<PodInfo>, i64)>,
 }
 
 #[derive(Clone)]
@@ -40,12 +40,12 @@ impl Pods {
         self.shard(key).pods.remove(&key)
     }
 
-    /// Keeps a pod that has gone for a while, if it had started and has a vote.
-    pub fn remember(&mut self, pod: Arc<PodInfo>) {
-        if pod.voter.is_some() && matches!(pod.phase, Phase::Running | Phase::Starting { has_sandbox: Some(true) }) {
+    /// Keeps a pod that has gone for a while, if it has a vote and the kubelet had reported on its sandbox.
+    pub fn remember(&mut self, pod: Arc<PodInfo>, now: i64) {
+        if pod.voter.is_some() && matches!(pod.phase, Phase::Running | Phase::Starting { has_sandbox: Some(_) }) {
             let departed = &mut self.shard(pod.key).departed;
             departed.truncate(DEPARTED_PER_SHARD - 1);
-            departed.push_front(pod);
+            departed.push_front((pod, now));
         }
     }
 
@@ -61,8 +61,8 @@ impl Pods {
         self.0.iter().flat_map(|shard| shard.pods.values()).map(|pod| &**pod)
     }
 
-    pub fn departed(&self) -> impl Iterator<Item = &PodInfo> {
-        self.0.iter().flat_map(|shard| &shard.departed).map(|pod| &**pod)
+    pub fn departed(&self) -> impl Iterator<Item = (&PodInfo, i64)> {
+        self.0.iter().flat_map(|shard| &shard.departed).map(|(pod, left)| (&**pod, *left))
     }
 
     fn shard(&mut self, key: Key) -> &mut Shard {

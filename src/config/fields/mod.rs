@@ -18,8 +18,8 @@ use self::node_rules::{instance_types, node_rules, preference};
 pub use self::spread::{GroupBy, SpreadRule};
 pub use self::workload::WorkloadRule;
 use super::format::{
-    boolean, choice, deadline, duration, integer, label_key, list, name, named, record, settings, some, switch, table,
-    text, unique,
+    boolean, choice, deadline, duration, duration_within, integer, label_key, list, name, named, record, settings,
+    some, switch, table, text, unique,
 };
 use super::model::{AutoCordonMode, BalanceBy, Firmness, Mode, Signal, Strategy, Strictness, TakeBack};
 use crate::model::labels::{Operator, Requirement, keys};
@@ -48,8 +48,13 @@ settings! {
         "balancing" => balancing: Firmness = choice::<Firmness>(), Firmness::Auto;
         /// What a zone's load is measured in: cpu, memory, pods or an extended resource. Default: cpu.
         "balanceBy" => balance_by: BalanceBy = balance_by(), BalanceBy::Cpu;
-        /// Whether a listed zone can get new nodes. Default: where Karpenter made the pool's nodes.
+        /// Whether the pool's zones can get new nodes. Default: where a Karpenter NodePool could launch one.
         "autoscaled" => autoscaled: Option<bool> = boolean().map(Some), None;
+        /// How many percentage points a zone's load may be above its share before new pods go to zones that must grow.
+        "maxImbalance" => max_imbalance: Option<u8> = integer(1..=100_u8).map(Some), None;
+        /// How long a pod may wait for the zone that was chosen for it. Default: 5m.
+        "patience" => patience: SignedDuration =
+            duration_within(SignedDuration::from_secs(30)..=SignedDuration::from_mins(30)), SignedDuration::from_mins(5);
         /// The size of a gang that does not state its own. Default: 16.
         "assumedGangSize" => assumed_gang_size: u32 = integer(1..=10_000_u32), 16;
         /// How firm zone rules are for a pod with a volume claim. Default: preferred.

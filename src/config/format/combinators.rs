@@ -95,11 +95,15 @@ pub fn deadline() -> Format<Option<Timestamp>> {
 }
 
 pub fn duration() -> Format<SignedDuration> {
+    duration_within(SignedDuration::from_secs(1)..=SignedDuration::from_hours(24))
+}
+
+pub fn duration_within(range: RangeInclusive<SignedDuration>) -> Format<SignedDuration> {
     let schema = json!({"type": "string", "pattern": r"^([0-9]+(\.[0-9]+)?(h|m|s|ms))+$"});
-    Format::new(schema, |reader, name, node| {
-        let range = SignedDuration::from_secs(1)..=SignedDuration::from_hours(24);
+    Format::new(schema, move |reader, name, node| {
         reader.text(node)?.trim().parse().ok().filter(|length| range.contains(length)).or_else(|| {
-            let help = "give a duration from 1s to 24h, with its unit: 90s, 5m or 1h30m";
+            let (least, most) = (range.start(), range.end());
+            let help = format!("give a duration from {least:#} to {most:#}, with its unit, such as 90s or 5m");
             reader.fail(node, format!("{name} cannot be {}", node.describe()), help)
         })
     })

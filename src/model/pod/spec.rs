@@ -26,6 +26,8 @@ pub struct Spec<'a> {
     pub scheduler_name: Text<'a>,
     pub subdomain: Text<'a>,
     #[serde(deserialize_with = "or_default")]
+    pub host_network: bool,
+    #[serde(deserialize_with = "or_default")]
     os: Named<'a>,
     /// Kubernetes 1.35 has the first, and later releases the second.
     workload_ref: Option<GroupRef<'a>>,
