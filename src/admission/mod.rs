@@ -14,7 +14,7 @@ mod trim;
 mod turns;
 mod validate;
 
-pub use mutate::mutate;
+pub use mutate::{Answer, mutate};
 pub use request::{Error, Request, ReviewText};
 pub use summary::Summary;
 pub use turns::Turns;

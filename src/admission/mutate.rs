@@ -3,30 +3,42 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use json_patch::Patch;
+use parking_lot::Mutex;
 
 use super::response::Response;
 use super::{Request, Summary, size};
 use crate::config::Snapshot;
 use crate::placement::{Context, Decision, LeaseRequest, Note, Skip, Submission};
-use crate::view::Blindness;
+use crate::view::{Blindness, View};
 
-/// The response's JSON. `observe` sees the decision that it carries.
-///
-/// With the cluster view, it may instead ask for the run's Lease, and must then be called again. It does not ask for a
-/// dry run, or once the context says that asking has failed.
-pub fn mutate(
+/// The answer to one review, before it is sent.
+pub struct Answer<'a> {
+    request: &'a Request<'a>,
+    pub decision: Decision<'a>,
+    patch: Option<Vec<u8>>,
+}
+
+/// Decides on the pod, counts it in the view, and gives the answer to `finish`.
+pub fn mutate<T>(
     config: &Snapshot,
+    view: Option<&Mutex<View>>,
     request: &Request<'_>,
     context: Context<'_>,
-    observe: impl FnOnce(&Decision<'_>, &Summary<'_>),
-) -> Result<Vec<u8>, LeaseRequest> {
-    // Nothing that these closures touch is left half changed: they only read, fill caches, and take a turn.
+    finish: impl FnOnce(&Answer<'_>) -> T,
+) -> T {
     let submission = request.pod.as_ref().map_err(|why| *why).and_then(|pod| {
         catch_unwind(AssertUnwindSafe(|| Submission::new(config, pod, context))).map_err(|_| Skip::Panic)
     });
+
+    // One lock covers deciding and assuming, so that two reviews on two threads cannot be given the same room.
+    let mut view = view.map(Mutex::lock);
+    if let Some(view) = &mut view {
+        view.advance(context.now);
+    }
     let decided = submission.as_ref().map_err(|why| *why).and_then(|submission| {
+        // Nothing that this touches is left half changed: it only reads, fills caches, and takes a turn.
         let attempt = catch_unwind(AssertUnwindSafe(|| {
-            let decision = submission.decide(config, context);
+            let decision = submission.decide(config, view.as_deref(), context);
             let patch = Some(decision.patch(submission.pod())).filter(|patch| !patch.is_empty());
             (patch.as_ref().and_then(to_json), decision)
         }));
@@ -35,30 +47,36 @@ pub fn mutate(
         if overflows { Err(Skip::TooLarge) } else { Ok((patch, decision)) }
     });
     let (patch, mut decision) = decided.unwrap_or_else(|why| (None, Decision::skipped(why)));
-
-    if let Some(view) = context.view.filter(|_| !request.dry_run) {
-        // Also for a home that is only proposed, so that the gangs which arrive during the call see it.
-        if let Some(assumption) = decision.assumption.take() {
-            view.lock().assume(assumption, context.now);
-        }
-        if let Some(lease) = decision.lease.take() {
-            return Err(lease);
-        }
+    // Also for a home that is only proposed, so that the gangs which arrive during the Lease's call see it.
+    if let (Some(view), Some(assumption), false) = (&mut view, decision.assumption.take(), request.dry_run) {
+        view.assume(assumption, context.now);
     }
-    let summary = Summary::of(config, &decision);
-    observe(&decision, &summary);
-    // Only a dry run is warned of these. They are how `doctor` learns that this replica's view is blind.
-    let of_the_view =
-        decision.notes.iter().filter(|note| request.dry_run && Blindness::ALL.map(Note::from).contains(note));
-    let response = Response {
-        uid: &request.uid,
-        allowed: true,
-        status: None,
-        warnings: decision.warnings().chain(of_the_view).map(ToString::to_string).collect(),
-        audit_annotations: Some(&summary),
-        patch: patch.as_deref(),
-    };
-    Ok(response.to_json())
+    drop(view);
+
+    finish(&Answer { request, decision, patch })
+}
+
+impl Answer<'_> {
+    /// What to do about the run's Lease, after which the pod must be decided again. A dry run asks for nothing.
+    pub fn lease(&self) -> Option<&LeaseRequest> {
+        if self.request.dry_run { None } else { self.decision.lease() }
+    }
+
+    pub fn to_json(&self, summary: &Summary<'_>) -> Vec<u8> {
+        let Self { request, decision, patch } = self;
+        // Only a dry run is warned of these. They are how `doctor` learns that this replica's view is blind.
+        let of_the_view =
+            decision.notes.iter().filter(|note| request.dry_run && Blindness::ALL.map(Note::from).contains(note));
+        let response = Response {
+            uid: &request.uid,
+            allowed: true,
+            status: None,
+            warnings: decision.warnings().chain(of_the_view).map(ToString::to_string).collect(),
+            audit_annotations: Some(summary),
+            patch: patch.as_deref(),
+        };
+        response.to_json()
+    }
 }
 
 fn to_json(patch: &Patch) -> Option<Vec<u8>> {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::admission::{self, Request, ReviewText, Turns};
+use crate::admission::{self, Request, ReviewText, Summary, Turns};
 use crate::config::{Config, manifests};
 use crate::placement::Context;
 
@@ -42,7 +42,8 @@ impl Reviewer {
             turn: &|pool| self.turns.next(snapshot, pool, request.dry_run),
             ..Context::new(&request.namespace, self.config.namespace(&request.namespace), now)
         };
-        admission::mutate(snapshot, &request, context, |_, _| {})
-            .map_err(|_| Error("it has no cluster to keep a Lease in".into()))
+        Ok(admission::mutate(snapshot, None, &request, context, |answer| {
+            answer.to_json(&Summary::of(snapshot, &answer.decision))
+        }))
     }
 }

@@ -31,9 +31,9 @@ impl<'a> Summary<'a> {
         Self {
             outcome: decision.outcome.into(),
             reason: decision.reason(),
-            workload: decision.workload.map(|workload| workload.name()),
-            pool: decision.pool.map(|pool| pool.name),
-            strategy: decision.strategy.as_ref().map(|choice| choice.applied.into()),
+            workload: decision.selection.workload.map(|workload| workload.name()),
+            pool: decision.selection.pool.map(|pool| pool.name),
+            strategy: decision.placement.as_ref().map(|placement| placement.choice.applied.into()),
             zone: decision.zone().map(|zone| clip(zone, 63)),
             notes: (!codes.is_empty()).then(|| codes.join(",")),
             revision: &config.revision,

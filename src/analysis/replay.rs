@@ -22,7 +22,7 @@ pub struct Replay<'a> {
 
 pub fn replay<'a>(config: &'a Config, pod: &'a Pod<'a>, namespace: &'a str, now: Timestamp) -> Replay<'a> {
     let context = Context::new(namespace, config.namespace(namespace), now);
-    Replay { config, pod, namespace, decision: decide(&config.snapshot, pod, context) }
+    Replay { config, pod, namespace, decision: decide(&config.snapshot, None, pod, context) }
 }
 
 /// A stored pod as its author wrote it: without its node, its status, and what zonespread added.
@@ -74,18 +74,20 @@ pub enum Outdated {
 impl<'a> Replay<'a> {
     /// `None` for a pod that is not batch work. The decision may have stopped before it asked.
     pub fn workload(&self) -> Option<Workload<'a>> {
-        let workload = self.decision.workload.or_else(|| workload_of(&self.config.snapshot, self.pod, self.namespace));
+        let workload =
+            self.decision.selection.workload.or_else(|| workload_of(&self.config.snapshot, self.pod, self.namespace));
         workload.filter(|_| !self.pod.metadata.is_owned_by("DaemonSet"))
     }
 
     pub fn pool(&self) -> PoolChoice<'a> {
         self.decision
+            .selection
             .pool
             .unwrap_or_else(|| pool_of(&self.config.snapshot, self.pod, self.config.namespace(self.namespace)))
     }
 
     pub fn is_follower(&self) -> bool {
-        matches!(self.decision.follows, Some(Skip::PodAffinity | Skip::NamesNodes))
+        matches!(self.decision.selection.follows, Some(Skip::PodAffinity | Skip::NamesNodes))
     }
 
     /// The pool whose mode, zones and cordons count for the pod.
@@ -113,13 +115,13 @@ impl<'a> Replay<'a> {
         let is_cordoned = |zone: &str| self.config.snapshot.cordons.iter().any(|cordon| cordon.zone == zone);
         let came = after.difference(&before).filter(|zone| is_cordoned(zone));
         // A pod that would get nothing now has lost its cordons with all the rest.
-        let went = before.difference(&after).filter(|_| self.decision.strategy.is_some());
+        let went = before.difference(&after).filter(|_| self.decision.placement.is_some());
         let mut causes: Vec<_> = (came.map(|zone| Outdated::CordonCame((*zone).into())))
             .chain(went.map(|zone| Outdated::CordonWent((*zone).into())))
             .collect();
-        let had_sight = Record::of(stored).and_then(|record| record.stamp?.admission).is_some();
-        let is_same = if had_sight || self.decision.survey.is_some() {
-            self.has_same_rules(&self.apart_from_sight(&stored.spec), &self.apart_from_sight(&fresh.spec))
+        let had_view = Record::of(stored).and_then(|record| record.stamp?.admission).is_some();
+        let is_same = if had_view || self.decision.capacity().is_some() {
+            self.has_same_rules(&self.apart_from_view(&stored.spec), &self.apart_from_view(&fresh.spec))
         } else {
             self.has_same_rules(&stored.spec, &fresh.spec)
         };
@@ -131,18 +133,18 @@ impl<'a> Replay<'a> {
 
     /// Whether `fresh`, which this decision patched, has other rules than `stored` by more than the luck of the draw.
     pub fn changes(&self, stored: &Pod<'_>, fresh: &Pod<'_>) -> bool {
-        let applied = self.decision.strategy.as_ref().map(|choice| <&str>::from(choice.applied));
+        let applied = self.decision.placement.as_ref().map(|placement| <&str>::from(placement.choice.applied));
         let was_alike = |record: Record| {
             Some(&*record.strategy) == applied && record.stamp.is_some_and(|stamp| stamp.admission.is_some())
         };
-        if self.decision.survey.is_some() && Record::of(stored).is_some_and(was_alike) {
+        if self.decision.capacity().is_some() && Record::of(stored).is_some_and(was_alike) {
             return !self.outdates(stored).is_empty();
         }
         !self.has_same_rules(&stored.spec, &fresh.spec)
     }
 
     /// Without what the cluster view has a say in, and which so changes with the cluster and not with the config.
-    fn apart_from_sight<'s>(&self, spec: &Spec<'s>) -> Spec<'s> {
+    fn apart_from_view<'s>(&self, spec: &Spec<'s>) -> Spec<'s> {
         let on_zones = |rule: &Requirement<'_>| self.config.snapshot.is_zone_key(&rule.key);
         let (mut spec, has_claim) = (spec.clone(), spec.has_claim());
         spec.spread.clear();
@@ -183,11 +185,11 @@ impl<'a> Replay<'a> {
 
     /// Whether the rule names one zone, which this pod might as well have been given.
     fn is_in_turn(&self, rule: &Requirement<'_>) -> bool {
-        let Decision { strategy, zones, pool, .. } = &self.decision;
+        let Some(placement) = &self.decision.placement else { return false };
         let ([zone], Operator::In, keys::ZONE) = (&rule.values[..], rule.operator, &*rule.key) else { return false };
-        strategy.as_ref().is_some_and(|choice| matches!(choice.applied, Strategy::Rotate | Strategy::Balance))
-            && zones.iter().flatten().any(|known| known.as_str() == &**zone)
-            && pool.and_then(|pool| pool.rules).is_some_and(|pool| pool.zone_weight(zone) > 0)
+        matches!(placement.choice.applied, Strategy::Rotate | Strategy::Balance)
+            && placement.zones.iter().flatten().any(|known| known.as_str() == &**zone)
+            && self.decision.selection.pool.and_then(|pool| pool.rules).is_some_and(|pool| pool.zone_weight(zone) > 0)
     }
 }
 

@@ -31,13 +31,6 @@ impl<'a> Additions<'a> {
         }
     }
 
-    pub(super) fn tolerate(&mut self, pod: &Pod<'_>, toleration: &'a Toleration<'a>) {
-        let is_there = pod.spec.tolerations.iter().any(|own| own.same_as(toleration));
-        if !is_there && !self.tolerations.iter().any(|added| added.same_as(toleration)) {
-            self.tolerations.push(toleration);
-        }
-    }
-
     pub fn is_empty(&self) -> bool {
         self.required.is_empty()
             && self.preferred.is_empty()

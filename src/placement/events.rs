@@ -27,7 +27,7 @@ pub fn read<N: Deref<Target = Namespace>>(
 ) -> serde_json::Result<Option<Event>> {
     Ok(Some(match kind {
         Kind::Node => Event::Node(serde_json::from_str(json)?),
-        Kind::Claim => Event::Claim(serde_json::from_str(json)?),
+        Kind::VolumeClaim => Event::VolumeClaim(serde_json::from_str(json)?),
         Kind::Volume => Event::Volume(serde_json::from_str(json)?),
         Kind::Lease => {
             return Ok(HomeLease::read(&serde_json::from_str::<Object<ObjectMeta>>(json)?.metadata).map(Event::Lease));
@@ -54,7 +54,7 @@ pub fn key_of(kind: Kind, json: &str) -> Option<Key> {
     match kind {
         Kind::Node | Kind::Volume => Some(view::key([&*name])),
         Kind::Pod => Some(view::key([&*uid])),
-        Kind::Claim => Some(view::key([&*namespace, &*name])),
+        Kind::VolumeClaim => Some(view::key([&*namespace, &*name])),
         Kind::Lease => HomeLease::run_of(&name),
     }
 }

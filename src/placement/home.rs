@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::balance::{self, Need};
 use super::reason::Basis;
+use super::strategy::Chosen;
 use super::subject::Subject;
-use super::terms::Terms;
 use super::zones::Zones;
 use super::{Note, pick, workload};
 use crate::model::text::Text;
-use crate::view::{MAX_HOMES, View};
+use crate::view::{Capacity, MAX_HOMES, View};
 
-/// What a review must do about its run's Lease before the home is settled.
+/// What a review must do about its run's Lease before the home is final.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LeaseRequest {
     pub run: u64,
@@ -21,28 +21,10 @@ pub struct LeaseRequest {
     pub homes_seen: usize,
 }
 
+#[derive(Default)]
 pub(super) struct Home<'a> {
-    pub zone: Text<'a>,
-    pub basis: Basis,
-    /// Another home of the run may be the one with nodes for this pod, and nothing shows which.
-    pub is_a_guess: bool,
-}
-
-/// The home, if there is one, and what must be done about the Lease before that is final.
-pub(super) type Choice<'a> = (Option<Home<'a>>, Option<LeaseRequest>);
-
-/// For a blind decision, where no zones are listed to hash among. The gang's other pods may have been given a home.
-pub(super) fn of_lease<'a>(subject: Subject<'a>, view: &View, zones: &Zones<'a>, terms: &Terms<'a>) -> Choice<'a> {
-    let mut homes = view.leases.get(subject.workload.run).into_iter().flat_map(|lease| &lease.homes);
-    let zone = homes.find(|zone| terms.reaches(zone) && !zones.avoided.contains(&&***zone));
-    let home = zone.map(|zone| Home { zone: Text::Shared(zone.clone()), basis: Basis::Lease, is_a_guess: true });
-    (home, read(subject, view))
-}
-
-/// A synced watch would have shown the Lease.
-fn read(Subject { workload, context, .. }: Subject<'_>, view: &View) -> Option<LeaseRequest> {
-    let may_exist = view.leases.get(workload.run).is_none() && !context.lease_failed && view.blindness().is_some();
-    may_exist.then_some(LeaseRequest { run: workload.run, home: None, homes_seen: 0 })
+    pub chosen: Option<Chosen<'a>>,
+    pub lease: Option<LeaseRequest>,
 }
 
 pub(super) fn choose<'a>(
@@ -51,52 +33,88 @@ pub(super) fn choose<'a>(
     zones: &Zones<'a>,
     weighted: &[(&str, u8)],
     notes: &mut Vec<Note<'a>>,
-) -> Choice<'a> {
-    let (run, has_failed) = (subject.workload.run, subject.context.lease_failed);
-    // A home that a run has stays, even if the zone has since been given no weight.
-    let allowed = |zone: &str, basis| {
-        let zone = zones.known.iter().flatten().find(|known| known.as_str() == zone)?.clone();
-        Some(Home { zone, basis, is_a_guess: false })
-    };
-    let hashed = || allowed(pick::home(run, weighted)?, Basis::Hash);
-    let Some(view) = view else { return (hashed(), None) };
+) -> Home<'a> {
+    let Some(view) = view else { return Home { chosen: by_hash(subject, zones, weighted), lease: None } };
     // For every pod, since the answer to the first comes from a second decision, which finds the Lease.
     notes.extend(workload::stated_size(subject.pod).map_while(Result::err).map(Note::InvalidGangSize));
-
-    let homes = view.leases.get(run).map_or(&[][..], |lease| &lease.homes);
-    let leased = homes.iter().find_map(|zone| allowed(zone, Basis::Lease));
-    let of_pods = |with_unseen| {
-        let mut owners = subject.pod.metadata.owner_references.iter().filter(|owner| &*owner.kind == "Pod");
-        (view.zones_of_run(run, with_unseen).into_iter().find_map(|zone| allowed(zone, Basis::MostPods)))
-            .or_else(|| owners.find_map(|owner| allowed(view.zone_of_pod(&owner.uid)?, Basis::Owner)))
-    };
-    let Some(survey) = &zones.survey else {
-        let home = leased.map(|home| Home { is_a_guess: homes.len() > 1, ..home });
-        let home = home.or_else(|| view.blindness().is_none().then(|| of_pods(false))?);
-        return (home.or_else(hashed), read(subject, view));
-    };
-    let may_write = !has_failed && homes.len() < MAX_HOMES;
-    let write = |home: &Home<'_>| LeaseRequest { run, home: Some(home.zone.as_str().into()), homes_seen: homes.len() };
-    if let Some(home) = view.zone_of_runs_volume(run).and_then(|zone| allowed(zone, Basis::Volume)) {
-        // For a replica that cannot see the volume.
-        let request = (may_write && homes.is_empty()).then(|| write(&home));
-        return (Some(home), request);
+    match &zones.capacity {
+        Some(capacity) => by_capacity(subject, view, zones, capacity, weighted, notes),
+        None => blind(subject, view, zones, weighted),
     }
-    if leased.is_some() {
-        return (leased, None);
-    }
+}
 
-    // What this replica has only proposed counts for nothing where no Lease will bear it out.
-    let found = of_pods(may_write);
+/// The first of: the run's volume, its Lease, its pods, the pod's owner, and the least loaded zone that holds the gang.
+fn by_capacity<'a>(
+    subject: Subject<'a>,
+    view: &View,
+    zones: &Zones<'a>,
+    capacity: &Capacity,
+    weighted: &[(&str, u8)],
+    notes: &mut Vec<Note<'a>>,
+) -> Home<'a> {
+    let run = subject.workload.run;
+    let homes_seen = view.leases.homes(run).len();
+    let may_write = !subject.context.lease_failed && homes_seen < MAX_HOMES;
+    let write = |home: &Chosen<'_>| LeaseRequest { run, home: Some(home.zone.as_str().into()), homes_seen };
+
+    if let Some(home) = view.zone_of_runs_volume(run).and_then(|zone| Chosen::among(zones, zone, Basis::Volume)) {
+        // The Lease is for a replica that cannot see the volume.
+        return Home { lease: (may_write && homes_seen == 0).then(|| write(&home)), chosen: Some(home) };
+    }
+    if let Some(home) = by_lease(subject, view, zones) {
+        return Home { chosen: Some(home), lease: None };
+    }
     if !may_write {
         notes.push(Note::NoLease);
-        return (found.or_else(hashed), None);
+        // Without a Lease, ignore our own assumed pods: other replicas cannot see them.
+        let chosen = by_pods(subject, view, zones, false).or_else(|| by_hash(subject, zones, weighted));
+        return Home { chosen, lease: None };
     }
-    let home = found.or_else(|| {
+    let chosen = by_pods(subject, view, zones, true).or_else(|| {
         let size = workload::gang_size(subject.pod, subject.pool);
-        let (offer, basis) = balance::least_loaded(subject, survey, weighted, Need::Gang { size })?;
-        allowed(&offer.zone, basis)
+        let (own, basis) = balance::least_loaded(subject, capacity, weighted, Need::Gang { size })?;
+        Chosen::among(zones, &own.zone, basis)
     });
-    let request = home.as_ref().map(write);
-    (home, request)
+    Home { lease: chosen.as_ref().map(write), chosen }
+}
+
+/// A blind decision follows a Lease, and writes none.
+fn blind<'a>(subject: Subject<'a>, view: &View, zones: &Zones<'a>, weighted: &[(&str, u8)]) -> Home<'a> {
+    let is_a_guess = view.leases.homes(subject.workload.run).len() > 1;
+    let chosen = (by_lease(subject, view, zones).map(|home| Chosen { is_a_guess, ..home }))
+        .or_else(|| if view.blindness().is_none() { by_pods(subject, view, zones, false) } else { None })
+        .or_else(|| by_hash(subject, zones, weighted));
+    Home { chosen, lease: read_if_missing(subject, view) }
+}
+
+/// For a blind decision with no zones to hash among. The gang's other pods may have been given a home.
+pub(super) fn of_lease<'a>(subject: Subject<'a>, view: &View, zones: &Zones<'a>) -> Home<'a> {
+    let is_open = |zone: &&Arc<str>| zones.required.reaches(zone) && !zones.avoided().any(|other| *other == ***zone);
+    let zone = view.leases.homes(subject.workload.run).iter().find(is_open);
+    Home {
+        chosen: zone.map(|zone| Chosen { zone: Text::Shared(zone.clone()), basis: Basis::Lease, is_a_guess: true }),
+        lease: read_if_missing(subject, view),
+    }
+}
+
+/// A home that a run has stays, even if the zone has since been given no weight.
+fn by_lease<'a>(subject: Subject<'a>, view: &View, zones: &Zones<'a>) -> Option<Chosen<'a>> {
+    view.leases.homes(subject.workload.run).iter().find_map(|zone| Chosen::among(zones, zone, Basis::Lease))
+}
+
+fn by_pods<'a>(subject: Subject<'a>, view: &View, zones: &Zones<'a>, with_assumed: bool) -> Option<Chosen<'a>> {
+    let mut of_run = view.zones_of_run(subject.workload.run, with_assumed).into_iter();
+    let mut owners = subject.pod.metadata.owner_references.iter().filter(|owner| &*owner.kind == "Pod");
+    (of_run.find_map(|zone| Chosen::among(zones, zone, Basis::MostPods)))
+        .or_else(|| owners.find_map(|owner| Chosen::among(zones, view.zone_of_pod(&owner.uid)?, Basis::Owner)))
+}
+
+fn by_hash<'a>(subject: Subject<'a>, zones: &Zones<'a>, weighted: &[(&str, u8)]) -> Option<Chosen<'a>> {
+    Chosen::among(zones, pick::home(subject.workload.run, weighted)?, Basis::Hash)
+}
+
+/// A view that is synced would have shown the Lease.
+fn read_if_missing(Subject { workload, context, .. }: Subject<'_>, view: &View) -> Option<LeaseRequest> {
+    let may_exist = view.leases.get(workload.run).is_none() && !context.lease_failed && view.blindness().is_some();
+    may_exist.then_some(LeaseRequest { run: workload.run, home: None, homes_seen: 0 })
 }

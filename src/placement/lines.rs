@@ -2,25 +2,31 @@
 
 use std::fmt::Write;
 
-use super::StrategyChoice;
 use super::additions::Additions;
 use super::earlier::Earlier;
 use super::record::span::Span;
 use super::stamp::Stamp;
 use super::subject::Subject;
+use crate::config::Strategy;
 use crate::model::labels::keys;
 
-fn heading(subject: Subject<'_>, strategy: Option<&StrategyChoice<'_>>) -> String {
-    let strategy = strategy.map_or("none", |choice| choice.applied.into());
+fn heading(subject: Subject<'_>, strategy: Strategy) -> String {
     let mut line = String::with_capacity(192);
-    line.extend(["workload=", subject.workload.name(), " strategy=", strategy, " rev=", &subject.config.revision]);
+    line.extend([
+        "workload=",
+        subject.workload.name(),
+        " strategy=",
+        strategy.into(),
+        " rev=",
+        &subject.config.revision,
+    ]);
     line
 }
 
 /// What an earlier pass added, and the pod keeps, stays on record beside what this pass adds.
 pub(super) fn decision(
     subject: Subject<'_>,
-    strategy: Option<&StrategyChoice<'_>>,
+    strategy: Strategy,
     additions: &Additions<'_>,
     earlier: Option<&Earlier<'_>>,
     stamp: Option<&Stamp>,
@@ -45,6 +51,6 @@ pub(super) fn decision(
     line
 }
 
-pub(super) fn audit(subject: Subject<'_>, strategy: Option<&StrategyChoice<'_>>, additions: &Additions<'_>) -> String {
+pub(super) fn audit(subject: Subject<'_>, strategy: Strategy, additions: &Additions<'_>) -> String {
     format!("{} pool={} would: {}", heading(subject, strategy), subject.choice.name, additions.describe().join("; "))
 }

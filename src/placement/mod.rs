@@ -1,24 +1,31 @@
 //! The decision: one pure function from a config, a view and a pod to what the pod should gain, and why.
+//!
+//! Read `decision` first, and then `rules`: together they show every step in order.
 
 mod additions;
+mod allowed;
 mod assumption;
 mod balance;
+mod change;
 mod decision;
 mod earlier;
 mod eligibility;
+mod enforcement;
 pub mod events;
-mod firmness;
 mod home;
 mod lines;
 mod lists;
+mod mounts;
 mod observe;
+mod offers;
 mod patch;
 mod pick;
 mod pool;
 mod preferences;
 mod reason;
 pub mod record;
-mod sight;
+mod rules;
+mod selection;
 mod spread;
 mod stamp;
 mod strategy;
@@ -37,7 +44,7 @@ pub use self::observe::observe;
 pub use self::pool::{PoolChoice, PoolSource, pool_of};
 pub use self::reason::{Note, Outcome, Skip};
 pub use self::record::Record;
-pub use self::strategy::StrategyChoice;
+pub use self::rules::Placement;
 pub use self::subject::Context;
 pub use self::submission::Submission;
 pub use self::workload::{Gang, Workload, workload_of};

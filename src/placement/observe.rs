@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::assumption::stamped;
 use super::lists::Item;
 use super::record::removal;
-use super::{Context, Decision, Record, Skip, Workload, eligibility, pick, pool, workload};
+use super::{Context, Record, Workload, eligibility, pick, pool, rules, selection, workload};
 use crate::config::{Namespace, Snapshot, Strategy};
 use crate::model::labels::{Operator, keys};
 use crate::model::node_rules::NodeRules;
@@ -95,9 +95,9 @@ fn batch(
 
 /// Step 4 is left out: its settings change while pods run, so whoever counts missed pods takes it then.
 fn missed(config: &Snapshot, pod: &Pod<'_>, context: Context<'_>) -> Option<Box<Missed>> {
-    let mut decision = Decision::skipped(Skip::NothingToAdd);
-    let subject = decision.select(config, pod, context).ok()?;
-    decision.add_rules(subject).ok().filter(|()| !decision.additions.is_empty())?;
+    let notes = &mut Vec::new();
+    let subject = selection::before_the_flag(config, pod, context, notes).1.ok()?;
+    rules::for_pod(subject, None, notes).ok().filter(|(additions, _)| !additions.is_empty())?;
     let flag = pod.annotation(keys::ENABLED).map(|flag| parse_flag(flag) == Some(true));
     Some(Box::new(Missed { pool: subject.choice.name.into(), governed_by: subject.choice.governed_by().into(), flag }))
 }
@@ -111,11 +111,11 @@ fn is_drawn(config: &Snapshot, pod: &Pod<'_>, record: Option<&Record>) -> bool {
         || pod.spec.has_claim()
 }
 
-/// Our cordons and our pin, which say nothing of where the pod could run.
+/// Our cordons and our required zone, which say nothing of where the pod could run.
 fn passing_rules<'p>(record: &'p Record, pod: &'p Pod<'_>) -> impl Iterator<Item = Item> {
     let passing = record.rules(pod).filter(|(_, rule)| {
         let is_cordon = &*rule.key == keys::ZONE && rule.operator == Operator::NotIn && rule.values.len() == 1;
-        is_cordon || record.stamp.as_ref().is_some_and(|stamp| stamp.is_pin(rule))
+        is_cordon || record.stamp.as_ref().is_some_and(|stamp| stamp.requires_zone(rule))
     });
     passing.map(|(item, _)| item)
 }

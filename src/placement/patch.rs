@@ -37,7 +37,7 @@ impl<'a> Decision<'a> {
 
     fn labels(&self) -> impl Iterator<Item = (&'static str, &'a str)> + Clone {
         let keys = [Some(keys::POOL), self.additions.needs_group_label().then_some(keys::GROUP)].into_iter().flatten();
-        keys.filter_map(|key| Some((key, self.pool?.name)))
+        keys.filter_map(|key| Some((key, self.selection.pool?.name)))
     }
 
     fn write(&self, pod: &Pod<'_>, patch: &mut Builder) -> Option<()> {

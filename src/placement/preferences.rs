@@ -21,10 +21,10 @@ pub(super) fn soft_zones<'a>(
     has_choice: bool,
     additions: &mut Additions<'a>,
 ) {
-    let Zones { wanted, avoided, .. } = zones;
-    let avoid = (!avoided.is_empty()).then(|| Requirement::new(keys::ZONE, Operator::NotIn, avoided.iter().copied()));
+    let wanted = zones.preferred_pool_zones;
+    let avoid = zones.avoided().next().map(|_| Requirement::new(keys::ZONE, Operator::NotIn, zones.avoided()));
     let agree = Requirements::from_iter(wanted.iter().chain(&avoid)).is_satisfiable();
-    let rules: Vec<_> = wanted.iter().filter(|_| agree).cloned().chain(avoid).collect();
+    let rules: Vec<_> = if agree { wanted } else { &[] }.iter().cloned().chain(avoid).collect();
     // A pod whose record found no room still has ours, perhaps at the other weight.
     if !rules.is_empty()
         && !pod.spec.preferred_terms().iter().any(|own| own.weight >= HEAVIEST - 1 && own.rules() == rules)
@@ -34,14 +34,14 @@ pub(super) fn soft_zones<'a>(
 }
 
 pub(super) fn chosen_zone<'a>(
-    Subject { pod, pool, choice, .. }: Subject<'a>,
+    subject @ Subject { pod, .. }: Subject<'a>,
     zone: &Text<'a>,
     additions: &mut Additions<'a>,
 ) {
     let rule = Requirement::new(keys::ZONE, Operator::In, [zone.clone()]);
     let authors = || pod.spec.preferred_terms().iter().filter(|term| !term.preference.is_empty());
     let fits_zone = |term: &&Preferred<'_>| Requirements::from_iter(term.rules()).zone_names().allows(zone);
-    let pools = pool.own.preferred.iter().filter(|_| choice.host.is_none()).filter(fits_zone);
+    let pools = subject.pool_preferences().iter().filter(fits_zone);
     // Of equals, the first: `max_by_key` takes the last.
     let heaviest =
         authors().rev().max_by_key(|term| term.weight).or_else(|| pools.rev().max_by_key(|term| term.weight));

@@ -121,40 +121,7 @@ impl Basis {
     }
 }
 
-/// Why a chosen zone is required, or is not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Hold {
-    #[strum(to_string = "the config says so")]
-    Required,
-    #[strum(
-        to_string = "{fitting} nodes fit, too many for a preference to be heard, and its room of {room} is above the margin of {margin}"
-    )]
-    Safe { fitting: i64, room: i64, margin: i64 },
-    #[strum(to_string = "it was so a moment ago")]
-    Kept { is_required: bool },
-    #[strum(to_string = "the config says so")]
-    Preferred,
-    #[strum(to_string = "the pod may need another zone")]
-    Soft,
-    #[strum(to_string = "no nodes are in view")]
-    Blind,
-    #[strum(to_string = "the pod has {0}, so where it fits is not known")]
-    Unmodelled(&'static str),
-    #[strum(to_string = "the author has preferences")]
-    AuthorsPreferences,
-    #[strum(to_string = "only {fitting} nodes fit, and the scheduler scores them all")]
-    Heard { fitting: i64 },
-    #[strum(to_string = "its room of {room} is not above the margin of {margin}")]
-    Tight { room: i64, margin: i64 },
-}
-
-impl Hold {
-    pub fn is_required(self) -> bool {
-        matches!(self, Self::Required | Self::Safe { .. } | Self::Kept { is_required: true })
-    }
-}
-
-/// Where a rule, a cordon or a strategy stood back or gave way.
+/// Where a rule, a cordon or a strategy is not applied, or only in part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
 pub enum Note<'a> {

@@ -2,13 +2,15 @@
 
 use super::Note;
 use super::subject::Subject;
-use super::zones::Zones;
+use super::zones::{MayRequire, Zones};
 use crate::config::GroupBy;
 use crate::model::labels::{LabelSelector, keys};
 use crate::model::pod::{InclusionPolicy, Spread, WhenUnsatisfiable};
+use crate::view::ZoneCapacity;
 
 pub(super) fn constraints<'a>(subject: Subject<'a>, zones: &Zones<'a>, notes: &mut Vec<Note<'a>>) -> Vec<Spread<'a>> {
     let Subject { config, pod, pool, .. } = subject;
+    let may_be_hard = zones.may_require == MayRequire::Anywhere;
     let mut added: Vec<Spread<'a>> = Vec::new();
     for rule in pool.spread.iter() {
         let (key, on_zones) = (rule.topology_key.as_str(), config.is_zone_key(&rule.topology_key));
@@ -17,7 +19,7 @@ pub(super) fn constraints<'a>(subject: Subject<'a>, zones: &Zones<'a>, notes: &m
             Note::AlreadySpread.add_to(notes);
             continue;
         }
-        if on_zones && !zones.avoided.is_empty() {
+        if on_zones && zones.avoided().next().is_some() {
             Note::SpreadWouldFeedCordon.add_to(notes);
             continue;
         }
@@ -26,18 +28,21 @@ pub(super) fn constraints<'a>(subject: Subject<'a>, zones: &Zones<'a>, notes: &m
             continue;
         }
         // The scheduler would score no node for spread at all, and so cancel the author's own soft constraints.
-        if zones.missing_keys.contains(&rule.topology_key) {
+        if zones.capacity.as_ref().is_some_and(|capacity| capacity.missing_keys.contains(&rule.topology_key)) {
             Note::NoNodeHasKey.add_to(notes);
             continue;
         }
         // The scheduler would wait for ever for such a zone to catch up.
-        let honors_taints = usize::from(rule.node_taints_policy == InclusionPolicy::Honor);
-        let mut offers = zones.survey.iter().flat_map(|survey| &survey.zones);
-        let would_stall = offers.any(|offer| offer.is_counted[honors_taints] && !offer.offers());
-        if would_stall && !zones.soft && rule.when_unsatisfiable == WhenUnsatisfiable::DoNotSchedule {
+        let is_counted = |zone: &ZoneCapacity| match rule.node_taints_policy {
+            InclusionPolicy::Honor => zone.tolerated_nodes > 0,
+            InclusionPolicy::Ignore => zone.selected_nodes > 0,
+        };
+        let mut offers = zones.capacity.iter().flat_map(|capacity| &capacity.zones);
+        let would_stall = offers.any(|offer| is_counted(offer) && !offer.offers());
+        if would_stall && may_be_hard && rule.when_unsatisfiable == WhenUnsatisfiable::DoNotSchedule {
             Note::SpreadSoftened.add_to(notes);
         }
-        let is_soft = zones.soft || would_stall;
+        let is_soft = !may_be_hard || would_stall;
         let when = if is_soft { WhenUnsatisfiable::ScheduleAnyway } else { rule.when_unsatisfiable };
         // The API server refuses two with the same key and action, which softening can bring about.
         if added.iter().any(|other| &*other.topology_key == key && other.when_unsatisfiable == when) {
@@ -45,7 +50,7 @@ pub(super) fn constraints<'a>(subject: Subject<'a>, zones: &Zones<'a>, notes: &m
         }
         // With fewer zones than `minDomains`, the scheduler stops at `maxSkew` pods in each.
         let min_domains = rule.min_domains.filter(|_| !is_soft).and_then(|wanted| {
-            let zones = zones.known.as_ref().and_then(|known| i32::try_from(known.len()).ok()).unwrap_or(0);
+            let zones = zones.candidates.as_ref().and_then(|known| i32::try_from(known.len()).ok()).unwrap_or(0);
             if on_zones { Some(wanted.min(zones)).filter(|min| *min >= 2) } else { Some(wanted) }
         });
         if min_domains != rule.min_domains {

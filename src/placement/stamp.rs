@@ -17,7 +17,7 @@ pub struct Stamp {
     /// Only with the cluster view, which matches the stored pod to its admission by it.
     pub admission: Option<u64>,
     /// Whether the zone is required. The line does not say: its items show it.
-    pub is_pinned: bool,
+    pub is_required: bool,
 }
 
 impl Stamp {
@@ -25,7 +25,7 @@ impl Stamp {
         (0..=RECENT_SECONDS).contains(&now.as_second().saturating_sub(self.at))
     }
 
-    pub fn is_pin(&self, rule: &Requirement<'_>) -> bool {
+    pub fn requires_zone(&self, rule: &Requirement<'_>) -> bool {
         let is_zone = |zone: &Arc<str>| matches!(rule.values.as_slice(), [only] if **only == **zone);
         &*rule.key == keys::ZONE && rule.operator == Operator::In && self.zone.as_ref().is_some_and(is_zone)
     }

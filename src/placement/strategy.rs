@@ -2,13 +2,12 @@
 
 use strum::VariantArray;
 
-use super::additions::Additions;
 use super::balance::{self, Need};
-use super::reason::{Basis, Hold};
+use super::home::{self, Home};
+use super::reason::Basis;
 use super::subject::Subject;
-use super::terms::Terms;
-use super::zones::Zones;
-use super::{LeaseRequest, Note, firmness, home, pick, preferences, spread};
+use super::zones::{MayRequire, Zones};
+use super::{LeaseRequest, Note, pick};
 use crate::config::{Firmness, Mode, Strategy};
 use crate::model::labels::keys;
 use crate::model::pod::Preferred;
@@ -16,157 +15,179 @@ use crate::model::text::Text;
 use crate::view::View;
 
 #[derive(Clone, Debug)]
-pub struct StrategyChoice<'a> {
+pub struct Choice<'a> {
     pub asked: Strategy,
     /// Whether the pod's annotation asked, rather than its pool.
     pub by_annotation: bool,
-    /// Differs from `asked` where that stood back.
+    /// Differs from `asked` if that could not be applied.
     pub applied: Strategy,
-    /// The zone that was chosen. An audit chooses only a hashed home.
-    pub zone: Option<Text<'a>>,
-    /// Why it was that zone.
-    pub basis: Option<Basis>,
-    /// Why it is or is not required. `rotate` never requires.
-    pub hold: Option<Hold>,
+    pub chosen: Option<Chosen<'a>>,
+    /// An audit found that the strategy would choose a zone. It names none, since it takes no turn and no Lease.
+    pub would_choose: bool,
+    /// The home is only a proposal until this has been done, and the decision made again.
+    pub lease: Option<LeaseRequest>,
 }
 
-impl StrategyChoice<'_> {
-    pub fn is_required(&self) -> bool {
-        self.hold.is_some_and(Hold::is_required)
-    }
+#[derive(Clone, Debug)]
+pub struct Chosen<'a> {
+    pub zone: Text<'a>,
+    pub basis: Basis,
+    /// The run has several homes, and nothing shows which of them has nodes for this pod.
+    pub is_a_guess: bool,
 }
 
-pub(super) fn apply<'a>(
+/// Why a strategy chooses no zone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum NoChoice {
+    ZonesUnknown,
+    SingleZone,
+    PrefersOwnZones,
+    PrefersOtherPods,
+    AlreadySpread,
+    NoWeightedZone,
+}
+
+/// `view` is there whenever the view is on. Even a blind one has the Leases.
+pub(super) fn choose<'a>(
     subject: Subject<'a>,
     view: Option<&View>,
     zones: &Zones<'a>,
-    terms: &mut Terms<'a>,
-    additions: &mut Additions<'a>,
     notes: &mut Vec<Note<'a>>,
-) -> (StrategyChoice<'a>, Option<LeaseRequest>) {
+) -> Choice<'a> {
     let Subject { pool, workload, .. } = subject;
     let annotated = annotated(subject, notes);
     let asked = annotated.unwrap_or(if workload.is_gang() { pool.gang_strategy } else { pool.strategy });
-    // A zone that `balance` has just chosen stays as firm as it was, even if this replica is blind.
-    let is_blind = zones.survey.is_none() && !subject.recent.is_some_and(|recent| recent.is_pinned);
-    let applied = if asked == Strategy::Balance && is_blind { Strategy::Rotate } else { asked };
-    let mut choice =
-        StrategyChoice { asked, by_annotation: annotated.is_some(), applied, zone: None, basis: None, hold: None };
-
-    let (mut home, mut lease) = (None, None);
-    let view = view.filter(|_| pool.mode != Mode::Audit);
-    if !matches!(applied, Strategy::Spread | Strategy::None) {
-        match candidates(subject, zones, applied) {
-            Ok(_) if pool.mode == Mode::Audit && (applied != Strategy::Colocate || zones.survey.is_some()) => {
-                additions.would_choose = Some(applied);
-            }
-            Ok(weighted) if applied == Strategy::Colocate => {
-                (home, lease) = home::choose(subject, view, zones, &weighted, notes);
-            }
-            Ok(weighted) => choose_for_pod(subject, zones, &weighted, &mut choice),
-            Err(why) => {
-                let may_follow =
-                    applied == Strategy::Colocate && why == Note::ZonesUnknown && authors_say(subject).is_none();
-                if let Some(view) = view.filter(|_| may_follow) {
-                    (home, lease) = home::of_lease(subject, view, zones, terms);
-                }
-                if home.is_none() {
-                    why.add_to(notes);
-                    let spreads = applied != Strategy::Colocate && why == Note::ZonesUnknown;
-                    choice.applied = if spreads { Strategy::Spread } else { Strategy::None };
-                }
-            }
-        }
-    }
-    let is_a_guess = home.as_ref().is_some_and(|home| home.is_a_guess);
-    if let Some(home) = home {
-        (choice.zone, choice.basis) = (Some(home.zone), Some(home.basis));
-    }
-
-    let firmness = match choice.applied {
-        Strategy::Colocate if is_a_guess && pool.colocation == Firmness::Required => Some(Firmness::Auto),
-        Strategy::Colocate => Some(pool.colocation),
-        Strategy::Balance => Some(pool.balancing),
-        _ => None,
+    // A zone that `balance` has just required stays required, even if this replica is blind.
+    let is_blind = zones.capacity.is_none() && !subject.recent.is_some_and(|recent| recent.is_required);
+    let strategy = if asked == Strategy::Balance && is_blind { Strategy::Rotate } else { asked };
+    let no_zone = |applied| Choice {
+        asked,
+        by_annotation: annotated.is_some(),
+        applied,
+        chosen: None,
+        would_choose: false,
+        lease: None,
     };
-    choice.hold =
-        choice.zone.as_ref().zip(firmness).map(|(zone, firmness)| firmness::hold(subject, zones, zone, firmness));
-    match &choice.zone {
-        Some(zone) if choice.is_required() => terms.pin(zone),
-        zone => {
-            preferences::soft_zones(subject, zones, zone.is_some() || additions.would_choose.is_some(), additions);
-            zone.iter().for_each(|zone| preferences::chosen_zone(subject, zone, additions));
+    if matches!(strategy, Strategy::Spread | Strategy::None) {
+        return no_zone(strategy);
+    }
+
+    let is_audit = pool.mode == Mode::Audit;
+    let view = if is_audit { None } else { view };
+    match (weighted_zones(subject, zones, strategy), strategy) {
+        // A hashed home is the only choice that an audit can name.
+        (Ok(_), _) if is_audit && (strategy != Strategy::Colocate || zones.capacity.is_some()) => {
+            Choice { would_choose: true, ..no_zone(strategy) }
+        }
+        (Ok(weighted), Strategy::Colocate) => {
+            let Home { chosen, lease } = home::choose(subject, view, zones, &weighted, notes);
+            Choice { chosen, lease, ..no_zone(strategy) }
+        }
+        (Ok(weighted), _) => {
+            let (applied, chosen) = for_independent_pod(subject, zones, &weighted, strategy);
+            Choice { chosen, ..no_zone(applied) }
+        }
+        (Err(NoChoice::ZonesUnknown), Strategy::Colocate) => {
+            let Home { chosen, lease } = match view {
+                Some(view) if authors_say(subject).is_none() => home::of_lease(subject, view, zones),
+                _ => Home::default(),
+            };
+            if chosen.is_none() {
+                notes.push(Note::ZonesUnknown);
+            }
+            let applied = if chosen.is_some() { strategy } else { Strategy::None };
+            Choice { chosen, lease, ..no_zone(applied) }
+        }
+        (Err(why), _) => {
+            notes.push(why.into());
+            no_zone(if why == NoChoice::ZonesUnknown { Strategy::Spread } else { Strategy::None })
         }
     }
-    if choice.applied == Strategy::Spread {
-        additions.spread = spread::constraints(subject, zones, notes);
-    }
-    (choice, lease)
 }
 
-/// `rotate` and `balance`.
-fn choose_for_pod<'a>(
+/// `rotate` and `balance`. Also says which of the two was applied.
+fn for_independent_pod<'a>(
     subject: Subject<'a>,
     zones: &Zones<'a>,
     weighted: &[(&str, u8)],
-    choice: &mut StrategyChoice<'a>,
-) {
-    let kept = subject
-        .recent
-        .and_then(|recent| recent.zone.as_deref())
-        .filter(|zone| weighted.iter().any(|(known, _)| known == zone));
-    let chosen = match (kept, zones.survey.as_ref().filter(|_| choice.applied == Strategy::Balance)) {
-        (Some(zone), _) => Some((zone, Basis::Kept)),
-        (None, Some(survey)) => {
-            let need = Need::Pod { is_required: subject.pool.balancing == Firmness::Required && !zones.soft };
-            balance::least_loaded(subject, survey, weighted, need).map(|(offer, basis)| (&*offer.zone, basis))
+    strategy: Strategy,
+) -> (Strategy, Option<Chosen<'a>>) {
+    let earlier = subject.recent.and_then(|recent| recent.zone.as_deref());
+    let kept = earlier.filter(|zone| weighted.iter().any(|(candidate, _)| candidate == zone));
+    let (applied, found) = match (kept, &zones.capacity) {
+        (Some(zone), _) => (strategy, Some((zone, Basis::Kept))),
+        (None, Some(capacity)) if strategy == Strategy::Balance => {
+            let is_required = subject.pool.balancing == Firmness::Required && zones.may_require == MayRequire::Anywhere;
+            let found = balance::least_loaded(subject, capacity, weighted, Need::Pod { is_required });
+            (strategy, found.map(|(own, basis)| (&*own.zone, basis)))
         }
-        (None, None) => {
+        (None, _) => {
             let pool = subject.choice.governed_by();
-            choice.applied = Strategy::Rotate;
-            pick::in_turn(pool, (subject.context.turn)(pool), weighted).map(|zone| (zone, Basis::Turn))
+            let zone = pick::in_turn(pool, (subject.context.turn)(pool), weighted);
+            (Strategy::Rotate, zone.map(|zone| (zone, Basis::Turn)))
         }
     };
-    let Some((zone, basis)) = chosen else { return };
-    (choice.zone, choice.basis) =
-        (zones.known.iter().flatten().find(|known| known.as_str() == zone).cloned(), Some(basis));
+    (applied, found.and_then(|(zone, basis)| Chosen::among(zones, zone, basis)))
+}
+
+impl<'a> Chosen<'a> {
+    /// `None` if the zone is no candidate.
+    pub(super) fn among(zones: &Zones<'a>, zone: &str, basis: Basis) -> Option<Self> {
+        Some(Self { zone: zones.candidate(zone)?, basis, is_a_guess: false })
+    }
 }
 
 fn annotated<'a>(subject: Subject<'a>, notes: &mut Vec<Note<'a>>) -> Option<Strategy> {
     let value = subject.pod.annotation(keys::STRATEGY)?;
     let found = Strategy::VARIANTS.iter().copied().find(|known| value.trim().eq_ignore_ascii_case(known.into()));
-    notes.extend(found.is_none().then_some(Note::UnknownStrategy(value)));
+    if found.is_none() {
+        notes.push(Note::UnknownStrategy(value));
+    }
     found
 }
 
-/// The zones to choose from, with their weights, or why none is chosen.
-fn candidates<'z, 'a>(
-    subject: Subject<'a>,
-    zones: &'z Zones<'a>,
+/// The zones to choose from, with their weights.
+fn weighted_zones<'z>(
+    subject: Subject<'_>,
+    zones: &'z Zones<'_>,
     strategy: Strategy,
-) -> Result<Vec<(&'z str, u8)>, Note<'a>> {
-    let known = zones.known.as_ref().ok_or(Note::ZonesUnknown)?;
-    // A gang needs its home even so: another zone may get nodes, and its other pods may need others.
-    let fewest = if strategy == Strategy::Colocate && zones.may_stray { 1 } else { 2 };
-    if known.len() < fewest {
-        return Err(Note::SingleZone);
+) -> Result<Vec<(&'z str, u8)>, NoChoice> {
+    let candidates = zones.candidates.as_ref().ok_or(NoChoice::ZonesUnknown)?;
+    // A gang needs a home even if only one zone has nodes today: another may get some.
+    let may_get_more = zones.capacity.is_some() && zones.listed_count.is_none_or(|count| count > 1);
+    let fewest = if strategy == Strategy::Colocate && may_get_more { 1 } else { 2 };
+    if candidates.len() < fewest {
+        return Err(NoChoice::SingleZone);
     }
     authors_say(subject).map_or(Ok(()), Err)?;
-    let weighted: Vec<_> = known
+    let weighted: Vec<_> = candidates
         .iter()
         .map(|zone| (zone.as_str(), subject.pool.zone_weight(zone)))
         .filter(|(_, weight)| *weight > 0)
         .collect();
-    if weighted.is_empty() { Err(Note::NoWeightedZone) } else { Ok(weighted) }
+    if weighted.is_empty() { Err(NoChoice::NoWeightedZone) } else { Ok(weighted) }
 }
 
 /// How the author has had a say in the pod's zone, if at all.
-fn authors_say<'a>(Subject { config, pod, .. }: Subject<'a>) -> Option<Note<'a>> {
+fn authors_say(Subject { config, pod, .. }: Subject<'_>) -> Option<NoChoice> {
     if pod.spec.preferred_terms().iter().flat_map(Preferred::rules).any(|rule| config.is_zone_key(&rule.key)) {
-        Some(Note::PrefersOwnZones)
+        Some(NoChoice::PrefersOwnZones)
     } else if pod.spec.attraction_keys().any(|key| config.is_zone_key(key)) {
-        Some(Note::PrefersOtherPods)
+        Some(NoChoice::PrefersOtherPods)
     } else {
-        pod.spec.spread.iter().any(|own| config.is_zone_key(&own.topology_key)).then_some(Note::AlreadySpread)
+        pod.spec.spread.iter().any(|own| config.is_zone_key(&own.topology_key)).then_some(NoChoice::AlreadySpread)
+    }
+}
+
+impl From<NoChoice> for Note<'_> {
+    fn from(why: NoChoice) -> Self {
+        match why {
+            NoChoice::ZonesUnknown => Self::ZonesUnknown,
+            NoChoice::SingleZone => Self::SingleZone,
+            NoChoice::PrefersOwnZones => Self::PrefersOwnZones,
+            NoChoice::PrefersOtherPods => Self::PrefersOtherPods,
+            NoChoice::AlreadySpread => Self::AlreadySpread,
+            NoChoice::NoWeightedZone => Self::NoWeightedZone,
+        }
     }
 }

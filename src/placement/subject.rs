@@ -1,15 +1,13 @@
 //! What a decision works from.
 
 use jiff::Timestamp;
-use parking_lot::Mutex;
 
 use super::stamp::Stamp;
 use super::{PoolChoice, Workload};
-use crate::config::{Namespace, Pool, Snapshot};
-use crate::model::pod::Pod;
-use crate::view::View;
+use crate::config::{Cordon, Namespace, Pool, Snapshot};
+use crate::model::pod::{Pod, Preferred};
 
-/// What a decision depends on, besides the config and the pod.
+/// What a decision depends on, besides the config, the pod and the view.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub namespace_name: &'a str,
@@ -17,8 +15,6 @@ pub struct Context<'a> {
     pub now: Timestamp,
     /// Gives the named pool's turn. It is called once for a pod that is really rotated, and otherwise never.
     pub turn: &'a dyn Fn(&str) -> u64,
-    /// `None` with the cluster view off. A decision changes nothing in it but its caches.
-    pub view: Option<&'a Mutex<View>>,
     /// A random number that names this admission, and breaks its ties.
     pub admission: u64,
     /// Whether the run's Lease was asked for in vain.
@@ -26,9 +22,9 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    /// With no view, and `rotate` at its first turn.
+    /// With `rotate` at its first turn.
     pub fn new(namespace_name: &'a str, namespace: &'a Namespace, now: Timestamp) -> Self {
-        Self { namespace_name, namespace, now, turn: &|_| 0, view: None, admission: 0, lease_failed: false }
+        Self { namespace_name, namespace, now, turn: &|_| 0, admission: 0, lease_failed: false }
     }
 }
 
@@ -42,6 +38,25 @@ pub(super) struct Subject<'a> {
     pub pool: &'a Pool,
     pub workload: Workload<'a>,
     pub context: Context<'a>,
+    /// It must go where a node or other pods are.
+    pub is_follower: bool,
     /// What a pass chose for it in the last few seconds.
     pub recent: Option<&'a Stamp>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn is_guest(&self) -> bool {
+        self.choice.host.is_some()
+    }
+
+    /// A guest gets none of its host's.
+    pub fn pool_preferences(&self) -> &'a [Preferred<'static>] {
+        if self.is_guest() { &[] } else { &self.pool.own.preferred }
+    }
+
+    /// The cordons in force for the pod: forced ones first, then the oldest.
+    pub fn cordons(self) -> impl Iterator<Item = &'a Cordon> {
+        let all = self.config.cordons.iter().map(|cordon| &**cordon);
+        all.filter(move |cordon| cordon.is_live(self.context.now) && self.choice.is_under(cordon))
+    }
 }

@@ -6,6 +6,7 @@ use super::earlier::Earlier;
 use super::{Context, Decision, Record};
 use crate::config::Snapshot;
 use crate::model::pod::Pod;
+use crate::view::View;
 
 pub struct Submission<'a> {
     received: &'a Pod<'a>,
@@ -24,7 +25,7 @@ impl<'a> Submission<'a> {
         self.earlier.as_ref().map_or(self.received, |(_, authored)| authored)
     }
 
-    pub fn decide(&'a self, config: &'a Snapshot, context: Context<'a>) -> Decision<'a> {
-        Decision::new(config, self.pod(), self.earlier.as_ref().map(|(earlier, _)| earlier), context)
+    pub fn decide(&'a self, config: &'a Snapshot, view: Option<&View>, context: Context<'a>) -> Decision<'a> {
+        Decision::new(config, view, self.pod(), self.earlier.as_ref().map(|(earlier, _)| earlier), context)
     }
 }

@@ -27,6 +27,21 @@ struct Term<'a> {
     satisfiable: bool,
 }
 
+/// What became of the pool's zone rules. Each field is true if it is so for some term.
+#[derive(Clone, Copy, Default)]
+pub struct ZoneRulesFit {
+    pub is_taken: bool,
+    author_chose_zones: bool,
+    conflicts: bool,
+}
+
+impl ZoneRulesFit {
+    pub fn notes<'a>(self) -> impl Iterator<Item = Note<'a>> {
+        let notes = [(self.author_chose_zones, Note::AuthorsZones), (self.conflicts, Note::ZoneRulesConflict)];
+        notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note)
+    }
+}
+
 impl<'a> Terms<'a> {
     pub fn of(pod: &'a Pod<'a>) -> Result<Self, Skip> {
         let (selector, required) = (&pod.spec.node_selector, pod.spec.required_terms());
@@ -59,14 +74,9 @@ impl<'a> Terms<'a> {
         }
     }
 
-    /// Adds the pool's zone rules to each term that leaves zones to us, and says whether any term took them.
-    pub fn add_zone_rules(
-        &mut self,
-        rules: &'a [Requirement<'a>],
-        config: &Snapshot,
-        notes: &mut Vec<Note<'a>>,
-    ) -> bool {
-        let mut taken = false;
+    /// Adds the pool's zone rules to each term that leaves zones to us.
+    pub fn add_zone_rules(&mut self, rules: &'a [Requirement<'a>], config: &Snapshot) -> ZoneRulesFit {
+        let mut fit = ZoneRulesFit::default();
         for term in self.0.iter_mut().filter(|term| term.satisfiable) {
             if rules.iter().all(|rule| has(term.given, rule)) {
                 continue;
@@ -76,27 +86,20 @@ impl<'a> Terms<'a> {
                 values.listed().is_some() || rules.iter().any(|rule| &*rule.key != key)
             };
             if term.on_zones(config).any(is_authors) {
-                Note::AuthorsZones.add_to(notes);
+                fit.author_chose_zones = true;
             } else if term.allows.admits(rules) {
                 rules.iter().for_each(|rule| term.require(rule));
-                taken = true;
+                fit.is_taken = true;
             } else {
-                Note::ZoneRulesConflict.add_to(notes);
+                fit.conflicts = true;
             }
         }
-        taken
+        fit
     }
 
     /// Adds a rule to every term, also to those that it rules out.
     pub fn require(&mut self, rule: &'a Requirement<'a>) {
         self.0.iter_mut().for_each(|term| term.require(rule));
-    }
-
-    /// Holds the pod to one of its known zones. Nothing is asked of the terms after this.
-    pub fn pin(&mut self, zone: &Text<'a>) {
-        for term in &mut self.0 {
-            term.added.push(Cow::Owned(Requirement::new(keys::ZONE, Operator::In, [zone.clone()])));
-        }
     }
 
     /// The pod's zones in order, if every satisfiable term lists them and uses no other zone key.
@@ -135,8 +138,13 @@ impl<'a> Terms<'a> {
         self.0.iter().flat_map(|term| term.added.iter().map(|rule| (term.index, &**rule)))
     }
 
-    /// The added rules, by the index of their term.
-    pub fn into_added(self) -> Vec<(usize, Rules<'a>)> {
+    /// The added rules, by the index of their term. With `zone`, each term also gets a rule that requires it.
+    pub fn into_added(mut self, zone: Option<&Text<'a>>) -> Vec<(usize, Rules<'a>)> {
+        if let Some(zone) = zone {
+            for term in &mut self.0 {
+                term.added.push(Cow::Owned(Requirement::new(keys::ZONE, Operator::In, [zone.clone()])));
+            }
+        }
         self.0.into_iter().filter(|term| !term.added.is_empty()).map(|term| (term.index, term.added)).collect()
     }
 

@@ -1,178 +1,135 @@
-//! The zone half of step 5, and step 6: the pool's zones and the cordons, as requirements or as a preference.
+//! The result of steps 5 and 6: the zones that the rules allow, narrowed to those where the cluster offers something.
 
 use super::Note;
+use super::allowed::{Allowed, CordonEffect, WhySoft, is_avoided};
+use super::mounts::Mounts;
+use super::offers::{Blind, Offers};
 use super::subject::Subject;
 use super::terms::Terms;
-use crate::config::{Cordon, Strictness};
+use crate::config::Cordon;
 use crate::model::labels::Requirement;
-use crate::model::pod::Pod;
 use crate::model::text::Text;
-use crate::view::Survey;
+use crate::view::{Capacity, ZoneCapacity};
 
-#[derive(Default)]
-pub struct Zones<'a> {
-    /// For a soft pod, the zones that it would have if the rules were required.
-    pub known: Option<Vec<Text<'a>>>,
-    /// The pod may need any zone, so what concerns zones is only preferred.
-    pub soft: bool,
-    /// It is soft for nothing but want of sight: a node for it in a zone shows that it can run there.
-    pub trusts_nodes: bool,
+pub(super) struct Zones<'a> {
+    /// The pod's required node affinity, but for a chosen zone.
+    pub required: Terms<'a>,
+    /// The pool's zone rules, if they are only preferred.
+    pub preferred_pool_zones: &'a [Requirement<'a>],
+    pub cordons: Vec<(&'a Cordon, CordonEffect)>,
+    /// The zones that a strategy may choose from. `None` if they are not known.
+    pub candidates: Option<Vec<Text<'a>>>,
+    /// How many zones the rules list. Fewer may offer the pod something today.
+    pub listed_count: Option<usize>,
+    /// `None` if the decision is blind.
+    pub capacity: Option<Capacity>,
+    pub may_require: MayRequire,
     pub mounts: Mounts,
-    /// The pool's zone rules and the cordoned zones, as far as they are only preferred.
-    pub wanted: &'a [Requirement<'a>],
-    pub avoided: Vec<&'a str>,
-    pub survey: Option<Survey>,
-    /// Its rules allow several zones, though perhaps only one offers it anything today.
-    pub may_stray: bool,
-    /// The keys of the pool's spread that none of the pod's nodes has.
-    pub missing_keys: Vec<String>,
 }
 
-/// What is known of the pod's volumes.
-#[derive(Clone, Default)]
-pub struct Mounts {
-    /// The zones that some of them tie it to.
-    pub zones: Option<Vec<Text<'static>>>,
-    /// Some may be anywhere, or on one node.
-    pub has_unknown: bool,
+/// In which zones it is safe to require a chosen zone or hard spread.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum MayRequire {
+    Anywhere,
+    /// The pod's hardware could be in any zone, so only a node for the pod shows that it can run in one.
+    WhereItHasANode,
+    Nowhere,
 }
 
-impl Mounts {
-    pub fn unknown(pod: &Pod<'_>) -> Self {
-        Self { zones: None, has_unknown: pod.spec.has_claim() }
-    }
-}
-
-/// What steps 5 and 6 would require of the pod's zone.
-struct Plan<'a> {
-    terms: Terms<'a>,
-    takes_pool_zones: bool,
-    known: Option<Vec<&'a str>>,
-    /// Unforced cordons that the plan applies, and those of them that it does not require.
-    unforced: Vec<&'a str>,
-    preferred: Vec<&'a str>,
-    notes: Vec<Note<'a>>,
-}
-
-/// Also gives the terms that a soft pod would have, were it not soft.
-pub(super) fn settle<'a>(
+pub(super) fn resolve<'a>(
     subject: Subject<'a>,
-    mounts: Mounts,
-    terms: &mut Terms<'a>,
+    allowed: Allowed<'a>,
+    offers: Result<Offers, Blind>,
     notes: &mut Vec<Note<'a>>,
-) -> (Zones<'a>, Option<Terms<'a>>) {
-    let mut pool_zones = if mounts.zones.is_some() { &[][..] } else { &subject.pool.zone_rules };
-    let mut forced = Vec::new();
-    let (plan, softened) = loop {
-        let plan = Plan::new(subject, pool_zones, terms.clone());
-        // A guest is no member, and is not bound to stay in its host's zones when all of those are cordoned.
-        let leaves_no_zone = || {
-            plan.known.as_ref().is_some_and(Vec::is_empty)
-                || plan.notes.iter().any(|note| matches!(note, Note::CordonLeavesNoZone(_)))
-        };
-        if subject.choice.host.is_some() && plan.takes_pool_zones && leaves_no_zone() {
-            pool_zones = &[];
-            continue;
-        }
-        let softened = why_soft(subject, &mounts, &plan);
-        // A forced cordon is required even of a soft pod. The plan is then made again from the terms as they
-        // will stand, which is what a second pass starts from where they are not taken back.
-        let is_due = |cordon: &&'a Cordon| {
-            cordon.force
-                && !plan.notes.contains(&Note::CordonLeavesNoZone(&cordon.zone))
-                && terms.reaches(&cordon.zone)
-                && terms.survives_without(&cordon.zone, subject.config)
-        };
-        let Some(cordon) = softened.and_then(|_| cordons(subject).find(is_due)) else { break (plan, softened) };
-        terms.require(&cordon.rule);
-        forced.push(Note::CordonOutOfReach(&cordon.zone));
+) -> Zones<'a> {
+    let Allowed { mut required, soft, listed, cordons, mounts, pool_zones_fit } = allowed;
+    let why_soft = soft.as_ref().map(|soft| soft.why);
+    let nodes_tell = nodes_show_where_it_can_run(subject, why_soft, &mounts);
+    // A guest that lists its own zones gets its cordons required like any pod, but no zone and no hard spread.
+    let may_require = match (why_soft.is_some() || subject.is_guest(), nodes_tell) {
+        (false, _) => MayRequire::Anywhere,
+        (true, true) => MayRequire::WhereItHasANode,
+        (true, false) => MayRequire::Nowhere,
     };
-    notes.extend(plan.notes.iter().filter(|note| !forced.contains(note)));
-    notes.extend(softened);
+    let (pool_zones, listed_count) = (soft.map_or(&[][..], |soft| soft.pool_zones), listed.as_ref().map(Vec::len));
+    let blind = offers.as_ref().err().and_then(|why| why.note());
 
-    let avoided = if softened.is_some() { plan.unforced } else { plan.preferred };
-    notes.extend(avoided.iter().map(|zone| Note::CordonOnlyPreferred(zone)));
-    let zones = Zones {
-        known: plan.known.map(|known| known.into_iter().map(Text::from).collect()),
-        // A guest that lists its own zones is held to its cordons like any pod, but to no zone and no spread.
-        soft: softened.is_some() || subject.choice.host.is_some(),
-        trusts_nodes: !subject.pod.spec.has_resource_claim()
-            && !mounts.has_unknown
-            && match softened {
-                None if subject.choice.host.is_none() => true,
-                None | Some(Note::SoftForGuest | Note::VolumesZones) => !subject.pod.spec.is_gated(),
-                Some(_) => false,
-            },
-        wanted: if softened.is_some() && plan.takes_pool_zones { pool_zones } else { &[] },
-        avoided,
-        mounts,
-        ..Zones::default()
-    };
-    if softened.is_some() {
-        return (zones, Some(plan.terms));
-    }
-    *terms = plan.terms;
-    (zones, None)
-}
-
-impl<'a> Plan<'a> {
-    fn new(subject: Subject<'a>, pool_zones: &'a [Requirement<'a>], mut terms: Terms<'a>) -> Self {
-        let (config, mut notes, mut unforced) = (subject.config, Vec::new(), Vec::new());
-        let takes_pool_zones = terms.add_zone_rules(pool_zones, config, &mut notes);
-        let mut known = terms.known_zones(config);
-        let (mut seen, mut preferred) = (Vec::new(), Vec::new());
-        // Such a cordon was not written with a guest in mind, whose hardware may be in no other of its zones.
-        let is_hosts = |cordon: &Cordon| !cordon.covers(subject.choice.name);
-        // Forced cordons come first: one can rule out the only term that kept the zones from being known.
-        for cordon in cordons(subject) {
-            let zone = cordon.zone.as_str();
-            if seen.contains(&zone) {
-                continue;
-            }
-            seen.push(zone);
-            if !terms.reaches(zone) {
-                notes.push(Note::CordonOutOfReach(zone));
-            } else if !cordon.force && (known.is_none() || is_hosts(cordon) && terms.survives_without(zone, config)) {
-                unforced.push(zone);
-                preferred.push(zone);
-            } else if terms.survives_without(zone, config) {
-                terms.require(&cordon.rule);
-                known = terms.known_zones(config);
-                unforced.extend((!cordon.force).then_some(zone));
-            } else {
-                notes.push(Note::CordonLeavesNoZone(zone));
-            }
+    let (preferred_pool_zones, cordons, candidates, capacity) = match offers {
+        Err(_) => (pool_zones, cordons, listed, None),
+        Ok(offers) => {
+            let cordons = cordons_by_nodes(&cordons, &offers, nodes_tell, &mut required);
+            let Offers { mut capacity, is_outside_pool_zones } = offers;
+            capacity.zones.retain(|own| required.reaches(&own.zone));
+            let open = capacity.zones.iter().filter(|own| own.offers() && !is_avoided(&cordons, &own.zone));
+            let candidates = open.map(|own| Text::Shared(own.zone.clone())).collect();
+            (if is_outside_pool_zones { &[] } else { pool_zones }, cordons, Some(candidates), Some(capacity))
         }
-        known.iter_mut().for_each(|known| known.retain(|zone| !preferred.contains(zone)));
-        Self { terms, takes_pool_zones, known, unforced, preferred, notes }
+    };
+
+    notes.extend(pool_zones_fit.notes());
+    notes.extend(cordons.iter().filter_map(|(cordon, effect)| match effect {
+        CordonEffect::OutOfReach => Some(Note::CordonOutOfReach(&cordon.zone)),
+        CordonEffect::LeavesNoZone => Some(Note::CordonLeavesNoZone(&cordon.zone)),
+        CordonEffect::Required | CordonEffect::Preferred => None,
+    }));
+    notes.extend(why_soft.map(Note::from));
+    let zones =
+        Zones { required, preferred_pool_zones, cordons, candidates, listed_count, capacity, may_require, mounts };
+    notes.extend(zones.avoided().map(Note::CordonOnlyPreferred).chain(blind));
+    zones
+}
+
+/// Each cordon's effect, now that the nodes are known. Those that become required are added to `required`.
+fn cordons_by_nodes<'a>(
+    cordons: &[(&'a Cordon, CordonEffect)],
+    offers: &Offers,
+    nodes_tell: bool,
+    required: &mut Terms<'a>,
+) -> Vec<(&'a Cordon, CordonEffect)> {
+    let mut effects = Vec::with_capacity(cordons.len());
+    for &(cordon, by_rules) in cordons {
+        // A pod that leaves the pool's zones can reach cordoned zones that those had excluded.
+        let applies =
+            by_rules == CordonEffect::Preferred || offers.is_outside_pool_zones && required.reaches(&cordon.zone);
+        let is_a_way_out =
+            |own: &ZoneCapacity| own.nodes > 0 && *own.zone != cordon.zone && required.reaches(&own.zone);
+        let effect = if !applies {
+            by_rules
+        } else if nodes_tell && offers.capacity.zones.iter().any(is_a_way_out) {
+            required.require(&cordon.rule);
+            CordonEffect::Required
+        } else {
+            CordonEffect::Preferred
+        };
+        effects.push((cordon, effect));
     }
+    effects
 }
 
-pub(super) fn cordons<'a>(subject: Subject<'a>) -> impl Iterator<Item = &'a Cordon> {
-    let all = subject.config.cordons.iter().map(|cordon| &**cordon);
-    all.filter(move |cordon| cordon.is_live(subject.context.now) && subject.choice.is_under(cordon))
+/// Whether a node that matches the pod shows that the pod can run in that node's zone.
+fn nodes_show_where_it_can_run(subject: Subject<'_>, why_soft: Option<WhySoft>, mounts: &Mounts) -> bool {
+    let spec = &subject.pod.spec;
+    !spec.has_resource_claim()
+        && !mounts.has_unknown
+        && match why_soft {
+            None if !subject.is_guest() => true,
+            None | Some(WhySoft::Guest | WhySoft::VolumeHasZones) => !spec.is_gated(),
+            Some(_) => false,
+        }
 }
 
-/// Why requiring zones of this pod might strand it, if it might.
-fn why_soft<'a>(
-    Subject { config, pod, pool, choice, .. }: Subject<'a>,
-    mounts: &Mounts,
-    plan: &Plan<'_>,
-) -> Option<Note<'a>> {
-    let left = plan.known.as_ref().map_or(1, Vec::len);
-    let needs_more = pod.spec.spread.iter().any(|own| {
-        own.is_hard()
-            && config.is_zone_key(&own.topology_key)
-            && (!own.honors_affinity()
-                || own.min_domains.is_some_and(|min| usize::try_from(min).is_ok_and(|min| min > left)))
-    });
-    let causes = [
-        (pool.pods_with_claims == Strictness::Preferred && mounts.has_unknown, Note::SoftForClaim),
-        (pod.spec.anti_affinity_keys().any(|key| config.is_zone_key(key)), Note::SoftForAntiAffinity),
-        (needs_more, Note::SoftForOwnSpread),
-        (pool.pods_with_gates == Strictness::Preferred && pod.spec.is_gated(), Note::SoftForGate),
-        (mounts.zones.is_some(), Note::VolumesZones),
-        (choice.host.is_some() && plan.takes_pool_zones, Note::SoftForGuest),
-    ];
-    causes.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why)
+impl<'a> Zones<'a> {
+    /// The cordoned zones that the pod only prefers to stay out of.
+    pub fn avoided(&self) -> impl Iterator<Item = &'a str> + Clone {
+        let preferred = self.cordons.iter().filter(|(_, effect)| *effect == CordonEffect::Preferred);
+        preferred.map(|(cordon, _)| cordon.zone.as_str())
+    }
+
+    pub fn candidate(&self, zone: &str) -> Option<Text<'a>> {
+        self.candidates.iter().flatten().find(|candidate| candidate.as_str() == zone).cloned()
+    }
+
+    pub fn capacity_of(&self, zone: &str) -> Option<&ZoneCapacity> {
+        self.capacity.as_ref()?.of(zone)
+    }
 }

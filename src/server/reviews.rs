@@ -21,8 +21,8 @@ use super::answers::Answers;
 use super::body::{Budget, MAX_REVIEW_BYTES, MEDIUM_BYTES};
 use super::log;
 use super::metrics::{Metrics, Refusal};
-use crate::admission::{self, Request, ReviewText, Turns};
-use crate::config::Namespace;
+use crate::admission::{self, Answer, Request, ReviewText, Summary, Turns};
+use crate::config::{Namespace, Snapshot};
 use crate::live::Live;
 use crate::model::text::clip;
 use crate::placement::{Context, LeaseRequest, Skip};
@@ -75,6 +75,12 @@ pub fn router(live: Arc<Live>, metrics: Arc<Metrics>, calls: Calls) -> Router {
         .with_state(Arc::new(reviews))
 }
 
+enum Attempt {
+    Answered(Vec<u8>),
+    /// The run's Lease must be written or read, and then the pod decided again.
+    NeedsLease(LeaseRequest),
+}
+
 enum Failure {
     Body(Refusal),
     Review(admission::Error),
@@ -110,40 +116,49 @@ impl Reviews {
         };
 
         let namespace = namespace.as_deref().unwrap_or(&Namespace::PLAIN);
-        let (mut deadline, mut attempts, mut lease_failed) = (None, 0, false);
-        loop {
-            let lease = match self.decide(&request, namespace, lease_failed) {
-                Ok(response) => return Ok(response),
-                Err(lease) => lease,
+        let mut deadline = None;
+        for _ in 0..MAX_LEASE_ATTEMPTS {
+            let attempt = self.decide(&request, namespace, false, |config, answer, now| match answer.lease() {
+                Some(lease) => Attempt::NeedsLease(lease.clone()),
+                None => Attempt::Answered(self.send(config, &request, answer, now)),
+            });
+            let lease = match attempt {
+                Attempt::Answered(response) => return Ok(response),
+                Attempt::NeedsLease(lease) => lease,
             };
-            attempts += 1;
             let deadline = *deadline.get_or_insert_with(|| tokio::time::Instant::now() + LEASE_TIMEOUT);
-            lease_failed = match self.calls.settle.as_ref().filter(|_| attempts <= MAX_LEASE_ATTEMPTS) {
-                Some(settle) => !settle(lease, request.namespace.to_string(), deadline).await,
-                None => true,
-            };
+            let Some(sync_home) = &self.calls.settle else { break };
+            if !sync_home(lease, request.namespace.to_string(), deadline).await {
+                break;
+            }
         }
+        Ok(self.decide(&request, namespace, true, |config, answer, now| self.send(config, &request, answer, now)))
     }
 
-    fn decide(
+    fn decide<T>(
         &self,
         request: &Request<'_>,
         namespace: &Namespace,
         lease_failed: bool,
-    ) -> Result<Vec<u8>, LeaseRequest> {
+        finish: impl FnOnce(&Snapshot, &Answer<'_>, Timestamp) -> T,
+    ) -> T {
         let (config, now, view) =
             (self.live.snapshot(), Timestamp::now(), self.live.cluster.as_ref().map(|cluster| &cluster.view));
         let context = Context {
             turn: &|pool| self.turns.next(&config, pool, request.dry_run),
-            view,
             admission: view.map_or(0, |_| self.random.hash_one(&request.uid)),
             lease_failed,
             ..Context::new(&request.namespace, namespace, now)
         };
-        admission::mutate(&config, request, context, |decision, summary| {
-            self.metrics.decided(&config, decision, summary, request.dry_run);
-            log::decision(now, request, summary);
-        })
+        admission::mutate(&config, view, request, context, |answer| finish(&config, answer, now))
+    }
+
+    /// Counts and logs a final answer, and returns its JSON.
+    fn send(&self, config: &Snapshot, request: &Request<'_>, answer: &Answer<'_>, now: Timestamp) -> Vec<u8> {
+        let summary = Summary::of(config, &answer.decision);
+        self.metrics.decided(config, &answer.decision, &summary, request.dry_run);
+        log::decision(now, request, &summary);
+        answer.to_json(&summary)
     }
 
     async fn validate(&self, body: Body) -> Result<Vec<u8>, Failure> {

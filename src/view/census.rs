@@ -12,7 +12,7 @@ use crate::model::resources::Resources;
 
 pub struct Census {
     pods: Pods,
-    unseen: HashSet<Key>,
+    assumed: HashSet<Key>,
     nodes: HashMap<Key, (Arc<str>, Arc<NodeInfo>)>,
     shifted: HashSet<Arc<str>>,
 }
@@ -25,14 +25,14 @@ impl View {
         });
         let shifted = self.nodes.zones.iter().enumerate().filter(|(number, _)| self.nodes.is_shifted(*number));
         let shifted = shifted.map(|(_, zone)| zone.clone()).collect();
-        Census { pods: self.pods.clone(), unseen: self.unseen.clone(), nodes: nodes.collect(), shifted }
+        Census { pods: self.pods.clone(), assumed: self.assumed.clone(), nodes: nodes.collect(), shifted }
     }
 }
 
 impl Census {
     /// The unfinished pods.
     pub fn pods(&self) -> impl Iterator<Item = &PodInfo> {
-        self.pods.iter().filter(|pod| !self.unseen.contains(&pod.key))
+        self.pods.iter().filter(|pod| !self.assumed.contains(&pod.key))
     }
 
     /// The last pods with a vote that have gone from their nodes, each as it last was, and the second at which it went.

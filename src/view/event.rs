@@ -11,13 +11,14 @@ use crate::model::volume::{Claim, Volume};
 pub enum Kind {
     Node,
     Pod,
-    Claim,
+    #[strum(serialize = "claim")]
+    VolumeClaim,
     Volume,
     Lease,
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [Self::Node, Self::Pod, Self::Claim, Self::Volume, Self::Lease];
+    pub const ALL: [Self; 5] = [Self::Node, Self::Pod, Self::VolumeClaim, Self::Volume, Self::Lease];
 }
 
 /// An object as it now stands, or its end.
@@ -25,7 +26,7 @@ impl Kind {
 pub enum Event {
     Node(Node),
     Pod(PodInfo),
-    Claim(Claim),
+    VolumeClaim(Claim),
     Volume(Volume),
     Lease(HomeLease),
     Gone(Kind, Key),
@@ -36,7 +37,7 @@ impl Event {
         match self {
             Self::Node(node) => (Kind::Node, key([&node.name])),
             Self::Pod(pod) => (Kind::Pod, pod.key),
-            Self::Claim(claim) => (Kind::Claim, key([&claim.namespace, &claim.name])),
+            Self::VolumeClaim(claim) => (Kind::VolumeClaim, key([&claim.namespace, &claim.name])),
             Self::Volume(volume) => (Kind::Volume, key([&volume.name])),
             Self::Lease(lease) => (Kind::Lease, lease.run),
             Self::Gone(kind, key) => (*kind, *key),

@@ -84,6 +84,11 @@ impl Leases {
         self.by_run.get(&run)
     }
 
+    /// The oldest first.
+    pub fn homes(&self, run: u64) -> &[Arc<str>] {
+        self.get(run).map_or(&[], |lease| &lease.homes)
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &HomeLease> {
         self.by_run.values()
     }

@@ -1,11 +1,12 @@
 //! The cluster view: events go in, and each zone's offer, room and load come out.
 //!
 //! A source turns objects into [`Event`]s, a pod through `placement::observe`, and gives them to [`View::apply`].
-//! The decision asks for a [`Survey`], and what it then admits is given to [`View::assume`] until the watch shows it.
+//! The decision asks for a [`Capacity`], and what it then admits is given to [`View::assume`] until the watch shows it.
 //! Sums are kept as objects come and go, so no answer takes a scan of the pods. The time is always an argument.
 //!
 //! Its maps use foldhash, since a new shape takes two look-ups for each node, and a judgement several for each pod.
 
+mod capacity;
 mod census;
 mod event;
 mod key;
@@ -16,18 +17,19 @@ mod pod;
 mod pods;
 mod runs;
 mod shapes;
-mod survey;
 #[cfg(test)]
 mod tests;
 mod volumes;
 mod waiting;
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
+pub use self::capacity::{Capacity, CapacityQuery, RECENT_CHOICES, ZoneCapacity};
 pub use self::census::Census;
 pub use self::event::{Blindness, Event, Kind};
 pub use self::key::{Key, key};
@@ -39,7 +41,6 @@ pub use self::pod::{Batch, Missed, Phase, PodInfo, Shape};
 use self::pods::Pods;
 use self::runs::Run;
 use self::shapes::Shapes;
-pub use self::survey::{Offer, Question, RECENT_CHOICES, Survey};
 use self::volumes::Volumes;
 use self::waiting::Waiting;
 use crate::model::node::Node;
@@ -47,22 +48,23 @@ use crate::model::node::Node;
 /// How long an unbound pod counts. After that, it is waiting for something other than the scheduler or a new node.
 const WAITING_SECONDS: i64 = 300;
 /// How long an admitted pod counts without the watch showing it. Another webhook, or a quota, may have refused it.
-const UNSEEN_SECONDS: i64 = 5;
+const ASSUMED_SECONDS: i64 = 5;
 
 #[derive(Default)]
 pub struct View {
     nodes: Nodes,
     pods: Pods,
-    shapes: Shapes,
+    /// A cache. Asking about a new shape fills it, and changes no answer.
+    shapes: RefCell<Shapes>,
     waiting: Waiting,
     runs: HashMap<u64, Run>,
     pub volumes: Volumes,
     pub leases: Leases,
     names: Names,
     /// Pods that this replica admitted, under the id of their admission.
-    unseen: HashSet<Key>,
-    /// Unseen pods that have expired since the watch last showed a new one. It may lag, or have died without a word.
-    unconfirmed: usize,
+    assumed: HashSet<Key>,
+    /// Assumed pods that have expired since the watch last showed a new one. It may lag, or have died without a word.
+    expired_assumed: usize,
     /// The zones that `balance` and new homes last took, by pool.
     choices: HashMap<Arc<str>, VecDeque<Arc<str>>>,
     deadlines: BTreeSet<(i64, Deadline)>,
@@ -116,10 +118,10 @@ impl View {
             Event::Gone(Kind::Node, key) => self.set_node(key, None),
             Event::Pod(pod) => {
                 let admission = pod.batch.as_ref().and_then(|batch| batch.admission);
-                let was_unseen =
-                    admission.filter(|id| self.unseen.contains(id)).and_then(|id| self.remove_pod(id)).is_some();
-                if was_unseen || pod.created + UNSEEN_SECONDS > self.now {
-                    self.unconfirmed = 0;
+                let was_assumed =
+                    admission.filter(|id| self.assumed.contains(id)).and_then(|id| self.remove_pod(id)).is_some();
+                if was_assumed || pod.created + ASSUMED_SECONDS > self.now {
+                    self.expired_assumed = 0;
                 }
                 self.set_pod(pod, false);
             }
@@ -128,9 +130,9 @@ impl View {
                     self.pods.remember(pod, self.now);
                 }
             }
-            Event::Claim(claim) => self.volumes.set_claim(&claim),
+            Event::VolumeClaim(claim) => self.volumes.set_claim(&claim),
             Event::Volume(volume) => self.volumes.set_volume(volume),
-            Event::Gone(Kind::Claim, key) => drop(self.volumes.claims.remove(&key)),
+            Event::Gone(Kind::VolumeClaim, key) => drop(self.volumes.claims.remove(&key)),
             Event::Gone(Kind::Volume, key) => drop(self.volumes.volumes.remove(&key)),
             Event::Lease(lease) => drop(self.leases.by_run.insert(lease.run, lease)),
             Event::Gone(Kind::Lease, run) => drop(self.leases.by_run.remove(&run)),
@@ -140,13 +142,13 @@ impl View {
     /// Counts an admitted pod as waiting. The same admission counts once, however often it is assumed.
     pub fn assume(&mut self, Assumption { pod, chosen_for }: Assumption, now: Timestamp) {
         self.advance(now);
-        if let Some((pool, zone)) = chosen_for.zip(pod.chosen_zone()).filter(|_| !self.unseen.contains(&pod.key)) {
+        if let Some((pool, zone)) = chosen_for.zip(pod.chosen_zone()).filter(|_| !self.assumed.contains(&pod.key)) {
             let choices = self.choices.entry(pool).or_default();
             choices.push_front(zone.clone());
             choices.truncate(RECENT_CHOICES);
         }
         // A forged id must not take the place of a real pod.
-        if self.unseen.contains(&pod.key) || self.pods.get(pod.key).is_none() {
+        if self.assumed.contains(&pod.key) || self.pods.get(pod.key).is_none() {
             self.set_pod(pod, true);
         }
     }
@@ -155,8 +157,8 @@ impl View {
     pub fn keys(&self, kind: Kind) -> Vec<Key> {
         match kind {
             Kind::Node => self.nodes.iter().map(|(_, _, node)| node.key).collect(),
-            Kind::Pod => self.pods.keys().filter(|key| !self.unseen.contains(key)).collect(),
-            Kind::Claim => self.volumes.claims.keys().copied().collect(),
+            Kind::Pod => self.pods.keys().filter(|key| !self.assumed.contains(key)).collect(),
+            Kind::VolumeClaim => self.volumes.claims.keys().copied().collect(),
             Kind::Volume => self.volumes.volumes.keys().copied().collect(),
             Kind::Lease => self.leases.by_run.keys().copied().collect(),
         }
@@ -165,8 +167,8 @@ impl View {
     pub fn count(&self, kind: Kind) -> usize {
         match kind {
             Kind::Node => self.nodes.iter().count(),
-            Kind::Pod => self.pods.len() - self.unseen.len(),
-            Kind::Claim => self.volumes.claims.len(),
+            Kind::Pod => self.pods.len() - self.assumed.len(),
+            Kind::VolumeClaim => self.volumes.claims.len(),
             Kind::Volume => self.volumes.volumes.len(),
             Kind::Lease => self.leases.by_run.len(),
         }
@@ -183,11 +185,11 @@ impl View {
         while let Some(&(at, deadline)) = self.deadlines.first().filter(|(at, _)| *at <= self.now) {
             self.deadlines.remove(&(at, deadline));
             match deadline {
-                Deadline::Waiting(key) if self.unseen.contains(&key) => {
-                    self.unconfirmed += 1;
+                Deadline::Waiting(key) if self.assumed.contains(&key) => {
+                    self.expired_assumed += 1;
                     self.remove_pod(key);
                 }
-                Deadline::Waiting(key) => self.waiting.remove_pod(key, &mut self.shapes),
+                Deadline::Waiting(key) => self.waiting.remove_pod(key, self.shapes.get_mut()),
                 Deadline::Reservation(run) => self.reserve(run),
                 Deadline::Arrival(key) => self.set_node(key, self.nodes.get(key).map(NodeInfo::as_received)),
             }
@@ -201,14 +203,14 @@ impl View {
         }
         self.deadlines.extend(node.as_ref().and_then(|node| node.arrives_by).map(|at| (at, Deadline::Arrival(key))));
         let index = self.nodes.index_of(key);
-        self.shapes.count_node(&self.nodes, index, -1);
+        self.shapes.get_mut().count_node(&self.nodes, index, -1);
         self.nodes.set(index, node);
-        self.shapes.count_node(&self.nodes, index, 1);
+        self.shapes.get_mut().count_node(&self.nodes, index, 1);
         self.nodes.release(key);
     }
 
-    fn set_pod(&mut self, mut pod: PodInfo, is_unseen: bool) {
-        let held = self.pods.get(pod.key).filter(|_| !is_unseen);
+    fn set_pod(&mut self, mut pod: PodInfo, is_assumed: bool) {
+        let held = self.pods.get(pod.key).filter(|_| !is_assumed);
         // A queue can hold a pod for hours, and nothing in the pod says when it was let go. So this is the one thing
         // that a view knows only by having seen it happen, and a fresh list does not.
         match held.filter(|_| pod.phase == Phase::Waiting).map(|held| (held.phase, held.bound)) {
@@ -229,16 +231,16 @@ impl View {
         if pod.phase == Phase::Finished {
             return;
         }
-        if is_unseen {
-            self.unseen.insert(pod.key);
+        if is_assumed {
+            self.assumed.insert(pod.key);
         }
         self.bind(&pod, 1);
         let deadline = self.waits_until(&pod);
-        if pod.phase == Phase::Waiting && deadline > self.now || is_unseen {
+        if pod.phase == Phase::Waiting && deadline > self.now || is_assumed {
             self.deadlines.insert((deadline, Deadline::Waiting(pod.key)));
         }
         if pod.phase == Phase::Waiting && deadline > self.now {
-            self.waiting.add_pod(&pod, &mut self.shapes, &self.nodes);
+            self.waiting.add_pod(&pod, self.shapes.get_mut(), &self.nodes);
         }
         self.pods.insert(pod.clone());
         self.join_run(&pod);
@@ -247,24 +249,24 @@ impl View {
     fn remove_pod(&mut self, key: Key) -> Option<Arc<PodInfo>> {
         let pod = self.pods.remove(key)?;
         self.deadlines.remove(&(self.waits_until(&pod), Deadline::Waiting(key)));
-        self.unseen.remove(&key);
-        self.waiting.remove_pod(key, &mut self.shapes);
+        self.assumed.remove(&key);
+        self.waiting.remove_pod(key, self.shapes.get_mut());
         self.bind(&pod, -1);
         self.leave_run(&pod);
         Some(pod)
     }
 
     fn waits_until(&self, pod: &PodInfo) -> i64 {
-        pod.created.max(pod.bound) + if self.unseen.contains(&pod.key) { UNSEEN_SECONDS } else { WAITING_SECONDS }
+        pod.created.max(pod.bound) + if self.assumed.contains(&pod.key) { ASSUMED_SECONDS } else { WAITING_SECONDS }
     }
 
     /// Adds a pod's requests to its node's, or with a sign of -1 takes them away.
     fn bind(&mut self, pod: &PodInfo, sign: i64) {
         let Some(node) = pod.node else { return };
         let index = self.nodes.index_of(node);
-        self.shapes.count_room(&self.nodes, index, -1);
+        self.shapes.get_mut().count_room(&self.nodes, index, -1);
         self.nodes.charge(index, pod, sign);
-        self.shapes.count_room(&self.nodes, index, 1);
+        self.shapes.get_mut().count_room(&self.nodes, index, 1);
         self.nodes.release(node);
     }
 }

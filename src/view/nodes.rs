@@ -82,7 +82,7 @@ impl NodeInfo {
 
 /// A node's place. Pods can name a node before it is listed and after it has gone, so it lasts as long as either.
 #[derive(Default)]
-pub struct Slot {
+pub struct NodeEntry {
     pub node: Option<Arc<NodeInfo>>,
     pub zone: usize,
     pub requested: Resources,
@@ -100,7 +100,7 @@ struct CordonedNodes {
 
 pub struct Nodes {
     indices: HashMap<Key, usize>,
-    slots: Vec<Slot>,
+    slots: Vec<NodeEntry>,
     free: Vec<usize>,
     pub zones: IndexSet<Arc<str>, RandomState>,
     /// By the zone's number.
@@ -122,12 +122,12 @@ impl Nodes {
         self.at(*self.indices.get(&key)?).map(|(_, node)| node)
     }
 
-    pub fn at(&self, index: usize) -> Option<(&Slot, &NodeInfo)> {
+    pub fn at(&self, index: usize) -> Option<(&NodeEntry, &NodeInfo)> {
         let slot = self.slots.get(index)?;
         Some((slot, slot.node.as_deref()?))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &Slot, &NodeInfo)> {
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &NodeEntry, &NodeInfo)> {
         self.slots.iter().enumerate().filter_map(|(index, slot)| Some((index, slot, slot.node.as_deref()?)))
     }
 
@@ -154,7 +154,7 @@ impl Nodes {
     pub fn index_of(&mut self, key: Key) -> usize {
         *self.indices.entry(key).or_insert_with(|| {
             self.free.pop().unwrap_or_else(|| {
-                self.slots.push(Slot::default());
+                self.slots.push(NodeEntry::default());
                 self.slots.len() - 1
             })
         })

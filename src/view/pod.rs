@@ -67,7 +67,7 @@ pub struct Batch {
     /// The zone that we chose.
     pub zone: Option<Arc<str>>,
     /// Whether we required that zone.
-    pub is_pinned: bool,
+    pub is_required: bool,
     /// The size of its gang, if the zone is its home.
     pub gang_size: Option<u32>,
     pub claims: Box<[Key]>,

@@ -29,10 +29,10 @@ impl View {
     }
 
     /// The zones of the run's pods, the one with the most first.
-    pub fn zones_of_run(&self, run: u64, with_unseen: bool) -> Vec<&Arc<str>> {
+    pub fn zones_of_run(&self, run: u64, with_assumed: bool) -> Vec<&Arc<str>> {
         let mut counts = BTreeMap::<_, usize>::new();
         let members = self.runs.get(&run).into_iter().flat_map(|run| &run.members).take(MAX_ASKED);
-        let members = members.filter(|(_, key)| with_unseen || !self.unseen.contains(key));
+        let members = members.filter(|(_, key)| with_assumed || !self.assumed.contains(key));
         for pod in members.filter_map(|(_, key)| self.pods.get(*key)) {
             if let Some(zone) = pod.node.map_or(pod.chosen_zone(), |node| self.nodes.zone_of(node)) {
                 *counts.entry(zone).or_default() += 1;
@@ -76,7 +76,7 @@ impl View {
     pub(super) fn reserve(&mut self, id: u64) {
         let Some(run) = self.runs.get_mut(&id) else { return };
         if let Some((group, count)) = run.reserved.take() {
-            self.waiting.remove(&group, count, &mut self.shapes);
+            self.waiting.remove(&group, count, self.shapes.get_mut());
         }
         let Some(first) = run.members.first().and_then(|(_, key)| self.pods.get(*key)) else {
             self.runs.remove(&id);
@@ -85,8 +85,10 @@ impl View {
         let size = first.batch.as_ref().and_then(|batch| batch.gang_size).unwrap_or(0);
         let (missing, until) = (i64::from(size) - run.members.len() as i64, first.created + RESERVATION_SECONDS);
         if missing > 0 && until > self.now && first.phase != Phase::Held {
-            run.reserved =
-                self.waiting.add(first, true, missing, &mut self.shapes, &self.nodes).map(|group| (group, missing));
+            run.reserved = self
+                .waiting
+                .add(first, true, missing, self.shapes.get_mut(), &self.nodes)
+                .map(|group| (group, missing));
             self.deadlines.insert((until, Deadline::Reservation(id)));
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
-use super::nodes::{NodeInfo, NodeState, Nodes, Slot};
+use super::nodes::{NodeEntry, NodeInfo, NodeState, Nodes};
 use super::{Shape, key};
 use crate::model::labels::keys;
 use crate::model::resources::Resources;
@@ -30,7 +30,7 @@ pub struct Tally {
     pub room: i64,
 }
 
-pub struct Entry {
+pub struct ShapeFit {
     pub shape: Arc<Shape>,
     /// By the zone's number.
     tallies: Vec<Tally>,
@@ -43,23 +43,23 @@ pub struct Entry {
     /// How many nodes that it may use have each label that has been asked about.
     labelled: Vec<(Box<str>, i64)>,
     /// While waiting pods refer to it, it is not evicted.
-    pub holds: usize,
+    pub waiting_groups: usize,
     last_used: u64,
 }
 
 #[derive(Default)]
 pub struct Shapes {
     indices: HashMap<Arc<Shape>, usize>,
-    entries: Vec<Entry>,
+    entries: Vec<ShapeFit>,
     clock: u64,
 }
 
 impl Shapes {
-    pub fn get(&self, index: usize) -> Option<&Entry> {
+    pub fn get(&self, index: usize) -> Option<&ShapeFit> {
         self.entries.get(index)
     }
 
-    pub fn get_mut(&mut self, index: usize) -> Option<&mut Entry> {
+    pub fn get_mut(&mut self, index: usize) -> Option<&mut ShapeFit> {
         self.entries.get_mut(index)
     }
 
@@ -68,15 +68,15 @@ impl Shapes {
     }
 
     pub fn held(&self) -> usize {
-        self.entries.iter().filter(|entry| entry.holds > 0).count()
+        self.entries.iter().filter(|entry| entry.waiting_groups > 0).count()
     }
 
     /// Scans the nodes for a shape that is new, in place of the one that was used longest ago.
     pub fn index_of(&mut self, shape: &Arc<Shape>, nodes: &Nodes) -> usize {
         let index = self.find(shape).unwrap_or_else(|| {
-            let entry = Entry::scan(shape.clone(), nodes);
+            let entry = ShapeFit::scan(shape.clone(), nodes);
             let is_full = self.entries.len() >= MAX_SHAPES;
-            let unheld = self.entries.iter_mut().enumerate().filter(|(_, old)| is_full && old.holds == 0);
+            let unheld = self.entries.iter_mut().enumerate().filter(|(_, old)| is_full && old.waiting_groups == 0);
             let index = match unheld.min_by_key(|(_, old)| old.last_used) {
                 Some((index, old)) => {
                     self.indices.remove(&std::mem::replace(old, entry).shape);
@@ -126,7 +126,7 @@ impl Match {
     }
 }
 
-impl Entry {
+impl ShapeFit {
     fn scan(shape: Arc<Shape>, nodes: &Nodes) -> Self {
         let mut entry = Self {
             shape: shape.clone(),
@@ -135,7 +135,7 @@ impl Entry {
             ready: FixedBitSet::with_capacity(nodes.slot_count()),
             karpenters: 0,
             labelled: Vec::new(),
-            holds: 0,
+            waiting_groups: 0,
             last_used: 0,
         };
         // Matching a node takes a microsecond, so it is done once for each class, and for each node that is named.
@@ -188,7 +188,7 @@ impl Entry {
         &mut self.tallies[zone]
     }
 
-    fn count_node(&mut self, index: usize, slot: &Slot, info: &NodeInfo, found: Match, sign: i64) {
+    fn count_node(&mut self, index: usize, slot: &NodeEntry, info: &NodeInfo, found: Match, sign: i64) {
         if !found.selects {
             return;
         }
@@ -216,7 +216,7 @@ impl Entry {
         }
     }
 
-    fn count_room(&mut self, slot: &Slot, info: &NodeInfo, sign: i64) {
+    fn count_room(&mut self, slot: &NodeEntry, info: &NodeInfo, sign: i64) {
         let room = self.shape.requests.room(&info.node.allocatable, &slot.requested).min(i64::from(i32::MAX));
         let tally = self.tally_mut(slot.zone);
         tally.room += sign * room;

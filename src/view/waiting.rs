@@ -11,7 +11,7 @@ use super::shapes::{MAX_SHAPES, Shapes};
 use super::{Key, PodInfo};
 use crate::model::resources::{PODS, Resources};
 
-/// Every survey reads every group.
+/// Every capacity reads every group.
 const MAX_GROUPS: usize = 512;
 /// The rest of the shapes' cache is left to reviews.
 const MAX_HELD_SHAPES: usize = MAX_SHAPES / 2;
@@ -22,7 +22,7 @@ pub struct Group {
     pub shape: usize,
     pub pool: Option<Arc<str>>,
     pub zone: Option<Arc<str>>,
-    pub is_pinned: bool,
+    pub is_required: bool,
     /// Whether these pods do not exist yet.
     pub is_reserved: bool,
 }
@@ -77,20 +77,21 @@ impl Waiting {
         nodes: &Nodes,
     ) -> Option<Group> {
         let is_full = self.groups.len() >= MAX_GROUPS;
-        let held = shapes.find(&like.shape).filter(|index| shapes.get(*index).is_some_and(|entry| entry.holds > 0));
+        let held =
+            shapes.find(&like.shape).filter(|index| shapes.get(*index).is_some_and(|entry| entry.waiting_groups > 0));
         let has_room = || !is_full && shapes.held() < MAX_HELD_SHAPES;
         let group = Group {
             shape: if held.is_none() && has_room() { shapes.index_of(&like.shape, nodes) } else { held? },
             pool: like.pool.clone(),
             zone: like.chosen_zone().cloned(),
-            is_pinned: like.batch.as_ref().is_some_and(|batch| batch.is_pinned),
+            is_required: like.batch.as_ref().is_some_and(|batch| batch.is_required),
             is_reserved,
         };
         match self.groups.get_mut(&group) {
             Some(sum) => *sum += count,
             None if is_full => return None,
             None => {
-                shapes.get_mut(group.shape)?.holds += 1;
+                shapes.get_mut(group.shape)?.waiting_groups += 1;
                 self.groups.insert(group.clone(), count);
             }
         }
@@ -102,7 +103,7 @@ impl Waiting {
         *sum -= count;
         if *sum <= 0 {
             self.groups.remove(group);
-            shapes.get_mut(group.shape).into_iter().for_each(|entry| entry.holds -= 1);
+            shapes.get_mut(group.shape).into_iter().for_each(|entry| entry.waiting_groups -= 1);
         }
     }
 }

@@ -20,7 +20,7 @@ fn evens_out_a_large_cluster_and_keeps_its_gangs_whole() {
 
     let (whole, per_zone) = large::run_gangs(&cluster, &pod("batch"));
     assert_eq!(per_zone.iter().sum::<usize>(), large::PODS, "some are Pending");
-    assert!(whole >= 54, "{whole} of 60 are whole");
+    assert_eq!(whole, 60);
 }
 
 #[test]

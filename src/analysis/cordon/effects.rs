@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::{Request, known_pools};
@@ -62,17 +61,22 @@ pub fn count_pods(
     now: Timestamp,
 ) -> BTreeMap<String, PodCounts> {
     let mut pools = BTreeMap::<String, PodCounts>::new();
-    let view = has_view.then(|| Mutex::new(cluster.view_of(config, |_, _| true, now)));
+    let view = has_view.then(|| cluster.view_of(config, |_, _| true, now));
     for pod in cluster.pods.iter().filter(|pod| !pod.metadata.deletion_timestamp.0) {
         let written = as_written(&pod);
         let namespace = pod.namespace();
-        let context = Context { view: view.as_ref(), ..Context::new(namespace, config.namespace(namespace), now) };
-        let replay = Replay { config, pod: &written, namespace, decision: decide(&config.snapshot, &written, context) };
+        let context = Context::new(namespace, config.namespace(namespace), now);
+        let replay = Replay {
+            config,
+            pod: &written,
+            namespace,
+            decision: decide(&config.snapshot, view.as_ref(), &written, context),
+        };
         if replay.workload().is_none() {
             continue;
         }
         let (counts, Replay { decision, .. }) = (pools.entry(replay.governing_pool().into()).or_default(), &replay);
-        let gets_zones = decision.strategy.is_some() && decision.outcome != Outcome::Audited;
+        let gets_zones = decision.placement.is_some() && decision.outcome != Outcome::Audited;
         let notes = |note| decision.notes.contains(&note);
         if !gets_zones || unreached.contains(pod.namespace()) || notes(Note::CordonLeavesNoZone(zone)) {
             counts.unaffected += 1;

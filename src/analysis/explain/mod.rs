@@ -4,7 +4,6 @@ mod slips;
 mod steps;
 mod zones;
 
-use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
@@ -77,7 +76,7 @@ pub struct Setting<'a> {
     pub namespaces: &'a HashMap<String, Value>,
     /// The namespaces whose pods the API server does not send to the webhook.
     pub unreached: &'a BTreeSet<String>,
-    pub view: Option<&'a Mutex<View>>,
+    pub view: Option<&'a View>,
     pub now: Timestamp,
 }
 
@@ -120,10 +119,14 @@ pub fn explain(
 
     // From the JSON, since the patch depends on which parents that has.
     let written = Pod::deserialize(&before)?;
-    let context = Context { view: setting.view, ..Context::new(namespace, config.namespace(namespace), setting.now) };
+    let context = Context::new(namespace, config.namespace(namespace), setting.now);
     let submission = Submission::new(&config.snapshot, &written, context);
-    let replay =
-        Replay { config, pod: submission.pod(), namespace, decision: submission.decide(&config.snapshot, context) };
+    let replay = Replay {
+        config,
+        pod: submission.pod(),
+        namespace,
+        decision: submission.decide(&config.snapshot, setting.view, context),
+    };
     let (decision, patch, mut pod) = (&replay.decision, replay.patch(), before.clone());
     json_patch::patch(&mut pod, &patch)?;
     Ok(Explanation {
@@ -144,7 +147,7 @@ pub fn explain(
         slips: slips::find(kind, object, template, decision, setting),
         outcome: decision.outcome,
         unread: template.role.as_ref().and_then(Role::caveat),
-        gang: decision.workload.filter(|workload| workload.is_gang()).map(|workload| workload.run),
+        gang: decision.selection.workload.filter(|workload| workload.is_gang()).map(|workload| workload.run),
         patch,
         before,
         pod,
@@ -174,21 +177,24 @@ fn history(given: &Pod<'_>, replay: &Replay<'_>, is_stored: bool) -> Option<Stri
 
 /// Where the real pods may come out otherwise.
 fn caveats(template: &PodTemplate, Replay { decision, .. }: &Replay<'_>) -> Option<String> {
-    let chose = decision.strategy.as_ref().filter(|choice| choice.zone.is_some()).map(|choice| choice.applied);
-    let percent = decision.pool.and_then(|pool| pool.rules).map_or(0, |pool| pool.rollout_percent);
-    let by_rollout = decision.flag == Some(FlagSource::Rollout) && (1..100).contains(&percent);
-    let is_hashed = chose == Some(Strategy::Colocate) && decision.survey.is_none();
+    let choice = decision.placement.as_ref().map(|placement| &placement.choice);
+    let chose = choice.filter(|choice| choice.chosen.is_some()).map(|choice| choice.applied);
+    let percent = decision.selection.pool.and_then(|pool| pool.rules).map_or(0, |pool| pool.rollout_percent);
+    let by_rollout = decision.selection.flag == Some(FlagSource::Rollout) && (1..100).contains(&percent);
+    let is_hashed = chose == Some(Strategy::Colocate) && decision.capacity().is_none();
     let mut parts = Vec::new();
     if chose == Some(Strategy::Rotate) {
         parts.push("Each pod gets the next zone in turn. This is the first.");
     }
-    if decision.strategy.as_ref().and_then(|choice| choice.basis).is_some_and(|basis| basis.is_by_load()) {
+    if choice.and_then(|choice| choice.chosen.as_ref()).is_some_and(|chosen| chosen.basis.is_by_load()) {
         parts.push(
             "This is the first pod, in the cluster as it is now. Each adds to its zone's load, and ties go at random.",
         );
     }
-    let runs_by_uid =
-        decision.workload.is_some_and(|workload| workload.run_labels().iter().any(|key| key.ends_with("uid")));
+    let runs_by_uid = decision
+        .selection
+        .workload
+        .is_some_and(|workload| workload.run_labels().iter().any(|key| key.ends_with("uid")));
     if template.has_made_up_uid && runs_by_uid && (by_rollout || is_hashed) {
         parts.push("A run's home zone and its place in a rollout follow from its uid, which is made up here.");
     }

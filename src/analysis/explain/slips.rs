@@ -126,7 +126,7 @@ fn misplaced(metadata: &Value, owner: &str, path: &str) -> Vec<Slip> {
 
 /// A pool needs no ConfigMap, so only a name that was typed for us, and is nearly that of one, is suspect.
 fn unknown_pool(decision: &Decision<'_>, setting: &Setting<'_>) -> Option<Slip> {
-    let (choice, snapshot) = (decision.pool?, &setting.config.snapshot);
+    let (choice, snapshot) = (decision.selection.pool?, &setting.config.snapshot);
     let is_typed =
         matches!(choice.source, PoolSource::Label(keys::POOL) | PoolSource::Annotation | PoolSource::Namespace);
     let mut names: Vec<_> = snapshot.pools().map(|(name, _)| name).collect();

@@ -8,9 +8,7 @@ use crate::config::{Config, Mode, Pool, Snapshot, Strategy};
 use crate::model::labels::{Operator, Requirement, keys};
 use crate::model::pod::Pod;
 use crate::model::text::Quoted;
-use crate::placement::{
-    Decision, FlagSource, Gang, Note, Outcome, PoolChoice, PoolSource, Skip, StrategyChoice, Workload,
-};
+use crate::placement::{Decision, FlagSource, Gang, Note, Outcome, Placement, PoolChoice, PoolSource, Skip, Workload};
 
 #[derive(Debug, Serialize)]
 pub struct Step {
@@ -65,13 +63,13 @@ impl Steps<'_, '_> {
     fn walk(&mut self, now: Timestamp) -> Option<()> {
         let decision = self.decision;
         let skip = if let Outcome::Skipped(why) = decision.outcome { Some(why) } else { None };
-        let fixed = decision.follows.or(skip.filter(|why| why.is_about_its_place()));
+        let fixed = decision.selection.follows.or(skip.filter(|why| why.is_about_its_place()));
         self.all.push(Step::new("can move", fixed.map_or("yes".into(), |why| format!("no: {why}")), None));
-        if fixed.is_some() && decision.workload.is_none() {
+        if fixed.is_some() && decision.selection.workload.is_none() {
             return None;
         }
         self.all.push(self.batch(skip));
-        let (workload, choice) = (decision.workload?, decision.pool?);
+        let (workload, choice) = (decision.selection.workload?, decision.selection.pool?);
         let mut step = Step::new("pool", choice.name, self.pool_source(choice.source));
         step.details.extend(
             choice
@@ -81,12 +79,12 @@ impl Steps<'_, '_> {
         step.details.extend(skip.filter(|_| choice.rules.is_none()).map(|why| why.to_string()));
         self.all.push(step);
         let pool = choice.rules?;
-        self.all.push(self.enabled(decision.flag?, pool));
-        if fixed.is_some() && decision.is_enabled {
+        self.all.push(self.enabled(decision.selection.flag?, pool));
+        if fixed.is_some() && decision.selection.is_enabled {
             self.all.push(self.rules(pool));
         }
-        let strategy = decision.strategy.as_ref()?;
-        self.all.extend([self.rules(pool), self.cordons(choice, now), self.strategy(strategy, workload, pool)]);
+        let placement = decision.placement.as_ref()?;
+        self.all.extend([self.rules(pool), self.cordons(choice, now), self.strategy(placement, workload, pool)]);
         Some(())
     }
 
@@ -102,7 +100,7 @@ impl Steps<'_, '_> {
     fn batch(&self, skip: Option<Skip>) -> Step {
         let snapshot = &self.config.snapshot;
         let system = snapshot.system_source.as_deref().unwrap_or_default();
-        let Some(workload) = self.decision.workload else {
+        let Some(workload) = self.decision.selection.workload else {
             let mut step = Step::new("batch", skip.map_or("no".into(), |why| format!("no: {why}")), None);
             if skip == Some(Skip::SystemConfigBroken) {
                 step.source = Some(format!("the ConfigMap {system}"));
@@ -157,7 +155,7 @@ impl Steps<'_, '_> {
                 self.origin(&field, pool, own.rollout_percent.is_some(), pool.rollout_percent == 0)
             }
         };
-        let mut step = Step::new("enabled", if self.decision.is_enabled { "yes" } else { "no" }, source);
+        let mut step = Step::new("enabled", if self.decision.selection.is_enabled { "yes" } else { "no" }, source);
         if self.decision.outcome == Outcome::Skipped(Skip::NotFlagged) {
             step.details.push(format!("annotate the pod or its namespace with {}: {}", keys::ENABLED, Quoted("true")));
         } else if pool.mode == Mode::Audit {
@@ -201,7 +199,8 @@ impl Steps<'_, '_> {
         Step { details, ..Step::new("cordons", zones.join(", "), format!("the ConfigMap {}", names.join(", "))) }
     }
 
-    fn strategy(&self, choice: &StrategyChoice<'_>, workload: Workload<'_>, pool: &Pool) -> Step {
+    fn strategy(&self, placement: &Placement<'_>, workload: Workload<'_>, pool: &Pool) -> Step {
+        let choice = &placement.choice;
         let (asked, applied, own) = (choice.asked, choice.applied, &pool.own.policy);
         let source = if choice.by_annotation {
             format!("the pod's annotation {}", keys::STRATEGY)
@@ -211,23 +210,25 @@ impl Steps<'_, '_> {
             self.origin("strategy", pool, own.strategy.is_some(), asked == Strategy::Spread)
         };
         let result = if asked == applied { applied.to_string() } else { format!("{applied}, not {asked}") };
-        let (additions, zones) = (&self.decision.additions, self.decision.zones.as_deref().unwrap_or_default());
+        let (additions, zones) = (&self.decision.additions, placement.zones.as_deref().unwrap_or_default());
         let among = Vec::from_iter(zones.iter().map(|zone| zone.as_str())).join(", ");
         let unnamed = additions
             .would_choose
             .map(|strategy| if strategy == Strategy::Rotate { "the next in turn" } else { "one" });
         // Blind, the strategy's name says it all.
-        let has_sight = self.decision.survey.is_some();
-        let basis = choice.basis.filter(|_| has_sight).map(|basis| format!(": {basis}")).unwrap_or_default();
-        let hold = choice.hold.filter(|hold| has_sight || hold.is_required());
-        let is_blind = asked == Strategy::Balance && applied != asked && !has_sight;
-        let details = (is_blind
-            .then(|| "balance needs the cluster view, and this decision is without it".into())
-            .into_iter())
-        .chain(choice.zone.as_deref().or(unnamed).map(|zone| format!("choose {zone}, of {among}{basis}")))
-        .chain(hold.map(|hold| format!("{}: {hold}", if hold.is_required() { "required" } else { "only preferred" })))
-        .chain(additions.spread.iter().map(|spread| format!("spread {spread}")))
-        .collect();
+        let has_view = self.decision.capacity().is_some();
+        let basis = match &choice.chosen {
+            Some(chosen) if has_view => format!(": {}", chosen.basis),
+            _ => String::new(),
+        };
+        let enforcement = placement.enforcement.filter(|own| has_view || own.is_required());
+        let is_blind = asked == Strategy::Balance && applied != asked && !has_view;
+        let details =
+            (is_blind.then(|| "balance needs the cluster view, and this decision is without it".into()).into_iter())
+                .chain(self.decision.zone().or(unnamed).map(|zone| format!("choose {zone}, of {among}{basis}")))
+                .chain(enforcement.map(|own| own.to_string()))
+                .chain(additions.spread.iter().map(|spread| format!("spread {spread}")))
+                .collect();
         Step { details, ..Step::new("strategy", result, source) }
     }
 }

@@ -22,10 +22,11 @@ pub struct ZoneRow {
 
 /// Empty for a blind decision.
 pub(super) fn of(decision: &Decision<'_>) -> Vec<ZoneRow> {
-    let Some((survey, pool)) = decision.survey.as_ref().zip(decision.pool.and_then(|choice| choice.rules)) else {
+    let Some((capacity, pool)) = decision.capacity().zip(decision.selection.pool.and_then(|choice| choice.rules))
+    else {
         return Vec::new();
     };
-    let rows = survey.zones.iter().map(|own| ZoneRow {
+    let rows = capacity.zones.iter().map(|own| ZoneRow {
         zone: own.zone.to_string(),
         offer: match (own.nodes, if own.grows { ", can grow" } else { "" }) {
             (0, "") => "none".into(),

@@ -41,7 +41,7 @@ impl Inventory {
                 }
             }
             "Namespace" => drop(self.namespaces.insert(object.name.into(), namespace(object)?)),
-            "PersistentVolumeClaim" => self.storage.push(Event::Claim(object.parse()?)),
+            "PersistentVolumeClaim" => self.storage.push(Event::VolumeClaim(object.parse()?)),
             "PersistentVolume" => self.storage.push(Event::Volume(object.parse()?)),
             _ => return Ok(false),
         }

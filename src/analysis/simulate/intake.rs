@@ -106,7 +106,7 @@ impl<'a> Intake<'a> {
             config: self.config,
             pod: written,
             namespace,
-            decision: placement::decide(config, written, context),
+            decision: placement::decide(config, None, written, context),
         };
         let decision = &replay.decision;
         if cannot_move(decision) {
@@ -146,5 +146,6 @@ impl<'a> Intake<'a> {
 }
 
 fn cannot_move(decision: &Decision<'_>) -> bool {
-    decision.follows.is_some() || matches!(decision.outcome, Outcome::Skipped(why) if why.is_about_its_place())
+    decision.selection.follows.is_some()
+        || matches!(decision.outcome, Outcome::Skipped(why) if why.is_about_its_place())
 }

@@ -18,11 +18,11 @@ mod runs;
 mod scheduler;
 mod scores;
 mod selectors;
-mod sight;
 mod summary;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod with_view;
 mod world;
 
 use std::collections::BTreeSet;
@@ -35,7 +35,7 @@ use self::nodes::Nodes;
 use self::runs::Runs;
 use self::scheduler::Scheduler;
 pub use self::scheduler::sample_size;
-use self::sight::Webhook;
+use self::with_view::Webhook;
 use crate::admission::Turns;
 use crate::analysis::inventory::Inventory;
 use crate::analysis::omissions::Omission;

@@ -37,7 +37,7 @@ impl Arrival<'_> {
             name,
             origin,
             pool: world.pools.insert_full(replay.pool().name.into()).0,
-            gang: decision.workload.filter(|workload| workload.is_gang()).map(|workload| workload.run),
+            gang: decision.selection.workload.filter(|workload| workload.is_gang()).map(|workload| workload.run),
             outcome: decision.outcome,
             is_changed: replay.changes(pod, &patched),
             load: Load { request, identity },

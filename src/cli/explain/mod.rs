@@ -3,7 +3,6 @@
 mod draw;
 mod targets;
 
-use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
@@ -116,7 +115,7 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     let unreached = reach::unreached(connection)?;
     let now = Timestamp::now();
     let view = args.view.is_on(&args.cluster, is_live)?.then(|| view::from_cluster(&args.cluster, &config, now));
-    let view = view.transpose()?.map(Mutex::new);
+    let view = view.transpose()?;
     let setting =
         Setting { config: &config, namespaces: &manifests.namespaces, unreached: &unreached, view: view.as_ref(), now };
     let explained = manifests.pods().map(|(kind, object, template)| {

@@ -118,7 +118,7 @@ fn a_pod_that_we_sent_to_its_zone_has_one() {
         let mut json = job_pod(json!({}));
         let (pod, context) = (parsed(&json), Context::new("team", &Namespace::PLAIN, at(0)));
         let submission = Submission::new(&config, &pod, context);
-        json_patch::patch(&mut json, &submission.decide(&config, context).patch(submission.pod())).unwrap();
+        json_patch::patch(&mut json, &submission.decide(&config, None, context).patch(submission.pod())).unwrap();
         assert!(json["metadata"]["annotations"][keys::DECISION].as_str().unwrap().contains("zone="));
         json["metadata"]["labels"] = json!({});
         assert_eq!(World::stuck_in_a(&json).sick(AFTER), "a", "{balancing}");

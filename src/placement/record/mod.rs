@@ -56,9 +56,9 @@ impl Record {
         record.is_whole = spans.extract_if(.., |span| !span.holds_for(&pod.spec)).count() == 0;
         record.items = spans.iter().flat_map(Span::items).collect();
         record.stamp = at.map(|at| {
-            let stamp = Stamp { zone, at, admission, is_pinned: false };
-            let is_pinned = record.rules(pod).any(|(_, rule)| stamp.is_pin(rule));
-            Stamp { is_pinned, ..stamp }
+            let stamp = Stamp { zone, at, admission, is_required: false };
+            let is_required = record.rules(pod).any(|(_, rule)| stamp.requires_zone(rule));
+            Stamp { is_required, ..stamp }
         });
         Some(record)
     }

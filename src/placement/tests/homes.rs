@@ -1,6 +1,6 @@
 //! A gang's home, with the cluster view.
 
-use super::sight::{Cluster, GPU};
+use super::view::{Cluster, GPU, basis};
 use super::*;
 use crate::model::labels::keys::GANG_SIZE;
 use crate::placement::Note;
@@ -18,7 +18,7 @@ fn of_size(app: &str, size: &str) -> Value {
 
 impl Cluster {
     fn lease(&self, pod: &Value, homes: &[&str]) {
-        let run = self.look(pod, |decision, _| decision.workload.unwrap().run);
+        let run = self.look(pod, |decision, _| decision.selection.workload.unwrap().run);
         self.apply(Event::Lease(HomeLease {
             run,
             homes: homes.iter().map(|zone| (*zone).into()).collect(),
@@ -29,9 +29,8 @@ impl Cluster {
     /// The home and why, and what is asked of the Lease.
     fn home(&self, pod: &Value) -> String {
         self.look(pod, |decision, _| {
-            let basis = decision.strategy.as_ref().unwrap().basis.unwrap();
-            let asks =
-                decision.lease.as_ref().map_or("", |lease| if lease.home.is_some() { " write" } else { " read" });
+            let basis = basis(decision);
+            let asks = decision.lease().map_or("", |lease| if lease.home.is_some() { " write" } else { " read" });
             format!("{} {basis:?}{asks}", decision.zone().unwrap())
         })
     }
@@ -109,7 +108,7 @@ fn a_blind_replica_follows_a_lease_with_no_zones_listed_and_requires_no_guess() 
         let cluster = Cluster::new(&[("system", "colocation: required"), ("pool", pool)], [1, 1, 1]);
         let pod = member("app", json!({}));
         cluster.view.lock().set_blindness(Kind::Node, Some(Blindness::NotSynced));
-        assert!(cluster.look(&pod, |decision, _| decision.lease.is_some()));
+        assert!(cluster.look(&pod, |decision, _| decision.lease().is_some()));
         cluster.lease(&pod, &["b", "c"]);
         assert!(cluster.look(&pod, words).ends_with("prefer zone in (b) (weight 100); [view_not_synced]"));
     }
@@ -119,10 +118,16 @@ fn a_blind_replica_follows_a_lease_with_no_zones_listed_and_requires_no_guess() 
 fn with_no_lease_to_be_had_it_is_where_the_runs_pods_are_seen_or_else_the_hash() {
     let (cluster, pod) = (Cluster::new(&[], [1, 1, 1]), member("app", json!({})));
     let fallback = || {
-        in_context(&config(&[]), &pod, Context { lease_failed: true, ..cluster.context() }, |decision, _| {
-            assert_eq!((&decision.lease, &decision.notes[..]), (&None, &[Note::NoLease][..]));
-            decision.strategy.as_ref().unwrap().basis.unwrap()
-        })
+        in_view(
+            &config(&[]),
+            Some(&cluster.view.lock()),
+            &pod,
+            Context { lease_failed: true, ..cluster.context() },
+            |decision, _| {
+                assert_eq!((decision.lease(), &decision.notes[..]), (None, &[Note::NoLease][..]));
+                basis(decision)
+            },
+        )
     };
     cluster.admit(&pod);
     assert_eq!(fallback(), Basis::Hash);

@@ -5,7 +5,7 @@ mod guests;
 mod homes;
 mod record;
 mod selection;
-mod sight;
+mod view;
 mod weights;
 mod zones;
 
@@ -17,6 +17,7 @@ use crate::config::{Namespace, Snapshot, Store};
 use crate::model::labels::keys::ZONE;
 use crate::model::pod::Pod;
 use crate::testing::{job_pod, source};
+use crate::view::View;
 
 const ABC: &str = "nodeAffinity: {topology.kubernetes.io/zone: [a, b, c]}";
 const SOFT: &str = "spread over zone (maxSkew 1, ScheduleAnyway)";
@@ -47,10 +48,20 @@ fn in_context<T>(
     context: Context<'_>,
     look: impl FnOnce(&Decision<'_>, &Pod<'_>) -> T,
 ) -> T {
+    in_view(config, None, pod, context, look)
+}
+
+fn in_view<T>(
+    config: &Snapshot,
+    view: Option<&View>,
+    pod: &Value,
+    context: Context<'_>,
+    look: impl FnOnce(&Decision<'_>, &Pod<'_>) -> T,
+) -> T {
     let text = pod.to_string();
     let pod = serde_json::from_str(&text).unwrap();
     let submission = Submission::new(config, &pod, context);
-    look(&submission.decide(config, context), submission.pod())
+    look(&submission.decide(config, view, context), submission.pod())
 }
 
 fn admit(config: &Snapshot, pod: &Value) -> Value {

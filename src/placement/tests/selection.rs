@@ -83,7 +83,10 @@ fn knows_each_framework_and_puts_users_rules_first() {
     ];
     for (changes, name, gang) in table {
         with_decision(&config, &job_pod(changes), &Namespace::PLAIN, |decision, _| {
-            assert_eq!(decision.workload.map(|workload| (workload.name(), workload.is_gang())), Some((name, gang)));
+            assert_eq!(
+                decision.selection.workload.map(|workload| (workload.name(), workload.is_gang())),
+                Some((name, gang))
+            );
         });
     }
 }
@@ -94,7 +97,7 @@ fn takes_a_declared_group_or_a_mesh_for_a_gang_unless_ones_own_rule_says_no() {
     let workload = |config, changes: &Value, job: &str| {
         let pod = with(job_pod(labelled(json!({"batch.kubernetes.io/controller-uid": job}))), changes.clone());
         with_decision(config, &pod, &Namespace::PLAIN, |decision, _| {
-            decision.workload.map(|own| (own.is_gang(), own.run))
+            decision.selection.workload.map(|own| (own.is_gang(), own.run))
         })
         .unwrap()
     };
@@ -126,7 +129,7 @@ fn tells_runs_apart_by_labels_then_owner_then_name() {
         let labels = json!({"dag_id": "d", "task_id": name, "run_id": run_id});
         let owners = owner.map(|uid| json!([{"uid": uid, "controller": true}]));
         let pod = job_pod(json!({"metadata": {"labels": labels, "ownerReferences": owners, "generateName": name}}));
-        with_decision(&config, &pod, &Namespace::PLAIN, |decision, _| decision.workload.unwrap().run)
+        with_decision(&config, &pod, &Namespace::PLAIN, |decision, _| decision.selection.workload.unwrap().run)
     };
     assert_eq!(run(Some("1"), Some("x"), "a"), run(Some("1"), None, "b"));
     assert_ne!(run(Some("1"), None, "a"), run(Some("2"), None, "a"));
@@ -160,7 +163,7 @@ fn finds_the_pool_in_order() {
         let mut pod = job_pod(labelled(json!({"zonespread.dev/pool": null})));
         json_patch::merge(&mut pod, &changes);
         with_decision(&config, &pod, &namespace, |decision, _| {
-            assert_eq!(decision.pool.unwrap().name, pool, "{changes}")
+            assert_eq!(decision.selection.pool.unwrap().name, pool, "{changes}")
         });
     }
 }

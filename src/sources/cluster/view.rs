@@ -25,7 +25,7 @@ pub fn collection(kind: Kind, namespace: &str) -> (&'static str, Collection) {
         Kind::Node => core("nodes", all),
         // A pod that finishes then comes as a deletion.
         Kind::Pod => core("pods", all.fields(UNFINISHED)),
-        Kind::Claim => core("persistentvolumeclaims", all),
+        Kind::VolumeClaim => core("persistentvolumeclaims", all),
         Kind::Volume => core("persistentvolumes", all),
         Kind::Lease => {
             let path = path("/apis/coordination.k8s.io/v1", Some(namespace), "leases");

@@ -1,13 +1,13 @@
 use bounded_static::ToBoundedStatic;
 use serde_json::{Value, json};
 
-use super::{config, requesting, shape, survey};
+use super::{capacity, config, requesting, shape};
 use crate::config::Snapshot;
 use crate::model::labels::keys::{DECISION, GANG_SIZE, HOSTNAME, NODE_POOL, POOL};
 use crate::model::node_rules::NodeRules;
 use crate::testing::{at, node, observed};
 use crate::view::shapes::MAX_SHAPES;
-use crate::view::{Assumption, Blindness, Event, HomeLease, Kind, Offer, PodInfo, Shape, Survey, View, key};
+use crate::view::{Assumption, Blindness, Capacity, Event, HomeLease, Kind, PodInfo, Shape, View, ZoneCapacity, key};
 
 /// One node of 16 CPUs in each of a and b, named as its zone, and none in c.
 struct World {
@@ -32,12 +32,12 @@ impl World {
         pod
     }
 
-    fn ask(&mut self, requests: Value, run: u64) -> Survey {
-        survey(&mut self.view, &self.config, &shape(&self.config, &requesting(requests)), run)
+    fn ask(&mut self, requests: Value, run: u64) -> Capacity {
+        capacity(&mut self.view, &self.config, &shape(&self.config, &requesting(requests)), run)
     }
 
     /// For a pod of 1 CPU, in a, b and c.
-    fn each<T>(&mut self, field: fn(&Offer) -> T) -> Vec<T> {
+    fn each<T>(&mut self, field: fn(&ZoneCapacity) -> T) -> Vec<T> {
         self.ask(json!({"cpu": 1}), 0).zones.iter().map(field).collect()
     }
 
@@ -79,7 +79,7 @@ fn a_node_offers_if_it_could_hold_the_pod_when_empty_and_is_ready_or_arriving() 
     world.set_pod("full", on("b", requesting(json!({"cpu": 20}))));
     assert_eq!(world.each(|offer| (offer.offers(), offer.room)), [(true, 0), (true, 0), (false, 0)]);
     world.view.advance(at(900));
-    assert_eq!(world.each(Offer::offers), [false, true, false]);
+    assert_eq!(world.each(ZoneCapacity::offers), [false, true, false]);
 }
 
 #[test]
@@ -162,15 +162,15 @@ fn waiting_pods_that_their_zone_cannot_hold_take_room_elsewhere() {
 }
 
 #[test]
-fn an_unseen_pod_counts_once_until_the_watch_shows_it_or_for_a_few_seconds() {
+fn an_assumed_pod_counts_once_until_the_watch_shows_it_or_for_a_few_seconds() {
     let mut world = World::new("");
     for id in [1, 1, 2] {
         let pod = PodInfo { key: id, ..observed(&world.config, "", sent_to("a", id)) };
         world.view.assume(Assumption { pod, chosen_for: Some("batch".into()) }, at(0));
     }
     let state = |world: &mut World| {
-        let Survey { zones, unseen, .. } = world.ask(json!({"cpu": 1}), 0);
-        (zones[0].room, zones[0].recent, unseen, world.view.census().pods().count())
+        let Capacity { zones, assumed, .. } = world.ask(json!({"cpu": 1}), 0);
+        (zones[0].room, zones[0].recent, assumed, world.view.census().pods().count())
     };
     assert_eq!(state(&mut world), (14, 2, 2, 0));
     // A new listing must not take them for deleted.
@@ -209,13 +209,13 @@ fn the_cache_of_shapes_is_bounded_and_answers_the_same_past_its_bound() {
         let requests = json!({"cpu": format!("{millicores}m")});
         assert_eq!(world.ask(requests, 0).zones[1].room, 16_000 / millicores);
     }
-    assert!(world.view.shapes.get(MAX_SHAPES).is_none());
+    assert!(world.view.shapes.borrow().get(MAX_SHAPES).is_none());
     assert_eq!(world.room_and_load(), [(15, 1.0), (16, 0.0)]);
 
     // Each waiting pod of a new shape holds an entry, until there are too many to tell apart.
     let uids = Vec::from_iter((1..=2 * MAX_SHAPES).map(|bytes| bytes.to_string()));
     uids.iter().for_each(|uid| drop(world.set_pod(uid, json!({"spec": requesting(json!({"memory": uid}))}))));
-    assert!(world.view.shapes.get(MAX_SHAPES).is_none());
+    assert!(world.view.shapes.borrow().get(MAX_SHAPES).is_none());
     assert_eq!(world.each(|offer| offer.room), [0; 3]);
     uids.iter().for_each(|uid| world.view.apply(Event::Gone(Kind::Pod, key([uid])), at(0)));
     assert_eq!(world.room_and_load(), [(15, 1.0), (16, 0.0)]);
@@ -224,7 +224,7 @@ fn the_cache_of_shapes_is_bounded_and_answers_the_same_past_its_bound() {
 #[test]
 fn is_blind_until_all_but_the_leases_are_listed_and_names_the_gravest_cause() {
     let mut view = View::unsynced();
-    for kind in [Kind::Node, Kind::Pod, Kind::Claim, Kind::Volume] {
+    for kind in [Kind::Node, Kind::Pod, Kind::VolumeClaim, Kind::Volume] {
         assert_eq!(view.blindness(), Some(Blindness::NotSynced));
         view.set_blindness(kind, None);
     }
@@ -267,6 +267,6 @@ fn a_rule_on_hosts_tells_like_nodes_apart() {
         let text = spec.to_string();
         let rules = NodeRules::of(&serde_json::from_str(&text).unwrap()).to_static();
         let shape = Shape { rules: rules.into(), ..Shape::default() };
-        assert_eq!(survey(&mut view, &config, &shape.into(), 0).zones[0].nodes, nodes, "{spec}");
+        assert_eq!(capacity(&mut view, &config, &shape.into(), 0).zones[0].nodes, nodes, "{spec}");
     }
 }

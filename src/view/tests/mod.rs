@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Question, Shape, Survey, View};
+use super::{Capacity, CapacityQuery, Shape, View};
 use crate::config::{Snapshot, Store};
 use crate::testing::{observed, source};
 
@@ -28,7 +28,7 @@ fn shape(config: &Snapshot, spec: &Value) -> Arc<Shape> {
 }
 
 /// For a pod of `batch`, which lists the zones a, b and c.
-fn survey(view: &mut View, config: &Snapshot, shape: &Arc<Shape>, run: u64) -> Survey {
+fn capacity(view: &mut View, config: &Snapshot, shape: &Arc<Shape>, run: u64) -> Capacity {
     let (pool, listed) = (config.pool("batch").unwrap(), &["a", "b", "c"]);
-    view.survey(&Question { shape: shape.clone(), label: "batch".into(), choices: "batch", pool, listed, run })
+    view.capacity(&CapacityQuery { shape: shape.clone(), label: "batch".into(), choices: "batch", pool, listed, run })
 }

@@ -8,7 +8,7 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
-use super::{config, requesting, shape, survey};
+use super::{capacity, config, requesting, shape};
 use crate::config::Snapshot;
 use crate::model::labels::keys::{HOSTNAME, NODE_POOL, ZONE};
 use crate::model::resources::Resources;
@@ -68,7 +68,7 @@ impl Cluster<'_> {
             is_gang: self.random.random(),
             admission: Some(self.random.random_range(0..5)),
             zone: self.any(&[None, Some("a"), Some("b"), Some("c")]).map(Into::into),
-            is_pinned: self.random.random(),
+            is_required: self.random.random(),
             gang_size: self.any(&[None, Some(4), Some(40)]),
             claims: self.random.random_bool(0.3).then(|| key(["team", &self.name(FEW as usize)])).into_iter().collect(),
             ..Batch::default()
@@ -96,7 +96,7 @@ impl Cluster<'_> {
                 Event::Gone(kind, key)
             }
             0..8 => self.node(),
-            8 => Event::Claim(Claim { namespace: "team".into(), name, volume: Some(other) }),
+            8 => Event::VolumeClaim(Claim { namespace: "team".into(), name, volume: Some(other) }),
             9 => Event::Volume(Volume { name, reach: self.any(&[Reach::Anywhere, Reach::Zones(vec![zone.into()])]) }),
             10 => {
                 Event::Lease(HomeLease { run: name.parse().unwrap(), homes: vec![zone.into()], ..HomeLease::default() })
@@ -154,7 +154,7 @@ fn assert_alike(view: &mut View, cluster: &mut Cluster<'_>, config: &Snapshot, c
     }
     assert_eq!(Kind::ALL.map(|kind| view.count(kind)), Kind::ALL.map(|kind| fresh.count(kind)), "{case}");
     for (shape, run) in cluster.shapes.iter().zip((0..=FEW).cycle()) {
-        let (found, expected) = (survey(view, config, shape, run), survey(&mut fresh, config, shape, run));
+        let (found, expected) = (capacity(view, config, shape, run), capacity(&mut fresh, config, shape, run));
         assert_eq!((&found.zones, &found.missing_keys), (&expected.zones, &expected.missing_keys), "{case}");
         let fitting = cluster.fitting(shape);
         let zones = found.zones.iter().map(|offer| (&*offer.zone, offer.fitting));
@@ -200,7 +200,7 @@ fn agrees_with_a_view_that_is_built_from_scratch() {
                     view.assume(Assumption { pod, chosen_for: None }, now);
                 }
                 5..9 => {
-                    // Long enough for the unseen pods to go, which no listing has.
+                    // Long enough for the assumed pods to go, which no listing has.
                     cluster.second += 5;
                     view.advance(at(cluster.second));
                     assert_alike(&mut view, &mut cluster, &config, &format!("seed {seed}, step {step}"));
@@ -212,8 +212,8 @@ fn agrees_with_a_view_that_is_built_from_scratch() {
         // Nothing is left behind.
         (cluster.objects, cluster.second) = (Vec::new(), cluster.second + 1_000);
         cluster.list_into(&mut view);
-        assert!(view.deadlines.is_empty() && view.runs.is_empty() && view.unseen.is_empty(), "seed {seed}");
+        assert!(view.deadlines.is_empty() && view.runs.is_empty() && view.assumed.is_empty(), "seed {seed}");
         assert!(view.waiting.groups.is_empty() && view.waiting.ungrouped.is_empty(), "seed {seed}");
-        assert!((0..).map_while(|index| view.shapes.get(index)).all(|entry| entry.holds == 0), "seed {seed}");
+        assert!(view.shapes.borrow().held() == 0, "seed {seed}");
     }
 }

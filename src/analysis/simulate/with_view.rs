@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
-use parking_lot::Mutex;
 use xxhash_rust::xxh64::xxh64;
 
 use super::queue::Arrival;
@@ -30,7 +29,7 @@ pub struct Webhook<'a> {
 impl Webhook<'_> {
     /// Decides each queued pod anew, and gives it one try. Runs have no Leases yet, since all start afresh.
     pub fn admit_all(&self, world: &mut World<'_>, scheduler: &mut Scheduler<'_>) -> Placement {
-        let (view, turns, config) = (Mutex::new(self.view(world)), Turns::default(), &self.config.snapshot);
+        let (mut view, turns, config) = (self.view(world), Turns::default(), &self.config.snapshot);
         let turn = |pool: &str| turns.next(config, pool, false);
         let first = world.queue.iter().filter_map(|pod| pod.created).min().unwrap_or(self.now);
         let (mut placement, mut clock) = (Vec::new(), self.now);
@@ -48,13 +47,16 @@ impl Webhook<'_> {
             // The view's clock keeps the gaps between the pods, so that a gang's hold on room ends as it would.
             let gap = queued.created.unwrap_or(self.now).duration_since(first).max(SignedDuration::ZERO);
             clock = clock.max(self.now.checked_add(gap).unwrap_or(clock));
-            view.lock().advance(clock);
+            view.advance(clock);
 
             let (settings, admission) = (self.config.namespace(namespace), xxh64(&(index as u64).to_le_bytes(), 1));
-            let context =
-                Context { turn: &turn, view: Some(&view), admission, ..Context::new(namespace, settings, self.now) };
-            let replay =
-                Replay { config: self.config, pod: &written, namespace, decision: decide(config, &written, context) };
+            let context = Context { turn: &turn, admission, ..Context::new(namespace, settings, self.now) };
+            let replay = Replay {
+                config: self.config,
+                pod: &written,
+                namespace,
+                decision: decide(config, Some(&view), &written, context),
+            };
             let (queued, mut patched) = arrival.admit(world, name, &written, &replay);
             let node = scheduler.place(world, queued.plan, queued.load);
             world.queue[index] = queued;
@@ -66,7 +68,6 @@ impl Webhook<'_> {
             if patched.metadata.uid.is_empty() {
                 patched.metadata.uid = index.to_string().into();
             }
-            let mut view = view.lock();
             note_choice(&mut view, &replay.decision, namespace, clock);
             view.apply(Event::Pod(observe(config, patched, settings, clock)), clock);
         }
@@ -109,7 +110,7 @@ impl Webhook<'_> {
 
 /// What a review leaves in the view, where its write of the Lease succeeds.
 fn note_choice(view: &mut View, decision: &Decision<'_>, namespace: &str, now: Timestamp) {
-    if let Some(LeaseRequest { run, home: Some(home), .. }) = &decision.lease {
+    if let Some(LeaseRequest { run, home: Some(home), .. }) = decision.lease() {
         let lease = HomeLease::with_home(view.leases.get(*run), *run, namespace, home.clone());
         view.apply(Event::Lease(lease), now);
     }

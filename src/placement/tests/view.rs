@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use super::*;
 use crate::model::labels::keys::{NODE_POOL, POOL};
 use crate::placement::events;
+use crate::placement::reason::Basis;
 use crate::view::{Blindness, Event, Kind, View};
 
 const BALANCE: (&str, &str) = ("system", "strategy: balance");
@@ -64,16 +65,22 @@ impl Cluster {
             (!rules.is_empty()).then(|| json!({"required": {"nodeSelectorTerms": [{"matchExpressions": rules}]}}));
         self.add(Kind::Volume, &json!({"metadata": {"name": "v"}, "spec": {"nodeAffinity": affinity}}));
         let claim = json!({"metadata": {"name": "c", "namespace": "team"}, "spec": {"volumeName": "v"}, "status": {"phase": "Bound"}});
-        self.add(Kind::Claim, &claim);
+        self.add(Kind::VolumeClaim, &claim);
     }
 
     pub fn context(&self) -> Context<'_> {
         let admission = self.serial.replace(self.serial.get() + 1);
-        Context { view: Some(&self.view), admission, ..Context::new("team", &Namespace::PLAIN, NOW) }
+        Context { admission, ..Context::new("team", &Namespace::PLAIN, NOW) }
     }
 
     pub fn look<T>(&self, pod: &Value, look: impl FnOnce(&Decision<'_>, &Pod<'_>) -> T) -> T {
-        in_context(&self.config, pod, self.context(), look)
+        in_view(&self.config, Some(&self.view.lock()), pod, self.context(), look)
+    }
+
+    pub fn patched(&self, pod: &Value) -> Value {
+        let mut after = pod.clone();
+        json_patch::patch(&mut after, &self.look(pod, |decision, pod| decision.patch(pod))).unwrap();
+        after
     }
 
     fn gains(&self, spec: Value) -> String {
@@ -83,7 +90,7 @@ impl Cluster {
     /// The chosen zone and why, for a pod that the view then counts.
     pub fn admit(&self, pod: &Value) -> String {
         let (choice, assumption) = self.look(pod, |decision, _| {
-            let basis = decision.strategy.as_ref().unwrap().basis.unwrap();
+            let basis = basis(decision);
             (format!("{} {basis:?}", decision.zone().unwrap()), decision.assumption.clone())
         });
         assumption.into_iter().for_each(|assumption| self.view.lock().assume(assumption, NOW));
@@ -96,12 +103,17 @@ impl Cluster {
         ["a", "b", "c"].map(|zone| choices.iter().filter(|choice| choice.starts_with(zone)).count())
     }
 
-    /// The name of the reason why a pod of one CPU is, or is not, held to its zone.
-    fn hold(&self, changes: Value) -> String {
+    /// How the zone of a pod of one CPU is enforced, and why.
+    pub fn enforcement(&self, changes: Value) -> String {
         let pod = with(job_pod(json!({"spec": requesting("cpu", "1")})), changes);
-        let hold = self.look(&pod, |decision, _| format!("{:?}", decision.strategy.as_ref().unwrap().hold.unwrap()));
-        hold.chars().take_while(char::is_ascii_alphabetic).collect()
+        let all =
+            self.look(&pod, |decision, _| format!("{:?}", decision.placement.as_ref().unwrap().enforcement.unwrap()));
+        Vec::from_iter(all.split(|c: char| !c.is_ascii_alphabetic()).take(2)).join(" ").trim().into()
     }
+}
+
+pub(super) fn basis(decision: &Decision<'_>) -> Basis {
+    decision.placement.as_ref().unwrap().choice.chosen.as_ref().unwrap().basis
 }
 
 #[test]
@@ -158,7 +170,7 @@ fn a_zone_that_offers_nothing_is_not_chosen_and_softens_hard_spread() {
     assert!(rotating.gains(requesting(GPU, "1")).ends_with("[no_offer]"));
     rotating.add_gpu_nodes(&["a", "b"]);
     let zones = rotating.look(&job_pod(json!({"spec": requesting(GPU, "1")})), |decision, _| {
-        Vec::from_iter(decision.zones.iter().flatten().map(ToString::to_string))
+        Vec::from_iter(decision.placement.as_ref().unwrap().zones.iter().flatten().map(ToString::to_string))
     });
     assert_eq!(zones, ["a", "b"]);
 
@@ -206,30 +218,30 @@ fn a_blind_view_decides_as_no_view_does_and_says_so() {
 
 #[test]
 fn auto_requires_only_where_it_is_needed_and_safe() {
-    assert_eq!(Cluster::new(&[BALANCE], [34, 33, 33]).hold(json!({})), "Heard");
+    assert_eq!(Cluster::new(&[BALANCE], [34, 33, 33]).enforcement(json!({})), "Preferred AllNodesScored");
     let large = Cluster::new(&[BALANCE], [34, 34, 33]);
-    assert_eq!(large.hold(json!({})), "Safe");
+    assert_eq!(large.enforcement(json!({})), "Required AmpleRoom");
     let apart =
         json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "rack"}]}});
     let table = [
-        (gated(&["g"]), "Soft"),
-        (claim(), "Soft"),
-        (json!({"schedulerName": "volcano"}), "Unmodelled"),
-        (json!({"affinity": apart}), "Unmodelled"),
+        (gated(&["g"]), "Preferred MayNeedAnotherZone"),
+        (claim(), "Preferred MayNeedAnotherZone"),
+        (json!({"schedulerName": "volcano"}), "Preferred Unmodelled"),
+        (json!({"affinity": apart}), "Preferred Unmodelled"),
         (
             json!({"topologySpreadConstraints": [{"topologyKey": "rack", "whenUnsatisfiable": "DoNotSchedule"}]}),
-            "Unmodelled",
+            "Preferred Unmodelled",
         ),
-        (json!({"containers": [{"ports": [{"hostPort": 80}]}]}), "Unmodelled"),
-        (json!({"resourceClaims": [{"name": "gpu"}]}), "Unmodelled"),
-        (preferring(&[(1, rule("fleet", "In", &["x"]))]), "AuthorsPreferences"),
+        (json!({"containers": [{"ports": [{"hostPort": 80}]}]}), "Preferred Unmodelled"),
+        (json!({"resourceClaims": [{"name": "gpu"}]}), "Preferred Unmodelled"),
+        (preferring(&[(1, rule("fleet", "In", &["x"]))]), "Preferred AuthorsPreferences"),
     ];
     for (spec, expected) in table {
-        assert_eq!(large.hold(json!({"spec": spec})), expected, "{spec}");
+        assert_eq!(large.enforcement(json!({"spec": spec})), expected, "{spec}");
     }
     // The margin grows with the pods that the watch has not shown.
     large.burst(130, requesting("cpu", "1"));
-    assert_eq!(large.hold(json!({})), "Tight");
+    assert_eq!(large.enforcement(json!({})), "Preferred LittleRoom");
 }
 
 #[test]
@@ -237,20 +249,20 @@ fn required_holds_a_guest_only_where_a_node_is_in_view() {
     let system = ("system", "{strategy: balance, balancing: required, defaultPool: batch, zoneWeights: {b: 0, c: 0}}");
     let cluster = Cluster::new(&[system, ("pool", &format!("{ABC}\nautoscaled: true"))], [1; 3]);
     let guest = json!({"metadata": {"labels": {POOL: null}}, "spec": requesting(GPU, "1")});
-    assert_eq!(cluster.hold(guest.clone()), "Soft");
+    assert_eq!(cluster.enforcement(guest.clone()), "Preferred MayNeedAnotherZone");
     cluster.add_gpu_nodes(&["a"]);
-    assert_eq!(cluster.hold(guest.clone()), "Required");
-    assert_eq!(cluster.hold(with(guest, json!({"spec": gated(&["g"])}))), "Soft");
+    assert_eq!(cluster.enforcement(guest.clone()), "Required Config");
+    assert_eq!(cluster.enforcement(with(guest, json!({"spec": gated(&["g"])}))), "Preferred MayNeedAnotherZone");
 }
 
 #[test]
 fn a_second_pass_keeps_a_required_zone_though_the_load_has_changed() {
     let cluster = Cluster::new(&[BALANCE], [40, 40, 40]);
-    let first = admit_in(&cluster.config, &job_pod(json!({})), cluster.context());
+    let first = cluster.patched(&job_pod(json!({})));
     let pin = &first["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
     let zone = pin["nodeSelectorTerms"][0]["matchExpressions"][0]["values"][0].as_str().unwrap();
     cluster.load(&format!("{zone}-0"), "16");
-    assert_eq!(admit_in(&cluster.config, &first, cluster.context()), first);
+    assert_eq!(cluster.patched(&first), first);
 }
 
 #[test]
@@ -274,7 +286,7 @@ fn a_burst_of_more_shapes_than_the_view_holds_is_balanced_all_the_same() {
 fn a_pod_waits_from_when_its_gate_is_lifted_and_one_for_a_named_node_takes_no_room() {
     let cluster = Cluster::new(&[BALANCE], [1, 0, 0]);
     let pod = job_pod(json!({"spec": requesting("cpu", "1")}));
-    let room = || cluster.look(&pod, |decision, _| decision.survey.as_ref().unwrap().zones[0].room);
+    let room = || cluster.look(&pod, |decision, _| decision.capacity().unwrap().zones[0].room);
     let old = with(pod.clone(), json!({"metadata": {"uid": "old", "creationTimestamp": "2029-01-01T00:00:00Z"}}));
     let table = [
         (with(old.clone(), json!({"spec": gated(&["queue"])})), 16),
