@@ -14,6 +14,16 @@ clusterView:
   # Also let it write ConfigMaps in its namespace, which autoCordon's enforce mode needs.
   writeCordons: false
 
+# A page of Prometheus metrics with each subnet's free addresses, so that a zone is found sick before its subnet is full.
+# It needs clusterView. aws-subnet-exporter and Cilium's operator are known: see docs/zone-health.md.
+addresses:
+  url: ""    # plain HTTP
+  # The subnets that pods use, as LABEL=REGEX, or a list of which all must match. Required with a url.
+  match: ""
+  # For another exporter.
+  metric: ""
+  zoneLabel: ""
+
 # No image is published: build one with `make image`, push it, and name it here.
 image:
   repository: zonespread
@@ -62,6 +72,7 @@ certManager:
   # An issuer of your own, as {name, kind}. By default the chart makes a self-signed CA.
   issuerRef: {}
 
+# It limits only calls to the replicas. Their own calls, to the API server and to addresses.url, stay open.
 networkPolicy:
   enabled: false
   # NetworkPolicy peers that may send reviews, and that may scrape. An empty list allows all.

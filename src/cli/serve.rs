@@ -13,17 +13,18 @@ use tokio::task::JoinSet;
 use tracing::level_filters::LevelFilter;
 
 use super::{Error, Exit, parse_duration};
+use crate::health::addresses::{Matcher, Query, parse_name};
 use crate::live::Live;
 use crate::pki::rotation::Policy;
 use crate::server::{self, Calls, log};
 use crate::sources::cluster::leases::Homes;
-use crate::sources::{cluster, files};
+use crate::sources::{addresses, cluster, files};
 use crate::view::Kind;
 
 /// One thread answers many times the pods that an API server can create. A second makes each review dearer, by moving
 /// connections between cores.
 const REVIEW_THREADS: usize = 1;
-/// Two poll files. The others bound how many large reviews are parsed, and so take memory, at once.
+/// Up to two poll files or the addresses page. The others bound how many large reviews are parsed, and so take memory, at once.
 const MAX_BLOCKING_THREADS: usize = 4;
 
 /// Run the webhook
@@ -50,6 +51,18 @@ pub struct Args {
     /// How long a run's Lease outlasts its last pod
     #[arg(long, env = "ZONESPREAD_LEASE_RETENTION", value_name = "DURATION", default_value = "10m", value_parser = parse_duration)]
     lease_retention: SignedDuration,
+    /// A page of Prometheus metrics with each subnet's free addresses, read every 30 s. Needs the cluster view
+    #[arg(long, env = "ZONESPREAD_ADDRESSES_URL", value_name = "URL", value_parser = addresses::parse_url)]
+    addresses_url: Option<hyper::Uri>,
+    /// The subnets that pods use, such as name=pods-.* (repeatable: a series must match all)
+    #[arg(long, env = "ZONESPREAD_ADDRESSES_MATCH", value_name = "LABEL=REGEX", requires = "addresses_url")]
+    addresses_match: Vec<Matcher>,
+    /// The metric that counts free addresses [default: that of aws-subnet-exporter, or of Cilium's operator]
+    #[arg(long, env = "ZONESPREAD_ADDRESSES_METRIC", value_name = "NAME", requires = "addresses_url", value_parser = parse_name)]
+    addresses_metric: Option<String>,
+    /// That metric's label for the zone [default: az, or availability_zone]
+    #[arg(long, env = "ZONESPREAD_ADDRESSES_ZONE_LABEL", value_name = "LABEL", requires = "addresses_url", value_parser = parse_name)]
+    addresses_zone_label: Option<String>,
     /// A PEM certificate chain, reloaded when it changes
     #[arg(long, env = "ZONESPREAD_TLS_CERT", value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -80,6 +93,13 @@ pub fn run(args: Args) -> Result<Exit, Error> {
     if args.lease_retention < SignedDuration::from_secs(1) {
         return Err(Error::Usage("--lease-retention must be at least 1s".into()));
     }
+    if args.addresses_url.is_some() && args.addresses_match.is_empty() {
+        let why = "an idle subnet would hide a full one, so name those that pods use";
+        return Err(Error::Usage(format!("--addresses-url needs --addresses-match LABEL=REGEX: {why}")));
+    }
+    if args.addresses_url.is_some() && !args.cluster_view {
+        return Err(Error::Usage("--addresses-url needs --cluster-view, without which no zone is judged".into()));
+    }
     if !args.config.is_empty() && args.tls_cert.is_none() {
         let hint = "`zonespread dev-cert FOLDER` makes a pair";
         return Err(Error::Usage(format!(
@@ -94,7 +114,7 @@ pub fn run(args: Args) -> Result<Exit, Error> {
         .build();
     let runtime = runtime.map_err(|cause| Error::Io { context: "cannot start threads".into(), cause })?;
     let result = runtime.block_on(serve(args));
-    // The pollers of files never end.
+    // The pollers never end.
     runtime.shutdown_timeout(Duration::ZERO);
     result
 }
@@ -105,6 +125,14 @@ async fn serve(args: Args) -> Result<Exit, Error> {
     let mut watchers = FuturesUnordered::<BoxFuture<'_, ()>>::new();
     let pair = args.tls_cert.zip(args.tls_key);
     let mut calls = Calls::default();
+    if let Some(url) = args.addresses_url {
+        let query = Query {
+            metric: args.addresses_metric,
+            zone_label: args.addresses_zone_label,
+            matchers: args.addresses_match,
+        };
+        pollers.spawn_blocking(addresses::follow(url, query, live.clone()));
+    }
     if args.config.is_empty() {
         let hint = |error| Error::Kubeconfig(format!("{error}; set KUBECONFIG, or pass --config"));
         let client = cluster::connect::for_server().await.map_err(hint)?;

@@ -82,4 +82,6 @@ pub enum AutoCordonMode {
 pub enum Signal {
     NodesDown,
     PodsNotStarting,
+    AddressesLow,
+    ZonalShift,
 }

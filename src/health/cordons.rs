@@ -1,7 +1,8 @@
-//! Which automatic cordons to write, as one step from the ledger that the replicas share to the next.
+//! Which automatic cordons to write.
 //!
-//! The ledger is changed by compare-and-swap, and only the replica that wins writes what it has claimed. So two replicas
-//! cannot each take the last zone that may be cordoned, and a cordon that is claimed and missing has been deleted.
+//! The replicas share a ledger, and change it by compare-and-swap. A replica first adds its intent to cordon a zone, and
+//! writes the cordon only if that change succeeds. So two replicas cannot each take the last zone that may be cordoned.
+//! And if the ledger says that a cordon was written, and the cordon is missing, then someone has deleted it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,18 +14,21 @@ use super::{Overruled, Verdict};
 use crate::config::Cordon;
 
 const NAME_PREFIX: &str = "auto-cordon-";
-/// A replica that has not written what it claimed by then has died.
-const CLAIM_TIMEOUT: SignedDuration = SignedDuration::from_secs(45);
+/// A replica that has not written its cordon in this time has died, and another replica may try.
+const WRITE_TIMEOUT: SignedDuration = SignedDuration::from_secs(45);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ledger {
-    pub claims: BTreeMap<String, Claim>,
+    /// By zone. Released replicas read and write the key `claims`.
+    #[serde(rename = "claims")]
+    pub intents: BTreeMap<String, Intent>,
     pub overruled: Overruled,
 }
 
+/// An automatic cordon that a replica has written, or is about to write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Claim {
+pub struct Intent {
     pub at: Timestamp,
     pub written: bool,
 }
@@ -48,55 +52,38 @@ pub fn is_automatic(config_map: &str) -> bool {
 }
 
 impl Ledger {
-    /// `cordons` must have been read after the ledger, and the verdicts made with its times of overruling.
-    pub fn step(
+    /// Brings the ledger up to date, and returns the cordons to create or renew once it is stored.
+    ///
+    /// `cordons` must have been read after the ledger, and the verdicts made with the ledger's `overruled`.
+    pub fn plan(
         &mut self,
         verdicts: &[Verdict],
         cordons: &[Arc<Cordon>],
         length: SignedDuration,
         now: Timestamp,
     ) -> Vec<Write> {
-        let ours = |zone: &str| cordons.iter().find(|cordon| cordon.name == name_of(zone));
-        let mut just_overruled = BTreeSet::new();
-        self.claims.retain(|zone, claim| match ours(zone) {
-            Some(cordon) if cordon.is_live(now) => {
-                claim.written = true;
-                true
-            }
-            None if claim.written => {
-                just_overruled.insert(zone.clone());
-                false
-            }
-            _ => !claim.written && now.duration_since(claim.at) < CLAIM_TIMEOUT,
-        });
-        self.overruled.extend(just_overruled.iter().map(|zone| (zone.clone(), now)));
-
+        let just_overruled = self.sync_intents(cordons, now);
         let live = || cordons.iter().filter(|cordon| cordon.is_live(now));
         let mut cordoned: BTreeSet<_> =
-            live().map(|cordon| cordon.zone.clone()).chain(self.claims.keys().cloned()).collect();
-        // A zone that an autoscaler has emptied since its cordon has no verdict, and is still a zone that is lost.
-        let judged = verdicts.iter().map(|verdict| &*verdict.zone);
-        let zones = BTreeSet::from_iter(judged.chain(cordoned.iter().map(String::as_str))).len();
-        let limit = if zones == 2 { 1 } else { zones / 3 };
+            live().map(|cordon| cordon.zone.clone()).chain(self.intents.keys().cloned()).collect();
+        let limit = max_cordoned_zones(verdicts, &cordoned);
 
         let mut writes = Vec::new();
         for of_zone in verdicts.chunk_by(|a, b| a.zone == b.zone) {
             let sick: Vec<_> = of_zone.iter().filter(|verdict| verdict.is_sick).collect();
             let Some(zone) = sick.first().map(|verdict| &*verdict.zone) else { continue };
-            let is_manual =
+            let has_manual_cordon =
                 live().any(|cordon| cordon.zone == zone && cordon.pools.is_none() && !is_automatic(&cordon.name));
-            if is_manual
-                || just_overruled.contains(zone)
-                || cordoned.len() + usize::from(!cordoned.contains(zone)) > limit
-            {
+            let is_over_limit = cordoned.len() + usize::from(!cordoned.contains(zone)) > limit;
+            if has_manual_cordon || is_over_limit || just_overruled.contains(zone) {
                 continue;
             }
-            let standing = ours(zone).filter(|cordon| cordon.is_live(now));
-            let is_due = match standing {
+            let existing = live().find(|cordon| cordon.name == name_of(zone));
+            let is_due = match existing {
                 Some(cordon) => cordon.until.is_some_and(|until| until.duration_since(now) < length / 2),
-                None => !self.claims.contains_key(zone),
+                None => !self.intents.contains_key(zone),
             };
-            self.claims.entry(zone.into()).or_insert(Claim { at: now, written: standing.is_some() });
+            self.intents.entry(zone.into()).or_insert(Intent { at: now, written: existing.is_some() });
             cordoned.insert(zone.into());
             if is_due {
                 let causes =
@@ -107,10 +94,35 @@ impl Ledger {
                     zone: zone.into(),
                     until,
                     reason: Vec::from_iter(causes).join(". "),
-                    is_renewal: standing.is_some(),
+                    is_renewal: existing.is_some(),
                 });
             }
         }
         writes
     }
+
+    /// Drops each intent whose cordon has expired, was deleted or was never written. Returns the zones of the deleted ones.
+    fn sync_intents(&mut self, cordons: &[Arc<Cordon>], now: Timestamp) -> BTreeSet<String> {
+        let mut deleted = BTreeSet::new();
+        self.intents.retain(|zone, intent| match cordons.iter().find(|cordon| cordon.name == name_of(zone)) {
+            Some(cordon) if cordon.is_live(now) => {
+                intent.written = true;
+                true
+            }
+            None if intent.written => {
+                deleted.insert(zone.clone());
+                false
+            }
+            _ => !intent.written && now.duration_since(intent.at) < WRITE_TIMEOUT,
+        });
+        self.overruled.extend(deleted.iter().map(|zone| (zone.clone(), now)));
+        deleted
+    }
+}
+
+/// A third of the zones, or one of two. A cordoned zone counts even with no verdict: an autoscaler may have emptied it.
+fn max_cordoned_zones(verdicts: &[Verdict], cordoned: &BTreeSet<String>) -> usize {
+    let judged = verdicts.iter().map(|verdict| &*verdict.zone);
+    let zones = BTreeSet::from_iter(judged.chain(cordoned.iter().map(String::as_str))).len();
+    if zones == 2 { 1 } else { zones / 3 }
 }

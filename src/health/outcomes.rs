@@ -16,7 +16,7 @@ use crate::model::text::parse_flag;
 use crate::placement::is_in_rollout;
 use crate::view::{Batch, Census, Phase, PodInfo, Shape};
 
-/// A missed pod that is younger shows a fault that may be going on still.
+/// A missed pod that is younger than this suggests that the webhook is failing now.
 const RECENT_SECONDS: i64 = 900;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
@@ -39,7 +39,7 @@ pub struct PoolOutcome {
     pub split: u64,
     pub missed_recently: u64,
     pub missed_earlier: u64,
-    /// Of the patched pods that wait for the scheduler.
+    /// Of the patched pods that wait for the scheduler. Time behind a scheduling gate does not count.
     pub longest_wait_seconds: i64,
 }
 
@@ -90,7 +90,7 @@ impl Outcomes {
                 Phase::Held | Phase::Finished => continue,
             };
             if state == State::Waiting && batch.is_some_and(|batch| batch.is_patched) {
-                pool.longest_wait_seconds = pool.longest_wait_seconds.max(age);
+                pool.longest_wait_seconds = pool.longest_wait_seconds.max(now.as_second() - pod.bound);
             }
             let zone =
                 pod.node.map_or(pod.chosen_zone().filter(|zone| zones.contains(zone)), |node| census.zone_of(node));
@@ -100,18 +100,21 @@ impl Outcomes {
                     outcome.requests += &pod.shape.requests;
                 }
             }
-            if let Some((batch, zone)) = batch.filter(|batch| batch.is_gang && pod.node.is_some()).zip(zone) {
+            if let (Some(batch), Some(zone)) = (batch, zone)
+                && batch.is_gang
+                && pod.node.is_some()
+            {
                 // A gang in several pools counts in the first by name, the same on every replica.
                 let (first, home, is_split) = gangs.entry(batch.run).or_insert((name, zone, false));
                 (*first, *is_split) = (name.min(*first), *is_split || *home != zone);
             }
         }
         for (name, _, is_split) in gangs.into_values() {
-            all.pool(config, name)
-                .into_iter()
-                .for_each(|pool| *(if is_split { &mut pool.split } else { &mut pool.whole }) += 1);
+            if let Some(pool) = all.pool(config, name) {
+                *(if is_split { &mut pool.split } else { &mut pool.whole }) += 1;
+            }
         }
-        all.weigh(census, config, now);
+        all.set_loads(census, config, now);
         all
     }
 
@@ -119,7 +122,7 @@ impl Outcomes {
         self.0.get_mut(config.metric_label(name))
     }
 
-    fn weigh(&mut self, census: &Census, config: &Snapshot, now: Timestamp) {
+    fn set_loads(&mut self, census: &Census, config: &Snapshot, now: Timestamp) {
         let zones_for = census.zones_for();
         for (name, outcome) in
             self.0.iter_mut().filter(|(name, _)| ![UNPOOLED, Snapshot::OTHER_POOLS].contains(&name.as_str()))
@@ -131,14 +134,16 @@ impl Outcomes {
             for (zone, own) in &mut outcome.zones {
                 let is_listed = pool.listed_zones.iter().any(|listed| **listed == **zone);
                 let may_use = (with_nodes.contains(&**zone) || is_listed) && !is_cordoned(zone);
-                let weight = Some(pool.zone_weight(zone)).filter(|weight| may_use && *weight > 0);
-                own.load = weight.map(|weight| pool.balance_by.amount(&own.requests) / f64::from(weight));
+                let weight = pool.zone_weight(zone);
+                if may_use && weight > 0 {
+                    own.load = Some(pool.balance_by.amount(&own.requests) / f64::from(weight));
+                }
             }
         }
     }
 }
 
-/// That of a pod which asks for nothing itself.
+/// The shape of a pod that has only the pool's rules, and requests nothing.
 fn plain_shape(pool: &Pool) -> Shape {
     let term = Term { match_expressions: [&pool.zone_rules[..], &pool.node_rules].concat(), ..Term::default() };
     let terms = (!term.is_empty()).then(|| vec![term]);
@@ -148,7 +153,7 @@ fn plain_shape(pool: &Pool) -> Shape {
     }
 }
 
-/// The pool that would patch the pod, were it created now, if it has no record.
+/// For a pod with no record, the pool that would patch it if it were created now.
 fn missed_by<'p, N: Deref<Target = Namespace>>(
     pod: &PodInfo,
     batch: &'p Batch,
@@ -157,6 +162,6 @@ fn missed_by<'p, N: Deref<Target = Namespace>>(
 ) -> Option<&'p str> {
     let missed = batch.missed.as_ref()?;
     let pool = config.pool(&missed.governed_by).filter(|pool| pool.mode == Mode::Enforce)?;
-    let namespaces = namespace(&pod.namespace)?.flag.as_deref().map(|flag| parse_flag(flag) == Some(true));
-    missed.flag.or(namespaces).unwrap_or_else(|| is_in_rollout(pool, batch.run)).then_some(&missed.pool)
+    let namespace_flag = namespace(&pod.namespace)?.flag.as_deref().map(|flag| parse_flag(flag) == Some(true));
+    missed.flag.or(namespace_flag).unwrap_or_else(|| is_in_rollout(pool, batch.run)).then_some(&missed.pool)
 }

@@ -1,84 +1,116 @@
 //! The signal `podsNotStarting`. Runs vote, not pods: one broken Job of a thousand pods is one piece of evidence.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
-use super::{Overruled, Verdict, fisher};
+use super::history::window_seconds;
+use super::{History, Overruled, Verdict, fisher};
 use crate::config::{AutoCordon, Signal};
-use crate::view::{Census, Key, Phase};
+use crate::view::{Census, Phase, PodInfo};
 
-/// Every zone is judged all day, so chance alone meets any milder bound.
+/// Every zone is judged all day, so chance alone would meet a higher limit.
 const SIGNIFICANCE: f64 = 1e-4;
-/// How many times `after` a pod that started speaks for its zone.
-const WINDOW: i64 = 4;
 
-#[derive(Default)]
-struct Ballots<'c> {
-    /// Whether each run has a pod that is stuck here.
-    votes: HashMap<u64, bool>,
-    /// Those of the stuck pods.
-    nodes: HashSet<Key>,
-    namespaces: HashSet<&'c str>,
+/// A pod that has a vote.
+struct Witness<'c> {
+    pod: &'c PodInfo,
+    zone: &'c Arc<str>,
+    run: u64,
+    is_stuck: bool,
 }
 
-impl Ballots<'_> {
-    fn count(&self) -> (usize, usize) {
-        (self.votes.values().filter(|is_bad| **is_bad).count(), self.votes.len())
+/// Each run has one vote in each zone. The vote is bad if any of the run's pods is stuck there.
+struct Votes {
+    bad: usize,
+    all: usize,
+}
+
+impl Votes {
+    fn of<'c>(witnesses: impl Iterator<Item = &'c Witness<'c>>) -> Self {
+        let mut is_bad = HashMap::<_, bool>::default();
+        for witness in witnesses {
+            *is_bad.entry((witness.zone, witness.run)).or_default() |= witness.is_stuck;
+        }
+        Self { bad: is_bad.values().filter(|is_bad| **is_bad).count(), all: is_bad.len() }
     }
 }
 
-pub fn judge(census: &Census, settings: &AutoCordon, overruled: &Overruled, now: Timestamp) -> Vec<Verdict> {
-    let mut zones: BTreeMap<_, Ballots<'_>> = census.nodes().map(|(zone, ..)| (zone, Ballots::default())).collect();
-    let (zones_for, mut has_choice) = (census.zones_for(), HashMap::default());
-    let after = settings.after.as_secs();
-    for pod in census.pods().chain(
-        census.departed().map(|(pod, _)| pod).filter(|pod| pod.phase != Phase::Starting { has_sandbox: Some(false) }),
-    ) {
-        let age = now.as_second() - pod.bound;
-        let is_bad = match pod.phase {
-            Phase::Starting { has_sandbox: Some(false) } if age >= after => true,
-            Phase::Running | Phase::Starting { has_sandbox: Some(true) } if age <= after.saturating_mul(WINDOW) => {
-                false
-            }
+/// How long a deleted pod must have waited for its sandbox to count as stuck. By default this is one minute. It is less
+/// than `after`, since some owners give up sooner: Airflow does after two minutes.
+fn fair_wait_seconds(settings: &AutoCordon) -> i64 {
+    (settings.after.as_secs() / 5).max(1)
+}
+
+pub fn judge(
+    census: &Census,
+    history: &History,
+    settings: &AutoCordon,
+    overruled: &Overruled,
+    now: Timestamp,
+) -> Vec<Verdict> {
+    let witnesses = witnesses(census, settings, overruled, now);
+    let zones: BTreeSet<_> = census.nodes().map(|(zone, ..)| zone).collect();
+    zones.into_iter().map(|zone| judge_zone(zone, &witnesses, history, settings)).collect()
+}
+
+fn witnesses<'c>(census: &'c Census, settings: &AutoCordon, overruled: &Overruled, now: Timestamp) -> Vec<Witness<'c>> {
+    let now = now.as_second();
+    // Each pod comes with whether it has waited long enough to count as stuck.
+    let present = census.pods().map(|pod| (pod, now - pod.bound >= settings.after.as_secs()));
+    let departed = census.departed().map(|(pod, left)| (pod, left - pod.bound >= fair_wait_seconds(settings)));
+    let (zones_for, mut shape_has_choice) = (census.zones_for(), HashMap::default());
+
+    let mut witnesses = Vec::new();
+    for (pod, has_waited) in present.chain(departed).filter(|(pod, _)| now - pod.bound <= window_seconds(settings)) {
+        let is_stuck = match pod.phase {
+            Phase::Starting { has_sandbox: Some(false) } if has_waited => true,
+            Phase::Running | Phase::Starting { has_sandbox: Some(true) } => false,
             _ => continue,
         };
-        let Some(((voter, node), zone)) = pod.voter.zip(pod.node).zip(pod.node.and_then(|node| census.zone_of(node)))
-        else {
-            continue;
-        };
-        let is_new = overruled.get(&**zone).is_none_or(|at| pod.bound > at.as_second());
-        if !is_new || !*has_choice.entry(Arc::as_ptr(&pod.shape)).or_insert_with(|| zones_for(&pod.shape).len() > 1) {
+        let (Some(run), Some(zone)) = (pod.voter, pod.node.and_then(|node| census.zone_of(node))) else { continue };
+        if overruled.get(&**zone).is_some_and(|deleted| pod.bound <= deleted.as_second()) {
             continue;
         }
-        let ballots = zones.entry(zone).or_default();
-        *ballots.votes.entry(voter).or_default() |= is_bad;
-        if is_bad {
-            ballots.nodes.insert(node);
-            ballots.namespaces.insert(&pod.namespace);
+        if *shape_has_choice.entry(Arc::as_ptr(&pod.shape)).or_insert_with(|| zones_for(&pod.shape).len() > 1) {
+            witnesses.push(Witness { pod, zone, run, is_stuck });
         }
     }
+    witnesses
+}
 
-    let (all_bad, all) = zones.values().map(Ballots::count).fold((0, 0), |sum, own| (sum.0 + own.0, sum.1 + own.1));
-    let verdict = |(zone, ballots): (&Arc<str>, Ballots<'_>)| {
-        let (bad, votes) = ballots.count();
-        let (bad_elsewhere, elsewhere) = (all_bad - bad, all - votes);
-        let (nodes, namespaces) = (ballots.nodes.len(), ballots.namespaces.len());
-        let stands_out =
-            bad * 2 >= votes && bad_elsewhere * 5 <= elsewhere && nodes >= 2 && namespaces >= settings.min_namespaces;
-        let p = stands_out.then(|| fisher::at_least(bad, votes, all_bad, all));
-        let spread = if bad > 0 { format!(" (nodes: {nodes}, namespaces: {namespaces})") } else { String::new() };
-        let chance = p.map(|p| format!("; p = {p:.0e}")).unwrap_or_default();
-        Verdict {
-            zone: zone.clone(),
-            signal: Signal::PodsNotStarting,
-            is_sick: p.is_some_and(|p| p < SIGNIFICANCE),
-            evidence: format!(
-                "{bad} of {votes} runs have a pod with no sandbox{spread}, against {bad_elsewhere} of {elsewhere} elsewhere{chance}"
-            ),
-        }
+fn judge_zone(zone: &Arc<str>, witnesses: &[Witness<'_>], history: &History, settings: &AutoCordon) -> Verdict {
+    // A cordon sends patched pods away, and leaves the zone with the others. If the others often get stuck everywhere,
+    // the zone would look worse because of its cordon. So it is compared only with pods that could have come to it.
+    let cordoned = history.cordoned.get(&**zone).map(Vec::as_slice).unwrap_or_default();
+    let was_kept_out = |pod: &PodInfo| {
+        cordoned.iter().any(|period| period.contains(pod.created))
+            && pod.batch.as_ref().is_some_and(|batch| batch.is_patched)
     };
-    zones.into_iter().map(verdict).collect()
+    let own = witnesses.iter().filter(|witness| witness.zone == zone);
+    let here = Votes::of(own.clone());
+    let elsewhere = Votes::of(witnesses.iter().filter(|witness| witness.zone != zone && !was_kept_out(witness.pod)));
+    let stuck = own.filter(|witness| witness.is_stuck).map(|witness| witness.pod);
+    let nodes = HashSet::from_iter(stuck.clone().map(|pod| pod.node)).len();
+    let namespaces = HashSet::from_iter(stuck.map(|pod| &pod.namespace)).len();
+
+    let stands_out = here.bad * 2 >= here.all
+        && elsewhere.bad * 5 <= elsewhere.all
+        && nodes >= 2
+        && namespaces >= settings.min_namespaces;
+    let p =
+        stands_out.then(|| fisher::at_least(here.bad, here.all, here.bad + elsewhere.bad, here.all + elsewhere.all));
+    let spread = if here.bad > 0 { format!(" (nodes: {nodes}, namespaces: {namespaces})") } else { String::new() };
+    let chance = p.map(|p| format!("; p = {p:.0e}")).unwrap_or_default();
+    Verdict {
+        zone: zone.clone(),
+        signal: Signal::PodsNotStarting,
+        is_sick: p.is_some_and(|p| p < SIGNIFICANCE),
+        evidence: format!(
+            "{} of {} runs have a pod with no sandbox{spread}, against {} of {} elsewhere{chance}",
+            here.bad, here.all, elsewhere.bad, elsewhere.all
+        ),
+    }
 }

@@ -9,6 +9,7 @@ use prometheus_client::metrics::counter::Counter;
 use strum::{IntoStaticStr, VariantArray};
 
 use crate::health::Findings;
+use crate::health::addresses::Reading;
 use crate::view::{Blindness, Kind, View};
 
 /// After this a replica takes reviews and decides blind, which is better than a rollout that never ends.
@@ -39,6 +40,8 @@ pub struct Cluster {
     pub view: Mutex<View>,
     /// `None` while the view is blind.
     pub findings: ArcSwapOption<Findings>,
+    /// This replica's last reading of the addresses page. `None` if it has no page to read.
+    pub addresses: ArcSwapOption<Reading>,
     pub unreadable: HashMap<Kind, Counter>,
     pub lease_calls: HashMap<LeaseOutcome, Counter>,
     started: Instant,
@@ -49,6 +52,7 @@ impl Default for Cluster {
         Self {
             view: Mutex::new(View::unsynced()),
             findings: ArcSwapOption::empty(),
+            addresses: ArcSwapOption::empty(),
             unreadable: Kind::ALL.iter().map(|kind| (*kind, Counter::default())).collect(),
             lease_calls: LeaseOutcome::VARIANTS.iter().map(|outcome| (*outcome, Counter::default())).collect(),
             started: Instant::now(),

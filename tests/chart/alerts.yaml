@@ -81,6 +81,8 @@ tests:
     interval: 1m
     input_series:
       - {series: 'zonespread_build_info{pod="a"}', values: 1x90}
+      - {series: 'zonespread_addresses_known{pod="a"}', values: 1x90}
+      - {series: 'zonespread_addresses_known{pod="b"}', values: 0 1x59 0x30}
       - {series: 'zonespread_view_synced{pod="a"}', values: 1x90}
       - {series: 'zonespread_view_synced{pod="b"}', values: 0x2 1x57 0x30}
       - {series: 'zonespread_zone_sick{pod="a",zone="a",signal="nodesDown"}', values: 0x90}
@@ -131,3 +133,4 @@ tests:
           - {labels: '{alertname="ZonespreadPodsPending",pool="stuck"}', value: 1}
           - {labels: '{alertname="ZonespreadPodsMissed",pool="missed"}', value: 1}
           - {labels: '{alertname="ZonespreadViewBlind"}', value: 1}
+          - {labels: '{alertname="ZonespreadAddressesUnknown"}', value: 1}

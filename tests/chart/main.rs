@@ -79,6 +79,10 @@ fn rejects_values_that_would_go_wrong() {
         (json!({"pools": {"p": {"nodeAffinity": {"driver": [1.1]}}}}), "driver"),
         (json!({"hostNetwork": true, "port": 10250}), "kubelet"),
         (json!({"port": 8080}), "must differ"),
+        (json!({"addresses": {"url": "http://exporter/metrics"}}), "needs addresses.match"),
+        (json!({"addresses": {"url": "http://exporter/metrics", "match": "name=.*"}}), "needs clusterView.enabled"),
+        (json!({"addresses": {"url": "https://exporter/metrics"}}), "url"),
+        (json!({"addresses": {"match": "pods-.*"}}), "match"),
         (json!({"pools": {"p": {"stratgy": "none"}}}), "pools.p has the unknown field \"stratgy\""),
         (json!({"pools": {"p": "poolKeys: [a]"}}), "pools.p has the unknown field \"poolKeys\""),
         (json!({"system": "mode: enforse"}), "system.mode cannot be \"enforse\""),
@@ -140,6 +144,30 @@ fn the_view_and_its_cordons_each_add_only_their_own_rights() {
     assert_eq!(container(json!({}))["resources"]["limits"]["memory"], "384Mi");
     assert_eq!(container(json!({"limits": {"memory": "1Gi"}}))["resources"]["limits"]["memory"], "1Gi");
     assert_eq!(container(json!({"limits": null}))["resources"].get("limits"), None);
+}
+
+#[test]
+fn passes_the_addresses_flags_and_leaves_the_way_to_the_page_open() {
+    let flags = |addresses: Value| {
+        let on = json!({"enabled": true});
+        let all = render(&json!({"clusterView": on, "networkPolicy": on, "addresses": addresses}))?;
+        let spec = |kind: &str| &all.iter().find(|object| object["kind"] == kind).unwrap()["spec"];
+        assert_eq!(spec("NetworkPolicy")["policyTypes"], json!(["Ingress"]));
+        let args = spec("Deployment")["template"]["spec"]["containers"][0]["args"].as_array().unwrap();
+        Some(Value::from_iter(args.iter().filter_map(|arg| arg.as_str().unwrap().strip_prefix("--addresses-"))))
+    };
+    // Values that are reused from an earlier release have no `addresses`.
+    let Some(none) = flags(Value::Null) else { return };
+    assert_eq!(none, json!([]));
+    let (url, awkward) = ("http://exporter:8080/metrics", r#"name=pods: \d{1,2} #"a""#);
+    assert_eq!(
+        flags(json!({"url": url, "match": awkward})).unwrap(),
+        json!([format!("url={url}"), format!("match={awkward}")])
+    );
+    assert_eq!(
+        flags(json!({"url": url, "match": ["a=1", "b=2"], "metric": "free", "zoneLabel": "zone"})).unwrap(),
+        json!([format!("url={url}"), "match=a=1", "match=b=2", "metric=free", "zone-label=zone"])
+    );
 }
 
 #[test]

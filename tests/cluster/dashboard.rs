@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::objects::{THREE_ZONES, pod, with};
-use crate::support::{Cluster, Connection, Process, skip, wait_for, wait_until};
+use crate::support::{Cluster, Connection, Exporter, Process, skip, wait_for, wait_until};
 
 const DASHBOARD: &str = include_str!("../../manifests/chart/files/dashboard.json");
 
@@ -27,7 +27,11 @@ fn every_panel_has_an_answer_and_none_counts_a_pod_twice() {
     }
     let Some(cluster) = Cluster::api_server(&[]).map(Cluster::with_scheduler) else { return };
     cluster.add_nodes([1, 1, 1]);
-    let install = cluster.install(2, json!({"clusterView": {"enabled": true}, "pools": {"batch": THREE_ZONES}}));
+    let exporter = Exporter::start(&cluster);
+    exporter.set(&[1_000, 2_000, 3_000]);
+    let values =
+        json!({"clusterView": {"enabled": true}, "addresses": exporter.values(), "pools": {"batch": THREE_ZONES}});
+    let install = cluster.install(2, values);
     install.configure("cordon", "cordon-c", "zone: c");
 
     let targets = Vec::from_iter(install.replicas.iter().map(|replica| replica.admin));
@@ -64,7 +68,9 @@ fn every_panel_has_an_answer_and_none_counts_a_pod_twice() {
         wait_for(title, || ask(address, query).filter(|values| values.iter().any(|value| value.is_finite())));
         queries.push((title, query));
     }
-    for (title, total) in [("Replicas", 2.0), ("Running pods", 4.0), ("Gangs", 1.0), ("Cordons", 1.0)] {
+    for (title, total) in
+        [("Replicas", 2.0), ("Running pods", 4.0), ("Gangs", 1.0), ("Cordons", 1.0), ("Free addresses", 6_000.0)]
+    {
         let (_, query) = queries.iter().find(|panel| panel.0 == title).unwrap();
         wait_until(title, || ask(address, query).unwrap().iter().sum::<f64>() == total);
     }

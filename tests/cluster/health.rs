@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::support::objects::{THREE_ZONES, pod, with};
-use crate::support::{Cluster, Install, Server, run, wait_until};
+use crate::support::{Cluster, Exporter, Install, Server, run, wait_until};
 
 const LEDGER: &str = "/apis/coordination.k8s.io/v1/namespaces/zonespread/leases/zone-health";
 const ZONES: [char; 3] = ['a', 'b', 'c'];
@@ -30,7 +30,35 @@ fn cordons_a_sick_zone_and_no_more_than_it_may() {
     test.renews_a_cordon_until_the_zone_recovers();
     test.cordons_none_of_three_sick_zones_and_one_of_two();
     test.leaves_a_deleted_cordon_deleted();
+    test.cordons_a_shifted_zone();
     test.cordons_for_pods_that_do_not_start_but_not_for_one_tenants();
+}
+
+#[test]
+fn cordons_a_zone_that_is_low_on_addresses_and_remembers_that_through_restarts() {
+    let Some(cluster) = Cluster::api_server(&[]) else { return };
+    cluster.add_nodes([3, 3, 3]);
+    let exporter = Exporter::start(&cluster);
+    let install = cluster.install(2, with(values(true), json!({"addresses": exporter.values()})));
+    let mut test = Test { cluster: &cluster, install };
+    cluster.create_pod("default", &pod("batch"));
+    test.set_mode("enforce");
+    assert_eq!(test.settle(""), "");
+    assert_eq!(test.install.replicas[0].metric("addresses_known"), 0.0);
+
+    exporter.set(&[3_000, 2_500, 40]);
+    assert_eq!(test.settle("c"), "c");
+    wait_until("a good read", || test.install.replicas[0].metric("addresses_known") == 1.0);
+    assert!(test.listing()[0]["reason"].as_str().unwrap().contains("addressesLow: 40 addresses are free"));
+    assert_eq!(test.install.replicas[0].metric("zone_free_addresses{zone=\"c\""), 40.0);
+
+    // A new replica reads the page at once. Only the Lease tells it that 400 is still low.
+    test.restart(|| exporter.set(&[3_000, 2_500, 400]));
+    assert_eq!(test.settle("c"), "c");
+    run(cluster.zonespread().args(["uncordon", "c"]));
+    assert_eq!(test.settle(""), "");
+    test.restart(|| exporter.set(&[3_000, 2_500, 10]));
+    assert_eq!(test.settle(""), "");
 }
 
 impl Test<'_> {
@@ -90,9 +118,23 @@ impl Test<'_> {
         self.set_down("");
     }
 
+    fn cordons_a_shifted_zone(&self) {
+        let set_unschedulable = |value: bool| {
+            for index in 0..3 {
+                self.cluster.patch(&format!("/api/v1/nodes/b-{index}"), &json!({"spec": {"unschedulable": value}}));
+            }
+        };
+        set_unschedulable(true);
+        assert_eq!(self.settle("b"), "b");
+        set_unschedulable(false);
+        wait_until("its end", || self.cordoned().is_empty());
+    }
+
     fn cordons_for_pods_that_do_not_start_but_not_for_one_tenants(&self) {
         self.cluster.patch(LEDGER, &json!({"metadata": {"annotations": {"zonespread.dev/ledger": "garbage"}}}));
         (0..20).for_each(|index| self.bind("default", index, ZONES[index % 2], true));
+        // A vote lasts four times `after`, and these must last until the end of the test.
+        self.install.configure("system", "system", "autoCordon: {mode: enforce, after: 1h, for: 6s}");
         (20..30).for_each(|index| self.bind("default", index, 'c', false));
         assert_eq!(self.settle(""), "");
         for namespace in ["second", "third"] {
@@ -128,7 +170,7 @@ impl Test<'_> {
         }
     }
 
-    /// As the scheduler and the kubelet would. A pod that started does so in the future, so that its vote outlasts the test.
+    /// As the scheduler and the kubelet would have, two hours ago.
     fn bind(&self, namespace: &str, index: usize, zone: char, has_started: bool) {
         let name = format!("run-{index}");
         let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
@@ -136,9 +178,9 @@ impl Test<'_> {
             .create_pod(namespace, &with(pod("batch"), json!({"metadata": {"name": name, "generateName": null}})));
         let target = json!({"kind": "Node", "name": format!("{zone}-{}", index % 3)});
         self.cluster.post(&format!("{path}/binding"), &json!({"metadata": {"name": name}, "target": target}));
-        let (phase, sandbox, hours) = if has_started { ("Running", "True", 1) } else { ("Pending", "False", 0) };
+        let (phase, sandbox) = if has_started { ("Running", "True") } else { ("Pending", "False") };
         let conditions = json!([
-            {"type": "PodScheduled", "status": "True", "lastTransitionTime": Timestamp::now() + SignedDuration::from_hours(hours)},
+            {"type": "PodScheduled", "status": "True", "lastTransitionTime": Timestamp::now() - SignedDuration::from_hours(2)},
             {"type": "PodReadyToStartContainers", "status": sandbox},
         ]);
         self.cluster.patch(&format!("{path}/status"), &json!({"status": {"phase": phase, "conditions": conditions}}));

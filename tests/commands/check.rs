@@ -74,3 +74,21 @@ fn warns_of_settings_that_would_do_nothing() {
     );
     assert_eq!(codes(&[("pool", "p", "nodeAffinity: {autoscaled: true}")]), ["misspelt-label"]);
 }
+
+#[test]
+fn warns_of_a_mode_that_has_slipped_out_from_under_auto_cordon() {
+    let check = |text| piped("check --strict -", manifests(&[("system", "s", text)]));
+    for text in ["autoCordon:\nmode: off", "auto_cordon:\n  after: 9m\nmode: false", "mode: off\nautoCordon: {for: 9m}"]
+    {
+        check(text).exits(1).says("turns the whole webhook off").says("--allow misplaced-mode");
+    }
+    check("autoCordon:\nmode: enforce").exits(1).says("only reports");
+    for text in [
+        "mode: off",
+        "autoCordon:\n  mode: off",
+        "autoCordon: {mode: report}\nmode: off",
+        "autoCordon: {for: 9m}\nmode: enforce",
+    ] {
+        check(text).exits(0);
+    }
+}

@@ -1,4 +1,5 @@
 use insta::assert_snapshot;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::running::{Ran, offline, piped};
@@ -133,9 +134,33 @@ fn shows_what_enforcing_would_change() {
     report(&[("pool", "batch", "mode: off")], &pods[..2], "").exits(0);
 }
 
+/// A time before the saving of a cluster, which was long ago.
+fn ago(minutes: i64) -> Timestamp {
+    "2025-01-01T12:00:00Z".parse::<Timestamp>().unwrap() - SignedDuration::from_mins(minutes)
+}
+
+#[test]
+fn judges_a_saved_cluster_at_its_own_time() {
+    let ready = |status, since, heartbeat| {
+        let ready =
+            json!({"type": "Ready", "status": status, "lastTransitionTime": since, "lastHeartbeatTime": heartbeat});
+        json!({"status": {"conditions": [ready]}})
+    };
+    let blip = ready("Unknown", ago(0) - SignedDuration::from_secs(5), ago(1));
+    let mut objects = Vec::from_iter((0..3).map(|index| with(node(&format!("a{index}"), "a"), blip.clone())));
+    objects.push(with(node("b", "b"), ready("True", ago(60), ago(0))));
+    objects.push(with(node("wrong-clock", "b"), ready("True", ago(60), ago(-100_000_000))));
+    let report = |objects: &[Value], flags| {
+        piped(&format!("report -f - --config /dev/null {flags}"), json!(objects).to_string())
+    };
+    report(&objects, "").exits(0).says("as of 2025-01-01T12:00:00Z").says("a: not found sick");
+    report(&objects, "--saved-at 2025-01-01T12:05:00Z").exits(1).says("a: sick");
+    objects.push(json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": {"renewTime": ago(-5)}}));
+    report(&objects, "").exits(1).says("as of 2025-01-01T12:05:00Z").says("a: sick");
+}
+
 #[test]
 fn shows_each_zones_health_and_its_stuck_pods() {
-    let ago = |minutes| jiff::Timestamp::now() - jiff::SignedDuration::from_mins(minutes);
     let bound = |(index, zone): (usize, &str), has_sandbox: bool, minutes| {
         let conditions = json!([
             {"type": "PodScheduled", "status": "True", "lastTransitionTime": ago(minutes)},
@@ -154,7 +179,9 @@ fn shows_each_zones_health_and_its_stuck_pods() {
     objects.extend((0..10).map(|index| bound((index, "a"), true, 10)));
     objects.extend([bound((0, "b"), false, 10), bound((0, "b"), false, 1)]);
     let report = |objects: &[Value]| piped("report -f - --config /dev/null", json!(objects).to_string());
-    report(&objects).exits(0).says("b: not found sick, 1 pod stuck in ContainerCreating");
+    (report(&objects).exits(1).says("b: not found sick, 1 pod stuck in ContainerCreating"))
+        .says("team-0: 1 pod in b, the last bound at 2025-01-01T11:50:00Z b-0-10");
+    piped("report -f - --config /dev/null -n team-1", json!(objects).to_string()).exits(0);
 
     objects.extend((1..10).map(|index| bound((index, "b"), false, 10)));
     objects.extend(nodes("c").map(|node| with(node, down.clone())));
@@ -228,7 +255,9 @@ fn reports_a_live_cluster_as_it_does_the_saved_one() {
 
     let saved = run(cluster.tool("kubectl").args(["get", "nodes,pods,namespaces", "-A", "-o", "json"]));
     let report = cluster.command("report -A -o json").exits(1).json();
-    assert_eq!(Ran::of(cluster.zonespread(), "report -f - -o json", saved.as_bytes()).json(), report);
+    let mut from_file = Ran::of(cluster.zonespread(), "report -f - -o json", saved.as_bytes()).json();
+    assert!(from_file["savedAt"].take().is_string());
+    assert_eq!(from_file, report);
     let runs = |list: &str| Value::from_iter(report[list].as_array().unwrap().iter().map(|run| run["run"].clone()));
     assert_eq!(
         ["splitGangs", "unpatched", "pending"].map(runs),

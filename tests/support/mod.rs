@@ -5,6 +5,7 @@
 
 mod api;
 mod cluster;
+mod exporter;
 mod https;
 mod install;
 pub mod large;
@@ -21,6 +22,7 @@ use std::time::{Duration, Instant};
 
 pub use api::ApiError;
 pub use cluster::{Cluster, write_kubeconfig};
+pub use exporter::Exporter;
 pub use https::{Connection, Reply};
 pub use install::{CHART, Install, NAMESPACE};
 pub use process::{Process, run, zonespread};

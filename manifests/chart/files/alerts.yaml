@@ -92,6 +92,13 @@ groups:
         annotations:
           summary: "{{ $labels.zone }} is sick: {{ $labels.signal }}."
           runbook_url: docs/runbooks.md#zonespreadzonesick
+      - alert: ZonespreadAddressesUnknown
+        expr: min(zonespread_addresses_known) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "A replica cannot read the page of free addresses, so a subnet could fill up unnoticed."
+          runbook_url: docs/runbooks.md#zonespreadaddressesunknown
       - alert: ZonespreadPoolSkewed
         # A few pods, or one gang, cannot be even.
         expr: |

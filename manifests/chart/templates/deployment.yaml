@@ -5,6 +5,12 @@
 {{- if eq (int .Values.port) (int .Values.adminPort) }}
 {{- fail "port and adminPort must differ" }}
 {{- end }}
+{{- if and (.Values.addresses).url (not (.Values.addresses).match) }}
+{{- fail "addresses.url needs addresses.match, such as name=pods-.*: an idle subnet would hide a full one" }}
+{{- end }}
+{{- if and (.Values.addresses).url (not (.Values.clusterView).enabled) }}
+{{- fail "addresses.url needs clusterView.enabled, without which no zone is judged" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -79,6 +85,20 @@ spec:
             - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
             {{- if (.Values.clusterView).enabled }}
             - --cluster-view
+            {{- end }}
+            {{- if (.Values.addresses).url }}
+            {{- with .Values.addresses }}
+            - {{ print "--addresses-url=" .url | quote }}
+            {{- range kindIs "string" .match | ternary (list .match) .match }}
+            - {{ print "--addresses-match=" . | quote }}
+            {{- end }}
+            {{- with .metric }}
+            - {{ print "--addresses-metric=" . | quote }}
+            {{- end }}
+            {{- with .zoneLabel }}
+            - {{ print "--addresses-zone-label=" . | quote }}
+            {{- end }}
+            {{- end }}
             {{- end }}
             {{- if .Values.certManager.enabled }}
             - --tls-cert=/tls/tls.crt

@@ -7,6 +7,7 @@ spec:
   podSelector:
     matchLabels:
       {{- include "zonespread.selector" . | nindent 6 }}
+  # With no Egress here, the replicas still reach the API server, DNS and the addresses page.
   policyTypes: [Ingress]
   ingress:
     {{- range $port, $from := dict "https" .Values.networkPolicy.reviewsFrom "admin" .Values.networkPolicy.metricsFrom }}

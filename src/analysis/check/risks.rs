@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::analysis::inventory::PoolView;
-use crate::config::{Cordon, Document, Role, Snapshot, Source, SpreadRule, WorkloadRule, is_pool_field, same_word};
+use crate::config::{
+    Cordon, Document, Mode, Role, Snapshot, Source, SpreadRule, WorkloadRule, is_pool_field, same_word,
+};
 use crate::manifest::diagnostic::{Diagnostic, Position};
 use crate::manifest::yaml::{self, Node};
 use crate::model::labels::keys;
@@ -29,6 +31,7 @@ pub enum Risk {
     ShadowedAlias,
     VersionInOwner,
     MisspeltLabel,
+    MisplacedMode,
     UnknownName,
     ExpiredCordon,
     InvalidFlag,
@@ -48,6 +51,9 @@ pub(super) fn find(source: &Source, config: &Snapshot, now: Timestamp) -> Vec<(R
             system.default_pool.iter().for_each(|pool| risks.pool_name("defaultPool", pool));
             risks.workloads(&system.workloads);
             risks.system_weights();
+            if let Some(mode) = system.policy.mode {
+                risks.misplaced_mode(mode);
+            }
         }
         (Ok(Document::Pool(own)), Ok(Role::Pool(name))) => {
             risks.spread(own.policy.spread.as_deref().unwrap_or_default());
@@ -122,6 +128,25 @@ impl Risks<'_> {
             let message = format!("{key} is read as a node label here, and is also the name of a field");
             self.warn(Risk::MisspeltLabel, path, message, "if you meant the field, indent it less");
         }
+    }
+
+    /// `mode` is a field of both the system and its `autoCordon`, so it is legal with too little indentation too.
+    fn misplaced_mode(&mut self, mode: Mode) {
+        let is_named = |key: &Node, name| key.text().is_some_and(|key| same_word(key, name));
+        let mut top_level = self.root.iter().flat_map(Node::entries);
+        let Some((_, auto_cordon)) = top_level.find(|(key, _)| is_named(key, "autoCordon")) else { return };
+        if auto_cordon.entries().iter().any(|(key, _)| is_named(key, "mode")) {
+            return;
+        }
+        let message = match mode {
+            Mode::Off => "this `mode` is not under autoCordon, so it turns the whole webhook off",
+            Mode::Enforce if auto_cordon.entries().is_empty() => {
+                "this `mode` is not under autoCordon, which is empty and so only reports"
+            }
+            Mode::Enforce | Mode::Audit => return,
+        };
+        let help = "if it is meant for autoCordon, indent it; if not, give autoCordon a `mode` of its own";
+        self.warn(Risk::MisplacedMode, &["mode"], message, help);
     }
 
     fn workloads(&mut self, rules: &[WorkloadRule]) {

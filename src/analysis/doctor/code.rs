@@ -31,6 +31,8 @@ pub enum Code {
     ViewStale,
     ViewOff,
     CannotCordon,
+    AddressesUnknown,
+    AddressesLow,
     NoZoneLabel,
     ZoneDown,
     ZoneNotOffered,

@@ -1,5 +1,6 @@
 //! Verdicts on an install and on its pools, from facts that the command has gathered.
 
+pub mod addresses;
 mod code;
 pub mod install;
 pub mod nodes;

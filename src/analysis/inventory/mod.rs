@@ -2,6 +2,7 @@
 
 mod pods;
 mod pool;
+mod times;
 
 use std::collections::HashMap;
 
@@ -10,6 +11,7 @@ use serde::Deserialize;
 
 pub use self::pods::Pods;
 pub use self::pool::PoolView;
+pub use self::times::latest_time;
 use crate::config::{Config, Namespace};
 use crate::manifest::objects::{Malformed, Object};
 use crate::model::json::or_default;

@@ -5,6 +5,7 @@ mod gangs;
 mod pending;
 mod room;
 mod run;
+mod stuck;
 mod zones;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,10 +21,13 @@ pub use self::pending::{Advice, Cause, Pending, State};
 use self::room::Room;
 pub use self::run::Run;
 use self::run::{BatchPod, RunKey, is_zone};
-pub use self::zones::ZoneHealth;
+pub use self::stuck::Stuck;
+use self::stuck::StuckPods;
+pub use self::zones::{AddressesPage, ZoneHealth};
 use crate::analysis::inventory::{Inventory, PoolView};
 use crate::analysis::replay::{as_written, replay};
 use crate::config::{Config, Mode};
+use crate::health::History;
 use crate::model::labels::keys;
 use crate::model::node::Node;
 use crate::model::quantity::Quantity;
@@ -41,9 +45,14 @@ pub struct Scope<'a> {
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
+    /// The time at which a saved cluster was judged. `None` for a live one, and for files that hold no time.
+    pub saved_at: Option<Timestamp>,
     pub nodes: usize,
     pub pools: Vec<PoolReport>,
     pub zone_health: Vec<ZoneHealth>,
+    pub addresses_page: Option<AddressesPage>,
+    /// Pods that have had a node and no sandbox for `autoCordon.after` or longer.
+    pub stuck: Vec<Stuck>,
     /// If not, the evidence from pods is of one namespace only.
     pub has_every_pod: bool,
     pub split_gangs: Vec<SplitGang>,
@@ -96,6 +105,7 @@ pub struct Skew {
 impl Report {
     pub fn has_findings(&self) -> bool {
         !(self.split_gangs.is_empty()
+            && self.stuck.is_empty()
             && self.unpatched.is_empty()
             && self.pending.is_empty()
             && self.pending_followers.is_empty())
@@ -103,14 +113,17 @@ impl Report {
     }
 }
 
-pub fn report(config: &Config, inventory: &Inventory, scope: &Scope<'_>, now: Timestamp) -> Report {
+pub fn report(config: &Config, inventory: &Inventory, history: &History, scope: &Scope<'_>, now: Timestamp) -> Report {
     let (mut room, mut pools) = (Room::new(inventory, scope.has_every_pod), BTreeMap::<String, PoolReport>::new());
     let (mut gangs, mut missed) = (Gangs::default(), BTreeMap::<RunKey, Missed>::new());
     let (mut pending, mut followers) = (PendingPods::default(), PendingPods::default());
+    let mut stuck = StuckPods::default();
     // Where zonespread places no pod, it cannot be why a follower waits.
     let mut touched = BTreeSet::<String>::new();
     let pods = inventory.pods.iter().filter(|pod| scope.namespace.is_none_or(|only| pod.namespace() == only));
     for pod in pods.filter(|pod| !pod.metadata.deletion_timestamp.0) {
+        let node = pod.node().and_then(|name| room.node(name));
+        stuck.add(&pod, node, config, now);
         let written = as_written(&pod);
         let replay = replay(config, &written, pod.namespace(), now);
         let Some(workload) = replay.workload() else { continue };
@@ -120,7 +133,7 @@ pub fn report(config: &Config, inventory: &Inventory, scope: &Scope<'_>, now: Ti
             pod: &pod,
             replay,
             workload,
-            node: pod.node().and_then(|name| room.node(name)),
+            node,
             is_patched: pod.annotation(keys::DECISION).is_some(),
             is_reached: !scope.unreached.contains(pod.namespace()),
         };
@@ -154,13 +167,17 @@ pub fn report(config: &Config, inventory: &Inventory, scope: &Scope<'_>, now: Ti
     }
     let pools = pools.into_iter().map(|(name, pool)| PoolReport { name, ..pool }.finish(config, &inventory.nodes, now));
     Report {
+        saved_at: None,
         nodes: inventory.nodes.len(),
         pools: pools.collect(),
         zone_health: zones::health(
             &inventory.view_of(config, |_, _| true, now).census(),
-            &config.snapshot.auto_cordon,
+            history,
+            &config.snapshot,
             now,
         ),
+        addresses_page: zones::addresses_page(history, now),
+        stuck: stuck.finish(),
         has_every_pod: scope.has_every_pod,
         split_gangs,
         unpatched: missed.into_values().collect(),

@@ -15,6 +15,11 @@ pub fn is_zone(name: &str) -> bool {
     name != NO_ZONE && name != NO_NODE
 }
 
+/// The zone of a bound pod. `node` is `None` if its node was not read.
+pub fn zone_name(node: Option<&Node>) -> &str {
+    node.map_or(NO_NODE, |node| node.zone().unwrap_or(NO_ZONE))
+}
+
 pub struct BatchPod<'a> {
     pub pod: &'a OwnedPod,
     /// Of the pod as its author wrote it.
@@ -41,7 +46,7 @@ pub type RunKey = (Run, u64);
 impl BatchPod<'_> {
     /// `None` while it has no node.
     pub fn zone(&self) -> Option<&str> {
-        self.pod.node().map(|_| self.node.map_or(NO_NODE, |node| node.zone().unwrap_or(NO_ZONE)))
+        self.pod.node().map(|_| zone_name(self.node))
     }
 
     /// A pod behind a gate does not wait for the scheduler, which has not seen it.

@@ -1,5 +1,6 @@
 //! `zonespread doctor`
 
+mod addresses;
 mod dry_run;
 mod install;
 mod pools;

@@ -28,6 +28,7 @@ impl Visit<'_> {
             let denied = self.denied(&to.namespace, account, &CORDON_RIGHTS)?;
             self.checks.push(view::cordons(denied.as_deref()));
         }
+        self.addresses(&pod, &to.namespace, config)?;
         Ok(true)
     }
 

@@ -1,27 +1,14 @@
-//! Nodes, pods and namespaces: from saved files, or from the cluster.
-
-use std::path::PathBuf;
+//! Nodes, pods and namespaces from the cluster.
 
 use kube::api::ListParams;
 
-use super::{Connection, files};
+use super::Connection;
 use crate::analysis::inventory::Inventory;
 use crate::cli::{Error, output};
 use crate::config::Config;
-use crate::manifest::objects::{NoKind, Object};
+use crate::manifest::objects::Object;
 use crate::model::node::Node;
 use crate::sources::cluster;
-
-/// Reads what `kubectl get nodes,pods,namespaces -A -o json` saved. Other kinds are passed over.
-pub fn from_files(paths: &[PathBuf]) -> Result<Inventory, Error> {
-    let mut inventory = Inventory::default();
-    files::objects(paths, &mut |object: Object<'_>| match object.kind {
-        "" => Err(NoKind.into()),
-        _ => Ok(inventory.add(object).map(drop)?),
-    })?;
-    inventory.settle();
-    Ok(inventory)
-}
 
 /// Every node and namespace, and the pods of one namespace or of all.
 pub fn from_cluster(connection: &Connection, namespace: Option<&str>) -> Result<Inventory, Error> {

@@ -3,8 +3,10 @@
 mod cluster;
 mod config;
 pub mod files;
+pub mod history;
 pub mod inventory;
 pub mod reach;
+pub mod saved;
 pub mod view;
 
 pub use cluster::{ClusterArgs, Scope, namespace_name};

@@ -1,27 +1,46 @@
 //! The text form of a report.
 
 use crate::analysis::report::{
-    Advice, Audit, Cause, Missed, Pending, PoolReport, Report, Run, SplitGang, State, ZoneHealth,
+    Advice, Audit, Cause, Missed, Pending, PoolReport, Report, Run, SplitGang, State, Stuck, ZoneHealth,
 };
 use crate::cli::output::{BAD, BOLD, Bars, DIM, GOOD, PLAIN, Page, WARN, plural};
+use crate::config::Signal;
 use crate::model::quantity::Quantity;
 
 /// How many runs each list shows as text.
 const SHOWN: usize = 10;
 const RULES_SHOWN: usize = 6;
+const NAMES_SHOWN: usize = 20;
 
 pub fn draw(page: &mut Page, report: &Report, namespace: Option<&str>) {
     let pods = plural(report.pools.iter().map(|pool| pool.pods).sum::<u64>(), "batch pod");
     let scope = namespace.map(|name| format!(" in the namespace {name} (-A shows all)")).unwrap_or_default();
-    page.wrap(PLAIN, format!("{}, {pods}{scope}", plural(report.nodes, "node")));
+    let time = report.saved_at.map(|time| format!(", as of {time:.0}")).unwrap_or_default();
+    page.wrap(PLAIN, format!("{}, {pods}{scope}{time}", plural(report.nodes, "node")));
     report.pools.iter().for_each(|pool| draw_pool(page.gap(), pool));
 
     if !report.zone_health.is_empty() {
         page.gap().put(BOLD, "Zone health");
         page.wrap(DIM, if report.has_every_pod { "" } else { ", from this namespace's pods only (-A reads all)" });
     }
-    report.zone_health.iter().for_each(|zone| draw_health(page, zone));
+    for zone in &report.zone_health {
+        draw_health(page, zone, report.addresses_page.is_some());
+    }
+    if let Some(why) = report.addresses_page.as_ref().and_then(|page| page.why_unknown.as_ref()) {
+        page.tab(2).wrap(WARN, format!("Free addresses are unknown, since {why}."));
+    }
+    // The files may have been saved well after their latest time, and then these pods were stuck.
+    let starting: u64 = report.zone_health.iter().map(|zone| zone.starting_pods).sum();
+    if report.saved_at.is_some() && starting > 0 {
+        let hint = "too briefly to be judged. If the files were saved later, give the time with --saved-at";
+        page.tab(2).wrap(WARN, format!("At that time, {} had been without a sandbox {hint}.", plural(starting, "pod")));
+    }
 
+    section(page, "Stuck in ContainerCreating", &report.stuck, draw_stuck);
+    if !report.stuck.is_empty() {
+        let hint = "`kubectl describe pod` gives the cause, such as a full subnet, or a missing Secret or volume.";
+        page.tab(2).wrap(DIM, hint);
+    }
     section(page, "Split gangs", &report.split_gangs, draw_gang);
     section(page, "Should have been patched", &report.unpatched, draw_missed);
     if !report.unpatched.is_empty() {
@@ -71,7 +90,8 @@ fn draw_pool(page: &mut Page, pool: &PoolReport) {
     pool.audit.iter().for_each(|audit| draw_audit(page, audit));
 }
 
-fn draw_health(page: &mut Page, ZoneHealth { zone, sick, signals, stuck_pods }: &ZoneHealth) {
+fn draw_health(page: &mut Page, health: &ZoneHealth, expects_addresses: bool) {
+    let ZoneHealth { zone, sick, signals, stuck_pods, free_addresses, .. } = health;
     let (style, state) = match (sick, signals.is_empty()) {
         (true, _) => (BAD, "sick"),
         (false, true) => (PLAIN, "not judged"),
@@ -81,8 +101,25 @@ fn draw_health(page: &mut Page, ZoneHealth { zone, sick, signals, stuck_pods }: 
     if *stuck_pods > 0 {
         page.put(PLAIN, ", ").put(WARN, format!("{} stuck in ContainerCreating", plural(*stuck_pods, "pod")));
     }
-    page.end();
-    signals.iter().for_each(|signal| _ = page.tab(4).wrap(if signal.sick { BAD } else { DIM }, &signal.evidence));
+    match free_addresses {
+        Some(count) => page.put(PLAIN, format!(", free addresses: {count}")).end(),
+        None if expects_addresses => page.put(PLAIN, ", free addresses: ").put(WARN, "unknown").end(),
+        None => page.end(),
+    };
+    // These two say nothing new of a zone that is well.
+    for signal in
+        signals.iter().filter(|one| one.sick || !one.is_of(Signal::ZonalShift) && !one.is_of(Signal::AddressesLow))
+    {
+        page.tab(4).wrap(if signal.sick { BAD } else { DIM }, &signal.evidence);
+    }
+}
+
+fn draw_stuck(page: &mut Page, Stuck { zone, namespace, pods, newest }: &Stuck) {
+    let newest = newest.map(|time| format!(", the last bound at {time}")).unwrap_or_default();
+    page.tab(2).wrap(PLAIN, format!("{namespace}: {} in {zone}{newest}", plural(pods.len(), "pod")));
+    let (shown, rest) = pods.split_at(pods.len().min(NAMES_SHOWN));
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more, which -o json lists", rest.len()) };
+    page.tab(4).wrap(DIM, shown.join(", ") + &more);
 }
 
 fn draw_audit(page: &mut Page, audit: &Audit) {

@@ -104,6 +104,8 @@ table! {
         "for" => length: SignedDuration = duration().called("`for`").or(SignedDuration::from_mins(10));
         /// How many namespaces the pods that do not start must come from. Default: 3.
         "minNamespaces" => min_namespaces: usize = integer(1..=1000_usize).or(3);
+        /// With fewer free addresses than this, a zone is low. Needs --addresses-url. Default: 256.
+        "minAddresses" => min_addresses: u32 = integer(1..=1_000_000_u32).or(256);
         /// The symptoms to look for. Default: all.
         "signals" => signals: Vec<Signal> =
             some(choice::<Signal>().called("a signal")).map(unique).or(Signal::VARIANTS.to_vec()).never_blank();

@@ -20,7 +20,7 @@ impl Stored {
     }
 
     /// Each zone is a letter, and a capital one is sick. The ledger goes through its stored form, as in a restart.
-    fn claim(&mut self, zones: &str, second: i64) -> Vec<Write> {
+    fn plan(&mut self, zones: &str, second: i64) -> Vec<Write> {
         let verdict = |zone: char| Verdict {
             zone: zone.to_ascii_lowercase().to_string().into(),
             signal: Signal::NodesDown,
@@ -31,12 +31,12 @@ impl Stored {
         assert_eq!(config.problems, []);
         self.ledger = serde_json::from_str(&serde_json::to_string(&self.ledger).unwrap()).unwrap();
         let verdicts = Vec::from_iter(zones.chars().map(verdict));
-        self.ledger.step(&verdicts, &config.cordons, SignedDuration::from_secs(600), at(second))
+        self.ledger.plan(&verdicts, &config.cordons, SignedDuration::from_secs(600), at(second))
     }
 
-    /// Also writes what it has claimed, and returns those zones.
+    /// Also writes what it has planned, and returns those zones.
     fn round(&mut self, zones: &str, second: i64) -> String {
-        let writes = self.claim(zones, second);
+        let writes = self.plan(zones, second);
         self.cordons.extend(writes.iter().map(|write| (name_of(&write.zone), serde_saphyr::to_string(write).unwrap())));
         writes.iter().map(|write| &*write.zone).collect()
     }
@@ -74,7 +74,7 @@ fn renews_from_halfway_while_the_evidence_lasts_and_then_lets_it_expire() {
     assert_eq!([0, 300, 301].map(|second| stored.round("aBC", second)), ["b", "", "b"]);
     let renewal =
         Write { zone: "b".into(), until: at(1_202), reason: "nodesDown: 3 of 3: down".into(), is_renewal: true };
-    assert_eq!(stored.claim("aBC", 602), [renewal]);
+    assert_eq!(stored.plan("aBC", 602), [renewal]);
     // The other sick zone has its turn only when the first cordon has ended.
     assert_eq!([900, 901].map(|second| stored.round("abC", second)), ["", "c"]);
     assert_eq!([stored.round("abc", 1_600), stored.round("aBc", 1_605)], ["", "b"]);
@@ -94,17 +94,24 @@ fn deleting_a_cordon_overrules_the_evidence_unless_it_had_expired() {
 }
 
 #[test]
-fn a_claim_holds_the_other_replicas_off_until_its_own_must_have_died() {
+fn an_intent_holds_the_other_replicas_off_until_its_own_must_have_died() {
     let mut stored = Stored::default();
-    assert_eq!(stored.claim("Abc", 0).len(), 1);
+    assert_eq!(stored.plan("Abc", 0).len(), 1);
     assert_eq!([stored.round("Abc", 1), stored.round("aBc", 44), stored.round("Abc", 45)], ["", "", "a"]);
     assert!(stored.ledger.overruled.is_empty());
 }
 
 #[test]
-fn takes_over_a_standing_cordon_after_the_ledger_was_lost() {
+fn takes_over_an_existing_cordon_after_the_ledger_was_lost() {
     let mut stored = Stored::default();
     stored.round("aBc", 0);
     stored.ledger = Ledger::default();
     assert_eq!([stored.round("ABc", 5), stored.round("ABc", 301)], ["", "b"]);
+}
+
+#[test]
+fn the_stored_form_is_that_of_the_release() {
+    let released =
+        r#"{"claims":{"a":{"at":"2027-01-01T00:00:00Z","written":true}},"overruled":{"b":"2027-01-01T00:00:00Z"}}"#;
+    assert_eq!(serde_json::to_string(&serde_json::from_str::<Ledger>(released).unwrap()).unwrap(), released);
 }

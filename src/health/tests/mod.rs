@@ -1,13 +1,16 @@
 //! Zone health on a simulated clock.
 
+mod addresses;
+mod addresses_low;
 mod ledger;
 mod nodes_down;
 mod outcomes;
 mod pods_not_starting;
+mod zonal_shift;
 
 use serde_json::{Value, json};
 
-use super::{Overruled, Verdict, judge};
+use super::{History, Overruled, Verdict, judge};
 use crate::config::{Snapshot, Store};
 use crate::testing::{at, node, observed, source};
 use crate::view::{Event, View};
@@ -18,6 +21,7 @@ const AFTER: i64 = 300;
 struct World {
     config: Snapshot,
     view: View,
+    history: History,
     overruled: Overruled,
     pods: usize,
 }
@@ -27,7 +31,8 @@ impl World {
     fn new(zones: &str, config: &[(&str, &str, &str)]) -> Self {
         let config = Store::from_iter(config.iter().map(|(kind, name, text)| source(kind, name, text))).compile();
         assert_eq!(config.problems, []);
-        let mut world = Self { config, view: View::default(), overruled: Overruled::new(), pods: 0 };
+        let mut world =
+            Self { config, view: View::default(), history: History::default(), overruled: Overruled::new(), pods: 0 };
         zones.chars().for_each(|zone| world.set_nodes(zone, 0..10, &json!({})));
         world
     }
@@ -49,7 +54,11 @@ impl World {
 
     fn verdicts(&mut self, second: i64) -> Vec<Verdict> {
         self.view.advance(at(second));
-        judge(&self.view.census(), &self.config.auto_cordon, &self.overruled, at(second))
+        let census = self.view.census();
+        self.history.update(&census, &self.config, at(second));
+        // It goes through its stored form, as in a restart.
+        self.history = serde_json::from_str(&serde_json::to_string(&self.history).unwrap()).unwrap();
+        judge(&census, &self.history, &self.config.auto_cordon, &self.overruled, at(second))
     }
 
     fn sick(&mut self, second: i64) -> String {

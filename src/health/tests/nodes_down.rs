@@ -82,3 +82,31 @@ fn a_signal_that_is_not_listed_gives_no_verdict() {
     world.set_nodes('a', 0..10, &down_since(0));
     assert_eq!((world.verdicts(AFTER).len(), world.sick(AFTER)), (3, String::new()));
 }
+
+#[test]
+fn leaves_out_machines_that_were_drained_stopped_or_reclaimed() {
+    let tainted = |key| json!({"taints": [{"key": key, "effect": "NoSchedule"}]});
+    for spec in [
+        json!({"unschedulable": true}),
+        tainted("node.cloudprovider.kubernetes.io/shutdown"),
+        tainted("node.kubernetes.io/out-of-service"),
+        tainted("aws-node-termination-handler/spot-itn"),
+        tainted("cloud.google.com/impending-node-termination"),
+    ] {
+        let (mut world, mut node) = (World::new("abc", &[]), down_since(0));
+        node["spec"] = spec;
+        world.set_nodes('a', 0..6, &node);
+        assert_eq!(world.sick(AFTER), "", "{node}");
+        assert!(world.verdicts(AFTER)[0].evidence.starts_with("0 of 4 nodes"), "{node}");
+    }
+}
+
+#[test]
+fn nodes_that_have_been_down_for_a_day_are_no_evidence() {
+    const DAY: i64 = 86_400;
+    let mut world = with_down("abc", &[7]);
+    assert_eq!([world.sick(DAY + AFTER), world.sick(DAY + AFTER + 1)], ["a", ""]);
+    // Nor do they hide a new outage.
+    world.set_nodes('a', 7..10, &down_since(2 * DAY));
+    assert_eq!(world.sick(2 * DAY + AFTER), "a");
+}

@@ -4,7 +4,8 @@ use super::{World, bound};
 use crate::config::Namespace;
 use crate::health::Outcomes;
 use crate::model::labels::keys::{DECISION, ENABLED, POOL};
-use crate::testing::at;
+use crate::testing::{at, observed};
+use crate::view::Event;
 
 const BATCH: (&str, &str, &str) = ("pool", "batch", "nodeAffinity: {topology.kubernetes.io/zone: [a, b, c]}");
 
@@ -95,4 +96,15 @@ fn a_pod_is_missed_only_if_it_would_be_patched_now() {
         let counts = counts.map(|pool| (pool.missed_recently, pool.missed_earlier));
         assert_eq!(counts, [(missed, 0), (0, missed)], "{setting} {changes}");
     }
+}
+
+#[test]
+fn time_behind_a_gate_is_not_a_wait_for_a_node() {
+    let mut world = World::new("ab", &[BATCH]);
+    let uid = world.add(&[sent_to("a"), json!({"spec": {"schedulingGates": [{"name": "queue"}]}})]);
+    // The gate is lifted after an hour. The pod's later changes do not restart the clock.
+    for second in [3_600, 3_620] {
+        world.view.apply(Event::Pod(observed(&world.config, &uid, sent_to("a"))), at(second));
+    }
+    assert_eq!(world.outcomes(3_630).0["batch"].longest_wait_seconds, 30);
 }

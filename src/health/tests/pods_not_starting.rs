@@ -26,6 +26,10 @@ impl World {
         (0..count).map(add).collect()
     }
 
+    fn remove(&mut self, uids: &[String], second: i64) {
+        uids.iter().for_each(|uid| self.view.apply(Event::Gone(Kind::Pod, key([uid])), at(second)));
+    }
+
     /// Ten runs have started in each of b and c, and ten with these changes are stuck in a.
     fn stuck_in_a(changes: &Value) -> Self {
         let mut world = Self::new("abc", &[]);
@@ -44,10 +48,43 @@ fn a_zone_is_sick_from_after_while_other_zones_start_pods() {
         world.verdicts(AFTER)[1].evidence,
         "10 of 10 runs have a pod with no sandbox (nodes: 10, namespaces: 10), against 0 of 20 elsewhere; p = 3e-8"
     );
-    // A pod that started speaks for a while, and one that is stuck for as long as it is.
     assert_eq!([world.sick(4 * AFTER), world.sick(4 * AFTER + 1)], ["a", ""]);
-    world.add_runs('b', 10, 5 * AFTER, true, &NOTHING);
-    assert_eq!(world.sick(5 * AFTER), "a");
+}
+
+#[test]
+fn old_debris_is_no_evidence_even_when_it_is_deleted() {
+    const WEEKS: i64 = 14 * 86_400;
+    let mut world = World::new("abc", &[]);
+    let debris = world.add_runs('a', 15, 0, false, &NOTHING);
+    world.add_runs('b', 30, WEEKS, true, &NOTHING);
+    assert_eq!(world.sick(WEEKS), "");
+    world.remove(&debris, WEEKS);
+    assert_eq!(world.sick(WEEKS + AFTER), "");
+}
+
+/// During a's cordon, only unpatched pods come to it. Those get stuck there, and patched ones start in b.
+#[test]
+fn a_cordoned_zone_is_compared_only_with_pods_that_could_have_come_to_it() {
+    let cordon = format!("{{zone: a, until: {}}}", at(2 * AFTER));
+    for (unpatched_start_in_b, sick) in [(false, ""), (true, "a")] {
+        let mut world = World::new("ab", &[("cordon", "auto-cordon-a", &cordon)]);
+        assert_eq!(world.sick(0), "");
+        let record = json!({keys::DECISION: "strategy=spread added="});
+        world.add_runs('a', 10, 10, false, &NOTHING);
+        world.add_runs('b', 10, 10, unpatched_start_in_b, &NOTHING);
+        world.add_runs('b', 100, 10, true, &json!({"metadata": {"creationTimestamp": at(10), "annotations": record}}));
+        // The second verdict is from after the cordon's end.
+        assert_eq!([world.sick(AFTER + 10), world.sick(3 * AFTER)], [sick; 2]);
+        world.sick(7 * AFTER + 1);
+        assert!(world.history.cordoned.is_empty());
+    }
+}
+
+#[test]
+fn a_pod_on_the_hosts_network_does_not_hide_a_full_subnet() {
+    let mut world = World::stuck_in_a(&NOTHING);
+    world.add_runs('a', 30, 0, true, &json!({"spec": {"hostNetwork": true}}));
+    assert_eq!(world.sick(AFTER), "a");
 }
 
 #[test]
@@ -102,6 +139,7 @@ fn a_pod_that_was_tied_or_drawn_to_its_zone_has_no_vote() {
         json!({"affinity": {"podAffinity": {required: [near]}}}),
         json!({"affinity": {"podAffinity": {preferred: [{"weight": 1, "podAffinityTerm": near}]}}}),
         json!({"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]}),
+        json!({"volumes": [{"name": "v", "ephemeral": {"volumeClaimTemplate": {"spec": {}}}}]}),
     ] {
         let mut world = World::stuck_in_a(&json!({"spec": spec}));
         world.set_nodes('a', 0..10, &json!({"metadata": {"labels": {"disk": "ssd"}}}));
@@ -136,12 +174,30 @@ fn only_a_missing_sandbox_is_a_bad_vote() {
 }
 
 #[test]
-fn a_pod_that_started_and_has_gone_still_votes_and_one_that_was_stuck_does_not() {
-    let mut world = World::new("ab", &[]);
-    let (stuck, started) = (world.add_runs('a', 10, 0, false, &NOTHING), world.add_runs('b', 10, 0, true, &NOTHING));
-    for (gone, sick) in [(started, "a"), (stuck, "")] {
-        gone.iter().for_each(|uid| world.view.apply(Event::Gone(Kind::Pod, key([uid])), at(5)));
-        assert_eq!(world.sick(AFTER), sick);
+fn a_pod_that_left_with_no_sandbox_is_a_bad_vote_after_a_fair_wait() {
+    for (waited, sick) in [(59, ""), (60, "a"), (120, "a")] {
+        let mut world = World::new("ab", &[]);
+        let (stuck, started) =
+            (world.add_runs('a', 10, 0, false, &NOTHING), world.add_runs('b', 10, 0, true, &NOTHING));
+        world.remove(&started, 5);
+        world.remove(&stuck, waited);
+        assert_eq!([world.sick(AFTER), world.sick(4 * AFTER + 1)], [sick, ""], "{waited}");
+    }
+}
+
+#[test]
+fn the_wait_ends_when_a_pod_fails_or_its_deletion_begins() {
+    for phase in [Phase::Starting { has_sandbox: None }, Phase::Finished] {
+        for (waited, sick) in [(30, ""), (120, "a")] {
+            let mut world = World::stuck_in_a(&NOTHING);
+            let census = world.view.census();
+            let stuck = Vec::from_iter(census.pods().filter(|pod| pod.phase != Phase::Running));
+            for pod in &stuck {
+                world.view.apply(Event::Pod(PodInfo { phase, ..(*pod).clone() }), at(waited));
+            }
+            stuck.iter().for_each(|pod| world.view.apply(Event::Gone(Kind::Pod, pod.key), at(200)));
+            assert_eq!(world.sick(AFTER), sick, "{phase:?} after {waited}");
+        }
     }
 }
 
@@ -163,14 +219,21 @@ fn zones_that_are_all_stuck_are_none_of_them_sick() {
     assert_eq!(world.sick(AFTER), "");
 }
 
-/// Two runs start a minute, each in any zone. Each lasts 20 minutes, stuck or not. The zones are judged every five.
+/// Two runs start a minute, each in any zone. Each lasts 20 minutes, stuck or not, but a third of the owners
+/// delete a stuck pod after two. Zone a also collects debris: 15 pods at the start, and one more each day, that stay
+/// stuck for good. The zones are judged every five minutes.
 #[test]
 fn a_month_in_which_15_in_100_runs_get_stuck_everywhere_raises_no_alarm() {
     const MONTH: i64 = 30 * 86_400;
     let (mut world, mut random) = (World::new("abc", &[]), StdRng::seed_from_u64(1));
     let (like, mut running) = (observed(&world.config, "", bound("a0", 0, true)), VecDeque::new());
     let (mut by_thresholds, mut alarms) = (0, BTreeSet::new());
+    let mut impatient = VecDeque::new();
+    world.add_runs('a', 15, -86_400, false, &NOTHING);
     for second in (0..MONTH + 3_600).step_by(30) {
+        if second % 86_400 == 0 {
+            world.add_runs('a', 1, second, false, &NOTHING);
+        }
         let zone = ['a', 'b', 'c'][random.random_range(0..3)];
         let is_stuck = random.random_bool(0.15) || second >= MONTH && zone == 'c';
         let pod = PodInfo {
@@ -182,7 +245,10 @@ fn a_month_in_which_15_in_100_runs_get_stuck_everywhere_raises_no_alarm() {
             voter: Some(random.random()),
             ..like.clone()
         };
-        running.push_back(pod.clone());
+        if is_stuck && random.random_ratio(1, 3) { &mut impatient } else { &mut running }.push_back(pod.clone());
+        if let Some(old) = impatient.pop_front_if(|old| old.bound <= at(second - 120).as_second()) {
+            world.view.apply(Event::Gone(Kind::Pod, old.key), at(second));
+        }
         world.view.apply(Event::Pod(pod), at(second));
         if let Some(old) = running.pop_front_if(|old| old.bound <= at(second - 1_200).as_second()) {
             world.view.apply(Event::Pod(PodInfo { phase: Phase::Finished, ..old }), at(second));

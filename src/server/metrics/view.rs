@@ -24,6 +24,10 @@ pub fn encode(out: &mut DescriptorEncoder<'_>, cluster: &Cluster, config: &Snaps
     counter(out, "view_unreadable_objects", "Objects that did not parse, and are left out of the view.", unreadable)?;
     let calls = cluster.lease_calls.iter().map(|(outcome, count)| (vec![("outcome", outcome.into())], count.get()));
     counter(out, "lease_calls", "Calls about the Leases that hold runs' homes.", calls)?;
+    if let Some(reading) = cluster.addresses.load_full() {
+        let help = "Whether this replica has read the addresses page in the last three minutes.";
+        gauge(out, "addresses_known", help, [(Vec::new(), f64::from(reading.is_current(now)))])?;
+    }
 
     // A blind replica says nothing, where old figures would mislead.
     let Some(findings) = cluster.findings.load_full().filter(|_| is_synced) else { return Ok(()) };
@@ -33,6 +37,8 @@ pub fn encode(out: &mut DescriptorEncoder<'_>, cluster: &Cluster, config: &Snaps
         .iter()
         .map(|one| (vec![("zone", &*one.zone), ("signal", one.signal.into())], f64::from(one.is_sick)));
     gauge(out, "zone_sick", "Whether a signal finds a zone sick.", sick)?;
+    let free = findings.free_addresses.iter().map(|(zone, count)| (vec![("zone", zone.as_str())], *count as f64));
+    gauge(out, "zone_free_addresses", "The free addresses in the subnets that a zone's pods use.", free)?;
     let automatic =
         || config.cordons.iter().filter(|cordon| cordon.is_live(now) && cordons::is_automatic(&cordon.name));
     let zones = BTreeSet::from_iter(
@@ -72,7 +78,7 @@ fn outcomes(out: &mut DescriptorEncoder<'_>, findings: &Findings) -> fmt::Result
     gauge(
         out,
         "pool_oldest_waiting_seconds",
-        "The age of the oldest patched pod that has no node and no gate.",
+        "The longest that a patched pod has waited for a node, without its time behind a gate.",
         waits,
     )?;
     let gangs = pools().flat_map(|(pool, own)| {

@@ -10,13 +10,14 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::api::{ListParams, PostParams};
 use kube::{Api, Client};
+use serde::Serialize;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
 use super::{Error, call, events};
 use crate::config::{AutoCordonMode, Signal, Snapshot, Source, Store};
-use crate::health::cordons::{self, Claim, Ledger, Write};
-use crate::health::{self, Findings, Outcomes, Verdict};
+use crate::health::cordons::{self, Intent, Ledger, Write};
+use crate::health::{self, Findings, History, Outcomes, Verdict};
 use crate::live::Live;
 use crate::model::labels::keys;
 
@@ -32,10 +33,29 @@ struct Monitor {
     live: Arc<Live>,
     sick: HashSet<(Arc<str>, Signal)>,
     may_write_from: Instant,
+    history: History,
+    history_state: HistoryState,
+}
+
+/// Whether the Lease is known to hold what this replica knows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum HistoryState {
+    Unshared,
+    Shared,
+    /// The last attempt failed, and that was logged.
+    Failing,
 }
 
 pub async fn monitor(client: Client, namespace: String, live: Arc<Live>) {
-    let mut monitor = Monitor { client, namespace, live, sick: HashSet::new(), may_write_from: Instant::now() };
+    let mut monitor = Monitor {
+        client,
+        namespace,
+        live,
+        sick: HashSet::new(),
+        may_write_from: Instant::now(),
+        history: History::default(),
+        history_state: HistoryState::Unshared,
+    };
     loop {
         let config = Arc::clone(&monitor.live.snapshot());
         monitor.round(&config).await;
@@ -57,26 +77,40 @@ impl Monitor {
         let stored = if mode == AutoCordonMode::Enforce { self.read_ledger().await } else { None };
         let ledger = stored.as_ref().map(|(_, ledger)| ledger.clone()).unwrap_or_default();
 
-        let (now, census) = (
-            Timestamp::now(),
-            Some(cluster.view()).filter(|view| view.blindness().is_none()).map(|view| view.census()),
-        );
+        // The view may have gone blind during that call.
+        let census = {
+            let view = cluster.view();
+            view.blindness().is_none().then(|| view.census())
+        };
         let Some(census) = census else { return cluster.findings.store(None) };
+        let (now, addresses) = (Timestamp::now(), cluster.addresses.load_full());
+        self.update_history(|history| {
+            history.set_addresses(addresses.as_deref(), now);
+            history.update(&census, config, now);
+        })
+        .await;
         let verdicts = if mode == AutoCordonMode::Off {
             Vec::new()
         } else {
-            health::judge(&census, &config.auto_cordon, &ledger.overruled, now)
+            health::judge(&census, &self.history, &config.auto_cordon, &ledger.overruled, now)
         };
         // The chart's registration always leaves these two out.
         let reached =
             |name: &str| (name != "kube-system" && name != self.namespace).then(|| live.namespace_or_plain(name));
-        let findings = Arc::new(Findings { verdicts, outcomes: Outcomes::of(&census, config, reached, now) });
+        let findings = Arc::new(Findings {
+            verdicts,
+            outcomes: Outcomes::of(&census, config, reached, now),
+            free_addresses: self.history.free_addresses(now),
+        });
         drop(census);
         cluster.findings.store(Some(findings.clone()));
 
         self.announce(config, &findings.verdicts, now);
-        let has_work = !ledger.claims.is_empty() || !self.sick.is_empty();
-        if let Some((lease, _)) = stored.filter(|_| has_work && Instant::now() >= self.may_write_from) {
+        let has_work = !ledger.intents.is_empty() || !self.sick.is_empty();
+        if let Some((lease, _)) = stored
+            && has_work
+            && Instant::now() >= self.may_write_from
+        {
             match self.enforce(config, lease, ledger, &findings.verdicts).await {
                 Err(error) if error.is_forbidden() => {
                     warn!(%error, "may not write cordons, so `enforce` acts as `report`: set clusterView.writeCordons");
@@ -88,6 +122,40 @@ impl Monitor {
                 Ok(()) => {}
             }
         }
+    }
+
+    /// Applies the update to the shared history, or to this replica's copy if the Lease cannot be read.
+    /// It makes no call while the update changes nothing.
+    async fn update_history(&mut self, update: impl Fn(&mut History)) {
+        let before = self.history.clone();
+        update(&mut self.history);
+        if self.history == before && self.history_state == HistoryState::Shared {
+            return;
+        }
+        self.history_state = match self.share_history(update).await {
+            Ok(()) => HistoryState::Shared,
+            // Another replica was first. The next round reads what it wrote.
+            Err(error) if error.code() == Some(409) => HistoryState::Unshared,
+            Err(error) => {
+                if self.history_state != HistoryState::Failing {
+                    warn!(%error, "cannot update the Lease {}, so `report` and `doctor` may be behind", History::LEASE);
+                }
+                HistoryState::Failing
+            }
+        };
+    }
+
+    async fn share_history(&mut self, update: impl Fn(&mut History)) -> Result<(), Error> {
+        let lease = call(self.api::<Lease>().get_opt(History::LEASE)).await?;
+        let stored = lease.as_ref().and_then(|lease| History::from_lease(&lease.metadata));
+        if let Some(stored) = &stored {
+            self.history = stored.clone();
+            update(&mut self.history);
+        }
+        if self.history != stored.unwrap_or_default() {
+            self.store(History::LEASE, History::ANNOTATION, lease, &self.history).await?;
+        }
+        Ok(())
     }
 
     fn announce(&mut self, config: &Snapshot, verdicts: &[Verdict], now: Timestamp) {
@@ -127,11 +195,11 @@ impl Monitor {
     ) -> Result<(), Error> {
         // Not from the watch: a cordon that it has yet to bring would pass for one that was deleted.
         let maps = call(self.api::<ConfigMap>().list(&ListParams::default().labels(keys::CONFIG))).await?.items;
-        let standing = Store::from_iter(maps.iter().filter_map(Source::from_config_map)).compile().cordons;
+        let existing = Store::from_iter(maps.iter().filter_map(Source::from_config_map)).compile().cordons;
         let before = ledger.clone();
-        let writes = ledger.step(verdicts, &standing, config.auto_cordon.length, Timestamp::now());
+        let writes = ledger.plan(verdicts, &existing, config.auto_cordon.length, Timestamp::now());
         if ledger != before {
-            lease = Some(self.store(lease, &ledger).await?);
+            lease = Some(self.store(LEDGER_NAME, LEDGER_KEY, lease, &ledger).await?);
         }
         for (zone, _) in ledger.overruled.iter().filter(|(zone, at)| before.overruled.get(*zone) != Some(at)) {
             info!(zone, "an automatic cordon was deleted, which overrules the evidence so far");
@@ -144,25 +212,28 @@ impl Monitor {
                 info!(zone = write.zone, until = %write.until, reason = write.reason, "a zone is cordoned automatically");
             }
             if !write.is_renewal {
-                let claim = ledger.claims.remove(&write.zone).filter(|_| written.is_ok());
-                ledger.claims.extend(claim.map(|claim| (write.zone.clone(), Claim { written: true, ..claim })));
-                lease = Some(self.store(lease, &ledger).await?);
+                if let Some(intent) = ledger.intents.remove(&write.zone)
+                    && written.is_ok()
+                {
+                    ledger.intents.insert(write.zone.clone(), Intent { written: true, ..intent });
+                }
+                lease = Some(self.store(LEDGER_NAME, LEDGER_KEY, lease, &ledger).await?);
             }
             written?;
         }
         Ok(())
     }
 
-    /// Fails with a conflict if the Lease has changed since it was read.
-    async fn store(&self, read: Option<Lease>, ledger: &Ledger) -> Result<Lease, Error> {
-        let text = serde_json::to_string(ledger).map_err(|cause| Error::malformed(LEDGER_NAME, cause))?;
+    /// Writes the value into an annotation of a Lease. Fails with a conflict if the Lease has changed since it was read.
+    async fn store(&self, name: &str, key: &str, read: Option<Lease>, value: &impl Serialize) -> Result<Lease, Error> {
+        let text = serde_json::to_string(value).map_err(|cause| Error::malformed(name, cause))?;
         let metadata = ObjectMeta {
-            annotations: Some(BTreeMap::from([(LEDGER_KEY.into(), text)])),
-            ..successor(LEDGER_NAME.into(), read.as_ref().map(|lease| &lease.metadata), [(keys::LEASE, "health")])
+            annotations: Some(BTreeMap::from([(key.into(), text)])),
+            ..successor(name.into(), read.as_ref().map(|lease| &lease.metadata), [(keys::LEASE, "health")])
         };
         let (api, lease, params) = (self.api(), Lease { metadata, spec: None }, PostParams::default());
         if read.is_some() {
-            call(api.replace(LEDGER_NAME, &params, &lease)).await
+            call(api.replace(name, &params, &lease)).await
         } else {
             call(api.create(&params, &lease)).await
         }

@@ -82,7 +82,7 @@ impl Error {
 }
 
 /// The innermost cause, such as "Connection refused". kube's own message stops at "client error (Connect)".
-fn innermost(error: &dyn std::error::Error) -> String {
+pub(super) fn innermost(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     chain.last().map(ToString::to_string).unwrap_or_default()
 }
