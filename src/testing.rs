@@ -8,7 +8,7 @@ use crate::config::{Entry, Namespace, Snapshot, Source};
 use crate::model::labels::keys;
 use crate::model::node::Node;
 use crate::model::pod::{OwnedPod, Pod};
-use crate::view::PodInfo;
+use crate::view::{Event, PodInfo};
 
 pub fn source(kind: &str, name: &str, text: &str) -> Source {
     let entry = Entry { key: "config.yaml".into(), text: Some(text.into()), at: None, literal: false };
@@ -49,7 +49,29 @@ pub fn node(name: &str, zone: &str, changes: Value) -> Node {
         "status": {"allocatable": {"cpu": "16", "memory": "64Gi"}},
     });
     json_patch::merge(&mut node, &changes);
-    serde_json::from_str(&node.to_string()).unwrap()
+    from_json(node)
+}
+
+pub fn from_json<T: serde::de::DeserializeOwned>(object: Value) -> T {
+    serde_json::from_str(&object.to_string()).unwrap()
+}
+
+/// A NodePool for these zones, or with none for any, with `changes` merged in.
+pub fn node_pool(name: &str, zones: &[&str], changes: Value) -> Event {
+    let listed = (!zones.is_empty()).then(|| json!([{"key": keys::ZONE, "operator": "In", "values": zones}]));
+    let mut pool = json!({"metadata": {"name": name}, "spec": {"template": {"spec": {"requirements": listed}}}});
+    json_patch::merge(&mut pool, &changes);
+    Event::NodePool(from_json(pool))
+}
+
+/// A launched NodeClaim of 16 CPUs that was created at the second 0, with `changes` merged in.
+pub fn node_claim(name: &str, zone: &str, changes: Value) -> Event {
+    let mut claim = json!({
+        "metadata": {"name": name, "creationTimestamp": at(0), "labels": {keys::ZONE: zone, keys::NODE_POOL: "general"}},
+        "status": {"providerID": name, "allocatable": {"cpu": "16", "memory": "64Gi"}},
+    });
+    json_patch::merge(&mut claim, &changes);
+    Event::NodeClaim(from_json(claim))
 }
 
 /// A simulated clock, in seconds.

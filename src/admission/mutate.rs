@@ -48,7 +48,7 @@ pub fn mutate<T>(
     });
     let (patch, mut decision) = decided.unwrap_or_else(|why| (None, Decision::skipped(why)));
     // Also for a home that is only proposed, so that the gangs which arrive during the Lease's call see it.
-    if let (Some(view), Some(assumption), false) = (&mut view, decision.assumption.take(), request.dry_run) {
+    if let (Some(view), Some(assumption), false) = (&mut view, decision.change.assumption.take(), request.dry_run) {
         view.assume(assumption, context.now);
     }
     drop(view);

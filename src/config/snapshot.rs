@@ -179,7 +179,7 @@ impl Pool {
     }
 
     pub fn zone_weight(&self, zone: &str) -> u8 {
-        self.zone_weights.get(zone).copied().unwrap_or(1)
+        if keys::is_single_zone(zone) { self.zone_weights.get(zone).copied().unwrap_or(1) } else { 0 }
     }
 
     /// Whether the namespace's pods may use the pool.

@@ -46,3 +46,8 @@ workloads:
   - {name: gitlab, labels: {job.runner.gitlab.com/pod: "*"}}
   - {name: jenkins, labels: {kubernetes.jenkins.io/controller: "*"}}
   - {name: job, owner: Job.batch, runLabels: [batch.kubernetes.io/controller-uid]}
+  # Kueue can name a group by an annotation instead. It comes last, so that a framework's pods keep their workload.
+  - name: kueue-group
+    gang: true
+    annotations: {kueue.x-k8s.io/pod-group-name: "*"}
+    runAnnotations: [kueue.x-k8s.io/pod-group-name]

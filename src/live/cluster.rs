@@ -70,6 +70,9 @@ impl Cluster {
     }
 
     pub(super) fn is_worth_waiting_for(&self) -> bool {
-        self.started.elapsed() < LONGEST_WAIT && self.view().blindness() == Some(Blindness::NotSynced)
+        let view = self.view();
+        let lacks_node_pools =
+            view.blindness().is_none() && view.blindness_to(Kind::NodePool) == Some(Blindness::NotSynced);
+        self.started.elapsed() < LONGEST_WAIT && (view.blindness() == Some(Blindness::NotSynced) || lacks_node_pools)
     }
 }

@@ -126,6 +126,11 @@ impl Live {
         self.contacts.lock().unwrap_or_else(PoisonError::into_inner).insert(watch, Instant::now());
     }
 
+    /// For a kind that the cluster lacks, whose watch is not stale for being silent.
+    pub fn forget_watch(&self, watch: &'static str) {
+        self.contacts.lock().unwrap_or_else(PoisonError::into_inner).remove(watch);
+    }
+
     /// How long ago each watch last heard from the API server.
     pub fn staleness(&self) -> Vec<(&'static str, Duration)> {
         let contacts = self.contacts.lock().unwrap_or_else(PoisonError::into_inner);

@@ -4,6 +4,7 @@ pub mod json;
 pub mod labels;
 pub mod metadata;
 pub mod node;
+pub mod node_claim;
 pub mod node_pool;
 pub mod node_rules;
 pub mod pod;

@@ -35,6 +35,9 @@ const IMPAIRED_ZONE: &str = "eks-arc-zonal-shift/impaired-zone";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub name: String,
+    pub uid: String,
+    /// The cloud's name for its machine.
+    pub provider_id: String,
     pub labels: Labels<'static>,
     /// With the one that stands for `spec.unschedulable`.
     pub taints: Vec<Taint<'static>>,
@@ -44,6 +47,8 @@ pub struct Node {
     /// Since when it has not been Ready.
     pub down_since: Option<Timestamp>,
     pub is_deleted: bool,
+    /// It is short of memory, disk or process ids, and its kubelet may refuse new pods.
+    pub has_pressure: bool,
 }
 
 /// The condition `Ready`.
@@ -58,6 +63,10 @@ pub enum Readiness {
 }
 
 impl Node {
+    pub(super) fn default_allocatable() -> Resources {
+        [(PODS, Quantity::from_units(DEFAULT_SLOTS))].into_iter().collect()
+    }
+
     pub fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key)
     }
@@ -107,6 +116,12 @@ impl Taint<'_> {
             ["startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/"];
         ["karpenter.sh/unregistered", "node.cloudprovider.kubernetes.io/uninitialized"].contains(&&*self.key)
             || prefixes.iter().any(|prefix| self.key.starts_with(prefix))
+            // As Cilium and AWS's storage drivers name theirs.
+            || self.key.ends_with("/agent-not-ready")
+    }
+
+    pub fn is_not_ready(&self) -> bool {
+        &*self.key == "node.kubernetes.io/not-ready"
     }
 
     /// Whether it marks a node that an autoscaler is removing, or that the cloud has stopped or is taking back.
@@ -121,6 +136,8 @@ impl Taint<'_> {
 struct Part<'a> {
     #[serde(deserialize_with = "or_default")]
     taints: Vec<Taint<'a>>,
+    #[serde(rename = "providerID")]
+    provider_id: Text<'a>,
     #[serde(deserialize_with = "or_default")]
     unschedulable: bool,
     #[serde(deserialize_with = "or_default")]
@@ -134,8 +151,7 @@ impl<'de> Deserialize<'de> for Node {
         let Manifest { metadata, spec, status } = Manifest::<Part<'_>>::deserialize(deserializer)?;
         let name = metadata.name.if_set().ok_or_else(|| D::Error::custom("it has no name"))?;
         let amounts = status.allocatable.iter().map(|(name, amount)| Ok((name, amount.parse()?)));
-        let allocatable: Result<Resources, quantity::Error> =
-            [Ok((PODS, Quantity::from_units(DEFAULT_SLOTS)))].into_iter().chain(amounts).collect();
+        let allocatable: Result<Resources, quantity::Error> = amounts.collect();
         let mut taints = spec.taints.to_static();
         if spec.unschedulable && !taints.iter().any(Taint::is_unschedulable) {
             taints.push(Taint { key: UNSCHEDULABLE.into(), value: Text::default(), effect: "NoSchedule".into() });
@@ -157,10 +173,16 @@ impl<'de> Deserialize<'de> for Node {
             readiness,
             down_since: down.and_then(|ready| ready.last_transition_time.0.or(created)),
             is_deleted: metadata.deletion_timestamp.0,
+            has_pressure: status
+                .conditions
+                .iter()
+                .any(|own| own.r#type.ends_with("Pressure") && own.holds() == Some(true)),
             name: name.into(),
+            uid: metadata.uid.to_string(),
+            provider_id: spec.provider_id.to_string(),
             labels: metadata.labels.to_static().unwrap_or_default(),
             taints,
-            allocatable: allocatable.map_err(D::Error::custom)?,
+            allocatable: allocatable.map_err(D::Error::custom)?.or(&Self::default_allocatable()),
         })
     }
 }

@@ -43,6 +43,11 @@ impl Resources {
         Quantity::from_units(self.common[1])
     }
 
+    /// In a sum over pods, how many they are.
+    pub fn pods(&self) -> i64 {
+        self.common[2]
+    }
+
     /// Thousandths of a core, and bytes.
     pub fn cpu_and_memory(&self) -> [i64; 2] {
         [self.common[0], self.common[1]]
@@ -95,6 +100,31 @@ impl Resources {
     pub fn or(mut self, fallback: &Self) -> Self {
         self.merge(fallback, |own, _| own);
         self
+    }
+
+    /// With what the scheduler assumes, when it scores nodes, for a pod that requests no CPU or no memory.
+    pub fn nonzero(&self) -> Self {
+        let mut all = self.clone();
+        for (name, assumed) in [(CPU, 100), (MEMORY, 200 << 20)] {
+            if self.get(name).unwrap_or(0) == 0 {
+                all.set(name, assumed);
+            }
+        }
+        all
+    }
+
+    /// The requests of one of `count` equal pods that have these between them.
+    pub fn shared_by(&self, count: i64) -> Self {
+        let mut one = Self::default();
+        self.iter().for_each(|(name, amount)| one.set(name, (amount + count.max(1) - 1) / count.max(1)));
+        one.on_one_slot()
+    }
+
+    /// What is left of these when `other` is taken away.
+    pub fn without(&self, other: &Self) -> Self {
+        let mut left = Self::default();
+        self.iter().for_each(|(name, amount)| left.set(name, (amount - other.get(name).unwrap_or(0)).max(0)));
+        left
     }
 
     /// As the requests of one whole pod.

@@ -1,20 +1,21 @@
 //! A pod that is being admitted, as the watch will show it.
 
+use super::enforcement::Enforcement;
 use super::stamp::Stamp;
 use super::subject::Subject;
-use super::{Placement, Workload, workload};
-use crate::config::Strategy;
+use super::{Placement, Workload};
 use crate::model::pod::Pod;
-use crate::view::{self, Assumption, Batch, Phase, PodInfo};
+use crate::view::{self, Assumption, Batch, Phase, PodInfo, Unmodelled};
 
 pub(super) fn of(subject: Subject<'_>, placement: &Placement<'_>, stamp: &Stamp) -> Option<Assumption> {
-    let Subject { config, pod, pool, choice, workload, context, .. } = subject;
-    let (capacity, strategy) = (placement.capacity.as_ref()?, &placement.choice);
-    let gang_size = (strategy.applied == Strategy::Colocate).then(|| workload::gang_size(pod, pool));
+    let Subject { config, pod, choice, workload, context, .. } = subject;
+    let capacity = placement.capacity.as_ref()?;
+    let gang_size = placement.choice.gang_size.clone();
     let batch = Batch { gang_size, ..stamped(pod, workload, Some(stamp), context.namespace_name) };
-    // A zone that alone had room has taken nothing from the others, and must not be held back for it afterwards.
-    let had_rival = capacity.zones.iter().any(|offer| offer.room > 0 && Some(&offer.zone) != stamp.zone.as_ref());
-    let is_by_load = had_rival && strategy.chosen.as_ref().is_some_and(|chosen| chosen.basis.is_by_load());
+    // A zone that alone had room has taken nothing from the others, so this choice must not count against it.
+    let had_rival = capacity.zones.iter().any(|own| own.room > 0 && Some(&own.zone) != stamp.zone.as_ref());
+    let is_by_load = had_rival && placement.choice.chosen.as_ref().is_some_and(|chosen| chosen.basis.is_by_load());
+    let is_held = matches!(placement.enforcement, Some(Enforcement::Required(_) | Enforcement::Pinned));
     let pod = PodInfo {
         key: stamp.admission?,
         namespace: context.namespace_name.into(),
@@ -22,30 +23,30 @@ pub(super) fn of(subject: Subject<'_>, placement: &Placement<'_>, stamp: &Stamp)
         bound: 0,
         phase: if pod.spec.is_gated() { Phase::Held } else { Phase::Waiting },
         shape: capacity.shape.clone(),
+        unmodelled: Unmodelled::of(&pod.spec),
+        is_placeholder: false,
         node: None,
+        nominated: None,
         pool: Some(choice.name.into()),
         voter: None,
         batch: Some(Box::new(batch)),
+        // No pin is lifted before the pod is stored, so it matters only that the pod stays in its zone.
+        held_to_zone: is_held.then(Box::default),
     };
     Some(Assumption { pod, chosen_for: is_by_load.then(|| config.metric_label(choice.name).into()) })
 }
 
 /// What is the same for it as for the stored pod.
 pub(super) fn stamped(pod: &Pod<'_>, workload: Workload<'_>, stamp: Option<&Stamp>, namespace: &str) -> Batch {
+    let claims = pod.spec.claims().flatten().map(|name| view::key([namespace, name]));
     Batch {
         run: workload.run,
+        workload: workload.key_in(namespace),
         is_gang: workload.is_gang(),
         is_patched: true,
         admission: stamp.and_then(|stamp| stamp.admission),
         zone: stamp.and_then(|stamp| stamp.zone.clone()),
-        is_required: stamp.is_some_and(|stamp| stamp.is_required),
-        claims: pod
-            .spec
-            .claims()
-            .flatten()
-            .filter(|_| workload.is_gang())
-            .map(|name| view::key([namespace, name]))
-            .collect(),
+        claims: if workload.is_gang() { claims.collect() } else { Box::default() },
         ..Batch::default()
     }
 }

@@ -3,56 +3,90 @@
 use xxhash_rust::xxh64::xxh64;
 
 use super::reason::Basis;
-use super::subject::Subject;
-use crate::view::{Capacity, RECENT_CHOICES, ZoneCapacity};
+use crate::config::Pool;
+use crate::view::{Capacity, RECENT_CHOICES, Stall, ZoneCapacity};
 
 /// What the zone is for.
 #[derive(Clone, Copy)]
-pub(super) enum Need {
-    /// With whether the zone will be required. Then an autoscaler acts on the pod even while other zones have room.
-    Pod {
-        is_required: bool,
-    },
-    Gang {
-        size: u32,
-    },
+pub struct Need {
+    /// The room that it takes: 1 for an independent pod.
+    pub places: i64,
+    pub is_gang: bool,
+    /// The pods will be pinned to the zone or require it. Only then do they wait for a node while other zones have room.
+    pub is_enforced: bool,
+    /// A zone that can grow is as good as one with room.
+    pub growth_is_room: bool,
 }
 
-pub(super) fn least_loaded<'s>(
-    subject: Subject<'_>,
-    capacity: &'s Capacity,
+type Weighted<'c> = (&'c ZoneCapacity, f64);
+
+/// Drops the stalled zones, if the pod can go anywhere else. Returns whether it dropped any.
+pub fn drop_stalled(capacity: &Capacity, weighted: &mut Vec<(&str, u8)>) -> bool {
+    let is_stalled = |zone: &str| capacity.of(zone).is_some_and(|own| own.stall == Stall::Stalled);
+    let is_a_way_out = |zone: &str| !is_stalled(zone) && capacity.of(zone).is_some_and(ZoneCapacity::has_room_or_grows);
+    let before = weighted.len();
+    if weighted.iter().any(|(zone, _)| is_a_way_out(zone)) {
+        weighted.retain(|(zone, _)| !is_stalled(zone));
+    }
+    weighted.len() < before
+}
+
+/// The least loaded zone with room; else the least loaded that can grow; else the one with the most room.
+/// `seed` breaks ties.
+pub fn least_loaded<'c>(
+    pool: &Pool,
+    capacity: &'c Capacity,
     weighted: &[(&str, u8)],
     need: Need,
-) -> Option<(&'s ZoneCapacity, Basis)> {
-    let zones: Vec<_> =
-        weighted.iter().filter_map(|(zone, weight)| Some((capacity.of(zone)?, f64::from(*weight)))).collect();
-    let total: f64 = zones.iter().map(|(_, weight)| weight).sum();
-    let (size, growth_is_room) = match need {
-        Need::Pod { is_required } => (1, is_required),
-        Need::Gang { size } => (i64::from(size), false),
+    seed: u64,
+) -> Option<(&'c ZoneCapacity, Basis)> {
+    let all = weighted.iter().filter_map(|(zone, weight)| Some((capacity.of(zone)?, f64::from(*weight))));
+    let mut zones: Vec<Weighted<'_>> = all.filter(|(zone, _)| zone.offers()).collect();
+    let has_room = |zone: &ZoneCapacity| zone.room >= need.places;
+    let had_room = zones.iter().any(|(zone, _)| has_room(zone));
+    if let (Some(points), true) = (pool.max_imbalance, need.is_enforced) {
+        let others = without_piles(&zones, points);
+        if others.iter().any(|(zone, _)| has_room(zone) || zone.grows()) {
+            zones = others;
+        }
+    }
+
+    // An empty zone may be empty because pods die there. So with three equal zones, one gets at most 20 of the last
+    // 30 pods, as long as another has room.
+    let total_weight: f64 = zones.iter().map(|(_, weight)| weight).sum();
+    let has_had_enough = |(zone, weight): &Weighted<'_>| {
+        zone.recent as f64 >= RECENT_CHOICES as f64 * (1.0 + weight / total_weight) / 2.0
+            && zones.iter().any(|(other, _)| other.zone != zone.zone && has_room(other))
     };
-    let has_room = |offer: &ZoneCapacity| offer.room >= size;
-    // An empty zone may be empty because pods die there, so it takes no more than halfway between its share and all.
-    let is_sated =
-        |offer: &ZoneCapacity, weight: f64| offer.recent as f64 >= RECENT_CHOICES as f64 * (1.0 + weight / total) / 2.0;
-    let another_has_room =
-        |own: &ZoneCapacity| zones.iter().any(|(other, _)| other.zone != own.zone && has_room(other));
-    let least = |among: &dyn Fn(&ZoneCapacity) -> bool| {
-        let open = zones
-            .iter()
-            .filter(|(offer, weight)| among(offer) && !(is_sated(offer, *weight) && another_has_room(offer)));
-        let rank = |(offer, weight): &(&ZoneCapacity, f64)| {
-            (offer.requested / weight, xxh64(offer.zone.as_bytes(), subject.context.admission))
+    let least = |is_among: &dyn Fn(&ZoneCapacity) -> bool| {
+        let open = zones.iter().filter(|own| is_among(own.0) && !has_had_enough(own));
+        let tie_breaker = |zone: &ZoneCapacity| xxh64(zone.zone.as_bytes(), seed);
+        let order = |a: &&Weighted<'_>, b: &&Weighted<'_>| {
+            (a.0.load / a.1).total_cmp(&(b.0.load / b.1)).then_with(|| tie_breaker(a.0).cmp(&tie_breaker(b.0)))
         };
-        open.min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(std::cmp::Ordering::Equal)).map(|(offer, _)| *offer)
+        open.min_by(order).map(|(zone, _)| *zone)
     };
 
-    if let Some(offer) =
-        least(&|offer| has_room(offer) || growth_is_room && offer.grows).or_else(|| least(&|offer| offer.grows))
-    {
-        return Some((offer, if has_room(offer) { Basis::Room } else { Basis::Growth }));
+    let with_room = least(&|zone| has_room(zone) || need.growth_is_room && zone.grows());
+    if let Some(zone) = with_room.or_else(|| least(&ZoneCapacity::grows)) {
+        let basis = if has_room(zone) {
+            Basis::Room
+        } else if had_room && !need.growth_is_room {
+            Basis::Imbalance
+        } else {
+            Basis::Growth
+        };
+        return Some((zone, basis));
     }
-    let most = zones.iter().map(|(offer, _)| offer.room).max()?;
-    let basis = if matches!(need, Need::Gang { .. }) { Basis::MostRoom } else { Basis::Offer };
-    least(&|offer| offer.room == most).map(|offer| (offer, basis))
+    let most = zones.iter().map(|(zone, _)| zone.room).max()?;
+    least(&|zone| zone.room == most).map(|zone| (zone, if need.is_gang { Basis::MostRoom } else { Basis::Offer }))
+}
+
+/// A zone is a pile if its load is above its share by more than `points` percent of all load, and by more than a node.
+fn without_piles<'c>(zones: &[Weighted<'c>], points: u8) -> Vec<Weighted<'c>> {
+    let (load, weights) = zones.iter().fold((0.0, 0.0), |sum, (zone, weight)| (sum.0 + zone.load, sum.1 + weight));
+    let is_a_pile = |(zone, weight): &Weighted<'_>| {
+        zone.load - load * weight / weights > zone.load_of_one_node.max(load * f64::from(points) / 100.0)
+    };
+    zones.iter().copied().filter(|zone| !is_a_pile(zone)).collect()
 }

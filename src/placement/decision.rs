@@ -1,6 +1,5 @@
 //! The decision from start to end: `selection` has steps 1 to 4, `rules` steps 5 to 7, and `change` the record.
 
-use super::additions::Additions;
 use super::change::{self, Change};
 use super::earlier::Earlier;
 use super::selection::{self, Selection};
@@ -8,7 +7,7 @@ use super::subject::Subject;
 use super::{Context, LeaseRequest, Note, Outcome, Placement, Skip, rules};
 use crate::config::Snapshot;
 use crate::model::pod::Pod;
-use crate::view::{Assumption, Capacity, View};
+use crate::view::{Capacity, View};
 
 #[derive(Debug)]
 pub struct Decision<'a> {
@@ -17,14 +16,7 @@ pub struct Decision<'a> {
     /// `None` for a follower, and for a pod that was skipped before step 7.
     pub placement: Option<Placement<'a>>,
     pub notes: Vec<Note<'a>>,
-    /// What the pod gains, or would gain but for audit mode.
-    pub additions: Additions<'a>,
-    /// The paths of what is taken back first.
-    pub(super) removals: &'a [String],
-    /// The record to write on the pod.
-    pub annotation: Option<(&'static str, String)>,
-    /// What the view should count, if the pod is really created.
-    pub assumption: Option<Assumption>,
+    pub change: Change<'a>,
 }
 
 /// Decides on a pod as its author wrote it. One that may have been patched before is a [`super::Submission`].
@@ -50,26 +42,23 @@ impl<'a> Decision<'a> {
             let subject = Subject { recent, ..subject };
             Ok((subject, rules::for_pod(subject, view, &mut notes)?))
         });
-        let (change, placement) = match ruled {
+        let ((outcome, change), placement) = match ruled {
             Ok((subject, (additions, placement))) => {
                 (change::of(subject, view.is_some(), earlier, additions, placement.as_ref(), &mut notes), placement)
             }
-            Err(why) => (Change::none(why), None),
+            Err(why) => ((Outcome::Skipped(why), change::of_skipped(pod, why, earlier, &mut notes)), None),
         };
-
-        let Change { outcome, additions, removals, annotation, assumption } = change;
         let outcome = match (outcome, selection.follows) {
-            // A follower that gains nothing is told of as one.
+            // A follower that gains nothing is reported as a follower.
             (Outcome::Skipped(why), Some(follows)) if !why.is_about_the_patch() => Outcome::Skipped(follows),
             _ => outcome,
         };
-        Self { outcome, selection, placement, notes, additions, removals, annotation, assumption }
+        Self { outcome, selection, placement, notes, change }
     }
 
     pub fn skipped(why: Skip) -> Self {
-        let Change { outcome, additions, removals, annotation, assumption } = Change::none(why);
-        let (selection, notes) = Default::default();
-        Self { outcome, selection, placement: None, notes, additions, removals, annotation, assumption }
+        let (selection, notes, change) = Default::default();
+        Self { outcome: Outcome::Skipped(why), selection, placement: None, notes, change }
     }
 
     /// Why the pod was skipped; else why its strategy was not applied; else the strategy.

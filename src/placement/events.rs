@@ -29,6 +29,9 @@ pub fn read<N: Deref<Target = Namespace>>(
         Kind::Node => Event::Node(serde_json::from_str(json)?),
         Kind::VolumeClaim => Event::VolumeClaim(serde_json::from_str(json)?),
         Kind::Volume => Event::Volume(serde_json::from_str(json)?),
+        Kind::NodePool => Event::NodePool(serde_json::from_str(json)?),
+        Kind::NodeClaim => Event::NodeClaim(serde_json::from_str(json)?),
+        Kind::Ec2NodeClass | Kind::AutoModeNodeClass => Event::NodeClass(kind, serde_json::from_str(json)?),
         Kind::Lease => {
             return Ok(HomeLease::read(&serde_json::from_str::<Object<ObjectMeta>>(json)?.metadata).map(Event::Lease));
         }
@@ -52,9 +55,9 @@ pub fn key_of(kind: Kind, json: &str) -> Option<Key> {
 
     let Names { name, namespace, uid } = serde_json::from_str::<Object<Names<'_>>>(json).ok()?.metadata;
     match kind {
-        Kind::Node | Kind::Volume => Some(view::key([&*name])),
         Kind::Pod => Some(view::key([&*uid])),
         Kind::VolumeClaim => Some(view::key([&*namespace, &*name])),
         Kind::Lease => HomeLease::run_of(&name),
+        _ => Some(view::key([&*name])),
     }
 }

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use super::balance::{self, Need};
+use super::chosen::Chosen;
 use super::reason::Basis;
-use super::strategy::Chosen;
 use super::subject::Subject;
 use super::zones::Zones;
-use super::{Note, pick, workload};
+use super::{Note, gang_size, offers, pick};
+use crate::model::labels::keys;
+use crate::model::resources::Resources;
 use crate::model::text::Text;
-use crate::view::{Capacity, MAX_HOMES, View};
+use crate::view::{Capacity, GangSize, MAX_HOMES, View, ZoneCapacity};
 
 /// What a review must do about its run's Lease before the home is final.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,29 +29,38 @@ pub(super) struct Home<'a> {
     pub lease: Option<LeaseRequest>,
 }
 
+/// `None` for a blind decision.
+pub(super) fn expected_size(subject: Subject<'_>, view: Option<&View>, zones: &Zones<'_>) -> Option<GangSize> {
+    let (Subject { pod, pool, workload, context, .. }, view, capacity) = (subject, view?, zones.capacity.as_ref()?);
+    let usual =
+        || view.usual_gang_size(workload.key_in(context.namespace_name), workload.run, &capacity.shape.requests);
+    Some(gang_size::of(pod, pool, usual))
+}
+
 pub(super) fn choose<'a>(
     subject: Subject<'a>,
     view: Option<&View>,
     zones: &Zones<'a>,
     weighted: &[(&str, u8)],
+    size: Option<&GangSize>,
     notes: &mut Vec<Note<'a>>,
 ) -> Home<'a> {
     let Some(view) = view else { return Home { chosen: by_hash(subject, zones, weighted), lease: None } };
     // For every pod, since the answer to the first comes from a second decision, which finds the Lease.
-    notes.extend(workload::stated_size(subject.pod).map_while(Result::err).map(Note::InvalidGangSize));
-    match &zones.capacity {
-        Some(capacity) => by_capacity(subject, view, zones, capacity, weighted, notes),
+    notes.extend(gang_size::warnings(subject.pod));
+    match size {
+        Some(size) => with_view(subject, view, zones, weighted, size, notes),
         None => blind(subject, view, zones, weighted),
     }
 }
 
 /// The first of: the run's volume, its Lease, its pods, the pod's owner, and the least loaded zone that holds the gang.
-fn by_capacity<'a>(
+fn with_view<'a>(
     subject: Subject<'a>,
     view: &View,
     zones: &Zones<'a>,
-    capacity: &Capacity,
     weighted: &[(&str, u8)],
+    size: &GangSize,
     notes: &mut Vec<Note<'a>>,
 ) -> Home<'a> {
     let run = subject.workload.run;
@@ -70,27 +81,50 @@ fn by_capacity<'a>(
         let chosen = by_pods(subject, view, zones, false).or_else(|| by_hash(subject, zones, weighted));
         return Home { chosen, lease: None };
     }
-    let chosen = by_pods(subject, view, zones, true).or_else(|| {
-        let size = workload::gang_size(subject.pod, subject.pool);
-        let (own, basis) = balance::least_loaded(subject, capacity, weighted, Need::Gang { size })?;
-        Chosen::among(zones, &own.zone, basis)
-    });
+    let chosen = by_pods(subject, view, zones, true).or_else(|| by_load(subject, view, zones, weighted, size));
     Home { lease: chosen.as_ref().map(write), chosen }
+}
+
+fn by_load<'a>(
+    subject: Subject<'a>,
+    view: &View,
+    zones: &Zones<'a>,
+    weighted: &[(&str, u8)],
+    size: &GangSize,
+) -> Option<Chosen<'a>> {
+    let own = zones.capacity.as_ref()?;
+    // The gang is measured in its typical pod. If that fits no node under this pod's rules, it is measured in this pod.
+    let (member, count) = size.missing(&own.shape, &Resources::default());
+    let has_an_offer =
+        |found: &Capacity| weighted.iter().any(|(zone, _)| found.of(zone).is_some_and(ZoneCapacity::offers));
+    let of_member = if member == own.shape { None } else { offers::for_variant(subject, view, own, member) };
+    let (capacity, places) = match &of_member {
+        Some(found) if has_an_offer(found) => (found, count.max(1)),
+        _ => (own, size.in_places(&own.shape)),
+    };
+    let is_enforced = zones.will_hold(subject, subject.pool.colocation);
+    let need = Need { places, is_gang: true, is_enforced, growth_is_room: false };
+    let (found, basis) = balance::least_loaded(subject.pool, capacity, weighted, need, subject.context.admission)?;
+    Chosen::among(zones, &found.zone, basis)
 }
 
 /// A blind decision follows a Lease, and writes none.
 fn blind<'a>(subject: Subject<'a>, view: &View, zones: &Zones<'a>, weighted: &[(&str, u8)]) -> Home<'a> {
     let is_a_guess = view.leases.homes(subject.workload.run).len() > 1;
     let chosen = (by_lease(subject, view, zones).map(|home| Chosen { is_a_guess, ..home }))
-        .or_else(|| if view.blindness().is_none() { by_pods(subject, view, zones, false) } else { None })
+        .or_else(
+            || if view.blindness_to_nodes_or_pods().is_none() { by_pods(subject, view, zones, false) } else { None },
+        )
         .or_else(|| by_hash(subject, zones, weighted));
     Home { chosen, lease: read_if_missing(subject, view) }
 }
 
 /// For a blind decision with no zones to hash among. The gang's other pods may have been given a home.
 pub(super) fn of_lease<'a>(subject: Subject<'a>, view: &View, zones: &Zones<'a>) -> Home<'a> {
-    let is_open = |zone: &&Arc<str>| zones.required.reaches(zone) && !zones.avoided().any(|other| *other == ***zone);
-    let zone = view.leases.homes(subject.workload.run).iter().find(is_open);
+    let is_open = |zone: &&Arc<str>| {
+        keys::is_single_zone(zone) && zones.required.reaches(zone) && !zones.avoided().any(|other| *other == ***zone)
+    };
+    let zone = view.leases.homes_to_try(subject.workload.run).find(is_open);
     Home {
         chosen: zone.map(|zone| Chosen { zone: Text::Shared(zone.clone()), basis: Basis::Lease, is_a_guess: true }),
         lease: read_if_missing(subject, view),
@@ -99,7 +133,7 @@ pub(super) fn of_lease<'a>(subject: Subject<'a>, view: &View, zones: &Zones<'a>)
 
 /// A home that a run has stays, even if the zone has since been given no weight.
 fn by_lease<'a>(subject: Subject<'a>, view: &View, zones: &Zones<'a>) -> Option<Chosen<'a>> {
-    view.leases.homes(subject.workload.run).iter().find_map(|zone| Chosen::among(zones, zone, Basis::Lease))
+    view.leases.homes_to_try(subject.workload.run).find_map(|zone| Chosen::among(zones, zone, Basis::Lease))
 }
 
 fn by_pods<'a>(subject: Subject<'a>, view: &View, zones: &Zones<'a>, with_assumed: bool) -> Option<Chosen<'a>> {

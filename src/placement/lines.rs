@@ -32,10 +32,15 @@ pub(super) fn decision(
     stamp: Option<&Stamp>,
 ) -> String {
     let (pod, mut line) = (subject.pod, heading(subject, strategy));
-    if let Some(Stamp { zone, at, admission, .. }) = stamp {
+    if let Some(Stamp { zone, at, admission, expects, .. }) = stamp {
         line.extend(zone.iter().flat_map(|zone| [" zone=", zone]));
         let _ = write!(line, " at={at}");
-        let _ = admission.iter().try_for_each(|id| write!(line, " id={id:016x}"));
+        if let Some(id) = admission {
+            let _ = write!(line, " id={id:016x}");
+        }
+        if let Some(places) = expects {
+            let _ = write!(line, " expects={places}");
+        }
     }
     line.push_str(" added=");
     if earlier.is_some_and(|earlier| earlier.record.set_pool_label)

@@ -1,5 +1,6 @@
 //! From a pod to the few facts that the view keeps of it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bounded_static::ToBoundedStatic;
@@ -8,13 +9,13 @@ use jiff::Timestamp;
 use super::assumption::stamped;
 use super::lists::Item;
 use super::record::removal;
-use super::{Context, Record, Workload, eligibility, pick, pool, rules, selection, workload};
+use super::{Context, PinLabels, Record, Workload, eligibility, gang_size, pick, pool, rules, selection, workload};
 use crate::config::{Namespace, Snapshot, Strategy};
-use crate::model::labels::{Operator, keys};
+use crate::model::labels::{Operator, Requirement, keys};
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::{Pod, Preferred};
 use crate::model::text::{Text, parse_flag};
-use crate::view::{self, Batch, Missed, Phase, PodInfo, Shape};
+use crate::view::{self, Batch, HeldToZone, Missed, Phase, PodInfo, Shape, Unmodelled};
 
 /// A stored pod. One written by hand, with no uid or time, goes by its name and counts as created `now`.
 pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: Timestamp) -> PodInfo {
@@ -33,6 +34,10 @@ pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: 
     let has_vote = is_free && !pod.spec.host_network && !is_drawn(config, &pod, record.as_ref());
     let voter = has_vote
         .then(|| workload.map_or_else(|| pick::hash([&*namespace_name, workload::owner_or_name(&pod)]), |own| own.run));
+
+    let held_to_zone =
+        if phase == Phase::Waiting { held_to_zone(config, &pod, record.as_ref(), context) } else { None };
+    let is_placeholder = pod.spec.priority < 0 && workload.is_none();
 
     let passing: Vec<Item> = record.iter().flat_map(|record| passing_rules(record, &pod)).collect();
     removal::remove(&mut pod.spec, &passing, &mut []);
@@ -53,7 +58,16 @@ pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: 
             .map_or_else(|| view::key([&*namespace_name, &pod.metadata.name]), |uid| view::key([uid])),
         created: created.as_second(),
         bound: scheduled.unwrap_or(created).as_second(),
-        shape: Arc::new(Shape { rules: Arc::new(rules), requests: pod.requests() }),
+        shape: Arc::new(Shape::new(rules, &pod)),
+        unmodelled: Unmodelled::of(&pod.spec),
+        nominated: pod
+            .status
+            .nominated_node_name
+            .if_set()
+            .filter(|_| phase == Phase::Waiting)
+            .map(|name| view::key([name])),
+        is_placeholder,
+        held_to_zone,
         namespace: namespace_name,
         phase,
         node,
@@ -66,7 +80,8 @@ pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: 
 fn phase(pod: &Pod<'_>) -> Phase {
     match pod.node() {
         _ if pod.status.has_finished() => Phase::Finished,
-        None if pod.spec.is_gated() || pod.metadata.deletion_timestamp.0 => Phase::Held,
+        None if pod.metadata.deletion_timestamp.0 => Phase::Finished,
+        None if pod.spec.is_gated() => Phase::Held,
         None => Phase::Waiting,
         Some(_) if pod.status.has_started() => Phase::Running,
         // The kubelet takes the sandbox down when it stops a pod.
@@ -87,9 +102,40 @@ fn batch(
     let settings = || pool::choose(config, pod, context.namespace_name, context.namespace, &mut Vec::new()).rules;
     Batch {
         is_patched: record.is_some(),
-        gang_size: has_home.then(|| workload::gang_size(pod, settings().unwrap_or(&config.defaults))),
+        gang_size: has_home.then(|| gang_size::of(pod, settings().unwrap_or(&config.defaults), || stamp?.expects)),
         missed: if record.is_none() { missed(config, pod, context) } else { None },
         ..stamped(pod, workload, stamp, context.namespace_name)
+    }
+}
+
+/// The labels alone make a pin, since they are all that a fence reads. The pod may be a copy that we never saw.
+fn held_to_zone(
+    config: &Snapshot,
+    pod: &Pod<'_>,
+    record: Option<&Record>,
+    context: Context<'_>,
+) -> Option<Box<HeldToZone>> {
+    let required = record.and_then(|record| record.stamp.as_ref()).filter(|stamp| stamp.is_required);
+    let (zone, pin) = match PinLabels::of(pod) {
+        Some(labels) => (labels.zone, Some(labels.pin)),
+        None => (required?.zone.clone()?, None),
+    };
+    let choice = pool::choose(config, pod, context.namespace_name, context.namespace, &mut Vec::new());
+    let cordons = record.into_iter().flat_map(|record| record.rules(pod)).filter_map(|(_, rule)| cordoned_zone(rule));
+    Some(Box::new(HeldToZone {
+        zone,
+        pin,
+        governed_by: choice.governed_by().into(),
+        excluded_zones: BTreeSet::from_iter(cordons).into_iter().map(Into::into).collect(),
+        has_another_scheduler: pod.spec.has_another_scheduler(),
+        is_unschedulable: pod.status.is_unschedulable(),
+    }))
+}
+
+fn cordoned_zone<'r>(rule: &'r Requirement<'_>) -> Option<&'r str> {
+    match (&*rule.key, rule.operator, rule.values.as_slice()) {
+        (keys::ZONE, Operator::NotIn, [zone]) => Some(zone),
+        _ => None,
     }
 }
 
@@ -114,8 +160,7 @@ fn is_drawn(config: &Snapshot, pod: &Pod<'_>, record: Option<&Record>) -> bool {
 /// Our cordons and our required zone, which say nothing of where the pod could run.
 fn passing_rules<'p>(record: &'p Record, pod: &'p Pod<'_>) -> impl Iterator<Item = Item> {
     let passing = record.rules(pod).filter(|(_, rule)| {
-        let is_cordon = &*rule.key == keys::ZONE && rule.operator == Operator::NotIn && rule.values.len() == 1;
-        is_cordon || record.stamp.as_ref().is_some_and(|stamp| stamp.requires_zone(rule))
+        cordoned_zone(rule).is_some() || record.stamp.as_ref().is_some_and(|stamp| stamp.requires_zone(rule))
     });
     passing.map(|(item, _)| item)
 }

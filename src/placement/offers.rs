@@ -9,9 +9,9 @@ use super::allowed::{Allowed, is_avoided};
 use super::subject::Subject;
 use super::terms::Terms;
 use crate::model::node_rules::NodeRules;
-use crate::model::pod::Term;
+use crate::model::pod::{Pod, Term};
 use crate::model::taint::Toleration;
-use crate::view::{Blindness, Capacity, CapacityQuery, Shape, View, ZoneCapacity};
+use crate::view::{Blindness, Capacity, CapacityQuery, Shape, Unmodelled, View, ZoneCapacity};
 
 pub(super) struct Offers {
     /// At least one of its zones has a node for the pod, or can get one.
@@ -31,9 +31,10 @@ pub(super) enum Blind {
 }
 
 /// The view, if a decision on this pod may rest on it.
-pub(super) fn usable(view: Option<&View>) -> Result<&View, Blind> {
+pub(super) fn usable<'v>(view: Option<&'v View>, pod: &Pod<'_>) -> Result<&'v View, Blind> {
     let view = view.ok_or(Blind::ViewOff)?;
-    view.blindness().map_or(Ok(view), |why| Err(Blind::View(why)))
+    let blindness = if pod.spec.has_claim() { view.blindness() } else { view.blindness_to_nodes_or_pods() };
+    blindness.map_or(Ok(view), |why| Err(Blind::View(why)))
 }
 
 /// `tolerations` are those that the pool adds.
@@ -47,14 +48,14 @@ pub(super) fn offers(
     if wanted.rules.size() > Shape::MAX_RULES_SIZE {
         return Err(Blind::RulesTooLarge);
     }
-    let inside = capacity(subject, view, allowed, wanted);
+    let inside = capacity(subject, view, allowed, wanted)?;
     // A member stays in its pool's zones if it can, even in a cordoned one. A guest does not.
     let is_open =
         |zone: &ZoneCapacity| zone.offers() && !(subject.is_guest() && is_avoided(&allowed.cordons, &zone.zone));
     let only_prefers_pool_zones = allowed.soft.as_ref().is_some_and(|soft| !soft.pool_zones.is_empty());
     let is_outside_pool_zones = only_prefers_pool_zones && !inside.zones.iter().any(is_open);
     let capacity = if is_outside_pool_zones {
-        capacity(subject, view, allowed, shape(subject, &allowed.required, tolerations))
+        capacity(subject, view, allowed, shape(subject, &allowed.required, tolerations))?
     } else {
         inside
     };
@@ -66,21 +67,33 @@ pub(super) fn offers(
 }
 
 /// Only of the zones that the pod's required rules and its volumes allow.
-fn capacity(subject: Subject<'_>, view: &View, allowed: &Allowed<'_>, shape: Shape) -> Capacity {
-    let Subject { config, pool, choice, workload, .. } = subject;
-    // Growth is promised only in zones that the pod's own rules are known to allow.
-    let is_allowed = |zone: &&str| allowed.listed.iter().flatten().any(|own| own.as_str() == *zone);
-    let listed = pool.listed_zones.iter().map(String::as_str).filter(is_allowed);
-    let mut capacity = view.capacity(&CapacityQuery {
-        shape: Arc::new(shape),
+fn capacity(subject: Subject<'_>, view: &View, allowed: &Allowed<'_>, shape: Shape) -> Result<Capacity, Blind> {
+    let is_named = |zone: &str| allowed.listed.iter().flatten().any(|own| own.as_str() == zone);
+    let mut capacity = ask(subject, view, Arc::new(shape), is_named).ok_or(Blind::NoOffer)?;
+    capacity.zones.retain(|own| allowed.required.reaches(&own.zone) && allowed.mounts.allow(&own.zone));
+    Ok(capacity)
+}
+
+/// For a variant of the pod's shape. `own` is the pod's own capacity.
+pub(super) fn for_variant(subject: Subject<'_>, view: &View, own: &Capacity, shape: Arc<Shape>) -> Option<Capacity> {
+    ask(subject, view, shape, |zone| own.of(zone).is_some_and(ZoneCapacity::grows))
+}
+
+/// A zone's being on the pool's list promises growth only if `is_allowed` shows that the pod may go there.
+fn ask(subject: Subject<'_>, view: &View, shape: Arc<Shape>, is_allowed: impl Fn(&str) -> bool) -> Option<Capacity> {
+    let Subject { config, pod, pool, choice, workload, context, .. } = subject;
+    view.capacity(&CapacityQuery {
+        shape,
+        unmodelled: Unmodelled::of(&pod.spec),
+        namespace: context.namespace_name,
         label: choice.name.into(),
         choices: config.metric_label(choice.name),
         pool,
-        listed: &Vec::from_iter(listed),
+        listed: &Vec::from_iter(pool.listed_zones.iter().map(String::as_str).filter(|zone| is_allowed(zone))),
+        neutral_resources: &config.neutral_resources,
         run: workload.run,
-    });
-    capacity.zones.retain(|own| allowed.required.reaches(&own.zone) && allowed.mounts.allow(&own.zone));
-    capacity
+        admission: Some(subject.admission()),
+    })
 }
 
 /// Without the cordons, which are in every term, so that one shape serves while they come and go.
@@ -94,7 +107,7 @@ fn shape(Subject { config, pod, .. }: Subject<'_>, terms: &Terms<'_>, toleration
         }
     }
     rules.tolerations.extend(tolerations.iter().map(|toleration| (**toleration).to_static()));
-    Shape { rules: Arc::new(rules), requests: pod.requests() }
+    Shape::new(rules, pod)
 }
 
 impl Blind {

@@ -10,12 +10,17 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::additions::Additions;
+use super::change::Change;
 use super::lists::{List, NODE_AFFINITY, REQUIRED, member};
+use super::pin::{PIN_LABELS, PinLabels};
 use super::{Decision, Outcome};
 use crate::model::labels::{Labels, keys};
 use crate::model::pod::{OwnedPod, Pod, Spec};
 
-impl<'a> Decision<'a> {
+const LABELS: &str = "/metadata/labels";
+const ANNOTATIONS: &str = "/metadata/annotations";
+
+impl Decision<'_> {
     /// Empty if the pod stays as it is.
     pub fn patch(&self, pod: &Pod<'_>) -> Patch {
         let mut patch = Builder(Vec::new());
@@ -23,36 +28,46 @@ impl<'a> Decision<'a> {
         self.write(pod, &mut patch).map_or_else(Patch::default, |()| Patch(patch.0))
     }
 
-    /// Does to a pod what the patch does to its JSON.
+    /// Does to a pod what the patch does to its JSON, but for taking back earlier rules.
     pub fn apply(&self, pod: &mut OwnedPod) {
+        if let (true, Some(labels)) = (self.change.removes_pin, &mut pod.metadata.labels) {
+            labels.retain(|key, _| !PIN_LABELS.contains(&key));
+        }
         if self.outcome == Outcome::Patched {
-            self.additions.apply(&mut pod.spec);
+            self.change.additions.apply(&mut pod.spec);
             self.labels()
                 .for_each(|(key, value)| pod.metadata.labels.get_or_insert_default().set(key, value.to_owned()));
         }
-        if let Some((key, line)) = &self.annotation {
+        if let Some((key, line)) = &self.change.annotation {
             pod.metadata.annotations.get_or_insert_default().set(*key, line.clone());
         }
     }
 
-    fn labels(&self) -> impl Iterator<Item = (&'static str, &'a str)> + Clone {
-        let keys = [Some(keys::POOL), self.additions.needs_group_label().then_some(keys::GROUP)].into_iter().flatten();
-        keys.filter_map(|key| Some((key, self.selection.pool?.name)))
+    fn labels(&self) -> impl Iterator<Item = (&'static str, &str)> + Clone {
+        let keys = [keys::POOL].into_iter().chain(self.change.additions.needs_group_label().then_some(keys::GROUP));
+        let of_pool = keys.filter_map(|key| Some((key, self.selection.pool?.name)));
+        of_pool.chain(self.change.pin.iter().flat_map(PinLabels::entries))
     }
 
     fn write(&self, pod: &Pod<'_>, patch: &mut Builder) -> Option<()> {
-        if self.outcome == Outcome::Patched {
-            for path in self.removals {
-                patch.0.push(PatchOperation::Remove(RemoveOperation { path: PointerBuf::parse(path).ok()? }));
-            }
-            patch.affinity(&pod.spec, &self.additions)?;
-            patch.append(&pod.spec, List::Spread, &self.additions.spread)?;
-            patch.append(&pod.spec, List::Tolerations, &self.additions.tolerations)?;
-            let new = self.labels().filter(|(key, value)| pod.label(key) != Some(value));
-            patch.set("/metadata/labels", pod.metadata.labels.as_ref(), new)?;
+        let Change { additions, annotation, removals, removes_pin, removes_record, .. } = &self.change;
+        removals.iter().try_for_each(|path| patch.remove(path))?;
+        if *removes_pin {
+            let mut present = PIN_LABELS.into_iter().filter(|key| pod.label(key).is_some());
+            present.try_for_each(|key| patch.remove(member(LABELS, key)))?;
         }
-        let record = self.annotation.iter().map(|(key, line)| (*key, line.as_str()));
-        patch.set("/metadata/annotations", pod.metadata.annotations.as_ref(), record)
+        if *removes_record {
+            patch.remove(member(ANNOTATIONS, keys::DECISION))?;
+        }
+        if self.outcome == Outcome::Patched {
+            patch.affinity(&pod.spec, additions)?;
+            patch.append(&pod.spec, List::Spread, &additions.spread)?;
+            patch.append(&pod.spec, List::Tolerations, &additions.tolerations)?;
+            let new = self.labels().filter(|(key, value)| pod.label(key) != Some(value));
+            patch.set(LABELS, pod.metadata.labels.as_ref(), new)?;
+        }
+        let record = annotation.iter().map(|(key, line)| (*key, line.as_str()));
+        patch.set(ANNOTATIONS, pod.metadata.annotations.as_ref(), record)
     }
 }
 
@@ -130,6 +145,11 @@ impl Builder {
         } else {
             self.add(path, entries.collect())
         }
+    }
+
+    fn remove(&mut self, path: impl Into<String>) -> Option<()> {
+        self.0.push(PatchOperation::Remove(RemoveOperation { path: PointerBuf::parse(path).ok()? }));
+        Some(())
     }
 
     fn add(&mut self, path: impl Into<String>, value: Value) -> Option<()> {

@@ -82,6 +82,11 @@ impl Skip {
             .contains(&self)
     }
 
+    /// Whether another program gives the pod its nodes. Our rules from an earlier pass would get in its way.
+    pub fn is_placed_by_another(self) -> bool {
+        matches!(self, Self::KueueTopology | Self::ExclusiveTopology | Self::Fargate)
+    }
+
     /// Whether the pod was to be patched, and the API server might then have refused it.
     pub fn is_about_the_patch(self) -> bool {
         matches!(self, Self::TolerationForbidden | Self::SelectsOurLabel | Self::NamespaceUnknown)
@@ -109,6 +114,8 @@ pub enum Basis {
     Room,
     #[strum(to_string = "it is the least loaded that can grow")]
     Growth,
+    #[strum(to_string = "it is the least loaded that can grow, and the zones with room are above maxImbalance")]
+    Imbalance,
     #[strum(to_string = "no zone has room, and it is the least loaded with a node for the pod")]
     Offer,
     #[strum(to_string = "no zone has room for the whole gang, and it has the most")]
@@ -117,7 +124,7 @@ pub enum Basis {
 
 impl Basis {
     pub fn is_by_load(self) -> bool {
-        matches!(self, Self::Room | Self::Growth | Self::Offer | Self::MostRoom)
+        matches!(self, Self::Room | Self::Growth | Self::Imbalance | Self::Offer | Self::MostRoom)
     }
 }
 
@@ -129,6 +136,7 @@ pub enum Note<'a> {
     PoolForbidden(&'a str),
     InvalidFlag(&'a str),
     InvalidGangSize(&'a str),
+    InvalidGangRequests(&'a str),
     TolerationForbidden(&'a str),
     TookBack,
     Follower,
@@ -148,6 +156,8 @@ pub enum Note<'a> {
     NoOffer,
     RulesTooLarge,
     NoLease,
+    ZoneStalled,
+    ClaimOutlivesPod,
     CordonOutOfReach(&'a str),
     CordonLeavesNoZone(&'a str),
     CordonOnlyPreferred(&'a str),
@@ -176,10 +186,11 @@ impl From<Blindness> for Note<'_> {
 
 impl Note<'_> {
     /// The kinds that the pod's creator is told of, in the response's `warnings`.
-    pub const WARNINGS: [Self; 6] = [
+    pub const WARNINGS: [Self; 7] = [
         Self::PoolForbidden(""),
         Self::TolerationForbidden(""),
         Self::InvalidGangSize(""),
+        Self::InvalidGangRequests(""),
         Self::InvalidFlag(""),
         Self::UnknownStrategy(""),
         Self::CordonLeavesNoZone(""),
@@ -204,6 +215,7 @@ impl Note<'_> {
                 | Self::NoNodeHasKey
                 | Self::AlreadySpread
                 | Self::NoWeightedZone
+                | Self::ClaimOutlivesPod
                 | Self::SpreadWouldFeedCordon
         )
     }
@@ -239,6 +251,14 @@ impl fmt::Display for Note<'_> {
             Self::InvalidGangSize(value) => {
                 return write!(f, "the gang size {} is ignored: use a number from 1 to 10000", Quoted(value));
             }
+            Self::InvalidGangRequests(value) => {
+                return write!(
+                    f,
+                    "{} {} is ignored: write it like cpu=71,memory=11Gi",
+                    keys::GANG_REQUESTS,
+                    Quoted(value)
+                );
+            }
             Self::TolerationForbidden(key) => {
                 return write!(
                     f,
@@ -270,6 +290,10 @@ impl fmt::Display for Note<'_> {
             Self::NoOffer => "the decision is blind: none of the pod's zones has a node for it, or is known to grow",
             Self::RulesTooLarge => "the decision is blind: its node rules are too many to hold against every node",
             Self::NoLease => "no Lease could be had, so the home is where the run's pods are, or else its hash",
+            Self::ZoneStalled => "a stalled zone is avoided: similar pods could not be scheduled there in time",
+            Self::ClaimOutlivesPod => {
+                "no zone is chosen or spread over, since the pod makes a volume that later pods may need elsewhere"
+            }
             Self::PrefersOtherPods => "no zone is chosen or spread over, since the pod prefers the zone of other pods",
             Self::NoNodeHasKey => "spread is left out on a key that none of the pod's nodes has",
             Self::SpreadSoftened => "hard spread is soft, since it would count a zone with no node for the pod",

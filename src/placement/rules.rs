@@ -58,7 +58,7 @@ pub(super) fn for_pod<'a>(
     }
 
     // Steps 5 and 6: the zones that the pool, the cordons and the volumes allow.
-    let usable_view = offers::usable(view);
+    let usable_view = offers::usable(view, subject.pod);
     let allowed = allowed::allowed(subject, Mounts::of(subject, usable_view.ok()), terms);
     // What the cluster offers there.
     let offers = usable_view.and_then(|view| offers::offers(subject, view, &allowed, &tolerations));
@@ -66,7 +66,7 @@ pub(super) fn for_pod<'a>(
 
     // Step 7: the chosen zone, and how it is enforced.
     let choice = strategy::choose(subject, view, &zones, notes);
-    let enforcement = enforcement::of(subject, &zones, &choice);
+    let enforcement = enforcement::of(subject, view, &zones, &choice);
 
     // What all that adds to the pod.
     let required_zone = match (&choice.chosen, enforcement) {

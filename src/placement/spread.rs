@@ -27,6 +27,10 @@ pub(super) fn constraints<'a>(subject: Subject<'a>, zones: &Zones<'a>, notes: &m
             Note::PrefersOtherPods.add_to(notes);
             continue;
         }
+        if on_zones && zones.mounts.makes_lasting_volume {
+            Note::ClaimOutlivesPod.add_to(notes);
+            continue;
+        }
         // The scheduler would score no node for spread at all, and so cancel the author's own soft constraints.
         if zones.capacity.as_ref().is_some_and(|capacity| capacity.missing_keys.contains(&rule.topology_key)) {
             Note::NoNodeHasKey.add_to(notes);

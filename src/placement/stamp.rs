@@ -16,6 +16,8 @@ pub struct Stamp {
     pub at: i64,
     /// Only with the cluster view, which matches the stored pod to its admission by it.
     pub admission: Option<u64>,
+    /// The size of the workload's other gangs, in pods like this one, if its own gang states none.
+    pub expects: Option<u32>,
     /// Whether the zone is required. The line does not say: its items show it.
     pub is_required: bool,
 }

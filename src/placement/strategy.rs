@@ -3,16 +3,16 @@
 use strum::VariantArray;
 
 use super::balance::{self, Need};
+use super::chosen::Chosen;
 use super::home::{self, Home};
 use super::reason::Basis;
 use super::subject::Subject;
-use super::zones::{MayRequire, Zones};
+use super::zones::Zones;
 use super::{LeaseRequest, Note, pick};
 use crate::config::{Firmness, Mode, Strategy};
 use crate::model::labels::keys;
 use crate::model::pod::Preferred;
-use crate::model::text::Text;
-use crate::view::View;
+use crate::view::{GangSize, View, ZoneCapacity};
 
 #[derive(Clone, Debug)]
 pub struct Choice<'a> {
@@ -26,14 +26,8 @@ pub struct Choice<'a> {
     pub would_choose: bool,
     /// The home is only a proposal until this has been done, and the decision made again.
     pub lease: Option<LeaseRequest>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Chosen<'a> {
-    pub zone: Text<'a>,
-    pub basis: Basis,
-    /// The run has several homes, and nothing shows which of them has nodes for this pod.
-    pub is_a_guess: bool,
+    /// For a home that was chosen with the view.
+    pub gang_size: Option<GangSize>,
 }
 
 /// Why a strategy chooses no zone.
@@ -45,6 +39,7 @@ enum NoChoice {
     PrefersOtherPods,
     AlreadySpread,
     NoWeightedZone,
+    ClaimOutlivesPod,
 }
 
 /// `view` is there whenever the view is on. Even a blind one has the Leases.
@@ -67,6 +62,7 @@ pub(super) fn choose<'a>(
         chosen: None,
         would_choose: false,
         lease: None,
+        gang_size: None,
     };
     if matches!(strategy, Strategy::Spread | Strategy::None) {
         return no_zone(strategy);
@@ -74,14 +70,15 @@ pub(super) fn choose<'a>(
 
     let is_audit = pool.mode == Mode::Audit;
     let view = if is_audit { None } else { view };
-    match (weighted_zones(subject, zones, strategy), strategy) {
+    match (weighted_zones(subject, zones, strategy, notes), strategy) {
         // A hashed home is the only choice that an audit can name.
         (Ok(_), _) if is_audit && (strategy != Strategy::Colocate || zones.capacity.is_some()) => {
             Choice { would_choose: true, ..no_zone(strategy) }
         }
         (Ok(weighted), Strategy::Colocate) => {
-            let Home { chosen, lease } = home::choose(subject, view, zones, &weighted, notes);
-            Choice { chosen, lease, ..no_zone(strategy) }
+            let gang_size = home::expected_size(subject, view, zones);
+            let Home { chosen, lease } = home::choose(subject, view, zones, &weighted, gang_size.as_ref(), notes);
+            Choice { chosen, lease, gang_size, ..no_zone(strategy) }
         }
         (Ok(weighted), _) => {
             let (applied, chosen) = for_independent_pod(subject, zones, &weighted, strategy);
@@ -113,12 +110,20 @@ fn for_independent_pod<'a>(
     strategy: Strategy,
 ) -> (Strategy, Option<Chosen<'a>>) {
     let earlier = subject.recent.and_then(|recent| recent.zone.as_deref());
-    let kept = earlier.filter(|zone| weighted.iter().any(|(candidate, _)| candidate == zone));
+    // Another webhook may have made the pod too large for the zone of the first pass.
+    let can_take = |zone: &str| zones.capacity_of(zone).is_some_and(ZoneCapacity::has_room_or_grows);
+    let still_serves = |zone: &str| {
+        weighted.iter().any(|(candidate, _)| *candidate == zone)
+            && (strategy != Strategy::Balance || can_take(zone) || !weighted.iter().any(|(other, _)| can_take(other)))
+    };
+    let kept = earlier.filter(|zone| still_serves(zone));
     let (applied, found) = match (kept, &zones.capacity) {
         (Some(zone), _) => (strategy, Some((zone, Basis::Kept))),
         (None, Some(capacity)) if strategy == Strategy::Balance => {
-            let is_required = subject.pool.balancing == Firmness::Required && zones.may_require == MayRequire::Anywhere;
-            let found = balance::least_loaded(subject, capacity, weighted, Need::Pod { is_required });
+            let is_enforced = zones.will_hold(subject, subject.pool.balancing);
+            let growth_is_room = is_enforced && subject.pool.balancing == Firmness::Required;
+            let need = Need { places: 1, is_gang: false, is_enforced, growth_is_room };
+            let found = balance::least_loaded(subject.pool, capacity, weighted, need, subject.context.admission);
             (strategy, found.map(|(own, basis)| (&*own.zone, basis)))
         }
         (None, _) => {
@@ -128,13 +133,6 @@ fn for_independent_pod<'a>(
         }
     };
     (applied, found.and_then(|(zone, basis)| Chosen::among(zones, zone, basis)))
-}
-
-impl<'a> Chosen<'a> {
-    /// `None` if the zone is no candidate.
-    pub(super) fn among(zones: &Zones<'a>, zone: &str, basis: Basis) -> Option<Self> {
-        Some(Self { zone: zones.candidate(zone)?, basis, is_a_guess: false })
-    }
 }
 
 fn annotated<'a>(subject: Subject<'a>, notes: &mut Vec<Note<'a>>) -> Option<Strategy> {
@@ -151,6 +149,7 @@ fn weighted_zones<'z>(
     subject: Subject<'_>,
     zones: &'z Zones<'_>,
     strategy: Strategy,
+    notes: &mut Vec<Note<'_>>,
 ) -> Result<Vec<(&'z str, u8)>, NoChoice> {
     let candidates = zones.candidates.as_ref().ok_or(NoChoice::ZonesUnknown)?;
     // A gang needs a home even if only one zone has nodes today: another may get some.
@@ -160,11 +159,17 @@ fn weighted_zones<'z>(
         return Err(NoChoice::SingleZone);
     }
     authors_say(subject).map_or(Ok(()), Err)?;
-    let weighted: Vec<_> = candidates
+    if zones.mounts.makes_lasting_volume {
+        return Err(NoChoice::ClaimOutlivesPod);
+    }
+    let mut weighted: Vec<_> = candidates
         .iter()
         .map(|zone| (zone.as_str(), subject.pool.zone_weight(zone)))
         .filter(|(_, weight)| *weight > 0)
         .collect();
+    if zones.capacity.as_ref().is_some_and(|capacity| balance::drop_stalled(capacity, &mut weighted)) {
+        notes.push(Note::ZoneStalled);
+    }
     if weighted.is_empty() { Err(NoChoice::NoWeightedZone) } else { Ok(weighted) }
 }
 
@@ -187,6 +192,7 @@ impl From<NoChoice> for Note<'_> {
             NoChoice::PrefersOwnZones => Self::PrefersOwnZones,
             NoChoice::PrefersOtherPods => Self::PrefersOtherPods,
             NoChoice::AlreadySpread => Self::AlreadySpread,
+            NoChoice::ClaimOutlivesPod => Self::ClaimOutlivesPod,
             NoChoice::NoWeightedZone => Self::NoWeightedZone,
         }
     }

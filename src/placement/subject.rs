@@ -19,12 +19,14 @@ pub struct Context<'a> {
     pub admission: u64,
     /// Whether the run's Lease was asked for in vain.
     pub lease_failed: bool,
+    /// Whether fences are kept, so that a pod can be pinned.
+    pub pins: bool,
 }
 
 impl<'a> Context<'a> {
     /// With `rotate` at its first turn.
     pub fn new(namespace_name: &'a str, namespace: &'a Namespace, now: Timestamp) -> Self {
-        Self { namespace_name, namespace, now, turn: &|_| 0, admission: 0, lease_failed: false }
+        Self { namespace_name, namespace, now, turn: &|_| 0, admission: 0, lease_failed: false, pins: false }
     }
 }
 
@@ -47,6 +49,16 @@ pub(super) struct Subject<'a> {
 impl<'a> Subject<'a> {
     pub fn is_guest(&self) -> bool {
         self.choice.host.is_some()
+    }
+
+    /// Kueue cannot see a pin, and would admit a gated pod to a zone that the fences keep it out of.
+    pub fn may_be_pinned(&self) -> bool {
+        self.context.pins && !self.pod.spec.is_gated()
+    }
+
+    /// A second pass keeps the id of the first.
+    pub fn admission(&self) -> u64 {
+        self.recent.and_then(|recent| recent.admission).unwrap_or(self.context.admission)
     }
 
     /// A guest gets none of its host's.

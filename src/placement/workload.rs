@@ -1,9 +1,10 @@
 //! Step 2: is the pod batch work, is it part of a gang, and which run is it in?
 
 use super::pick;
-use crate::config::{BUILT_IN_WORKLOADS, Pool, Snapshot, WorkloadRule};
+use crate::config::{BUILT_IN_WORKLOADS, Snapshot, WorkloadRule};
 use crate::model::labels::keys;
 use crate::model::pod::Pod;
+use crate::model::text::parse_flag;
 
 /// Controllers of long-running pods, which Kubernetes spreads by default.
 const SERVICE_OWNERS: [&str; 3] = ["ReplicaSet", "StatefulSet", "ReplicationController"];
@@ -13,8 +14,8 @@ const EFA: &str = "vpc.amazonaws.com/efa";
 
 const GROUP_LABEL: &str = "scheduling.x-k8s.io/pod-group";
 const GROUP_ANNOTATIONS: [&str; 2] = ["scheduling.k8s.io/group-name", "kueue.x-k8s.io/pod-group-name"];
-const KUEUE_SIZE: &str = "kueue.x-k8s.io/pod-group-total-count";
-const MAX_GANG_SIZE: u32 = 10_000;
+const KUEUE_SERVING: &str = "kueue.x-k8s.io/pod-group-serving";
+const KUEUE_RULE: &str = "kueue-group";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Gang {
@@ -46,6 +47,11 @@ impl<'a> Workload<'a> {
         self.rule.map_or("flagged", |rule| &rule.name)
     }
 
+    /// The same for all runs of this workload in the namespace.
+    pub fn key_in(&self, namespace: &str) -> u64 {
+        pick::hash([namespace, self.name()])
+    }
+
     pub fn run_labels(&self) -> &'a [String] {
         self.rule.map_or(&[], |rule| &rule.run_labels)
     }
@@ -54,12 +60,18 @@ impl<'a> Workload<'a> {
 /// The workload that a pod belongs to, whether or not it would be changed.
 pub fn workload_of<'a>(config: &'a Snapshot, pod: &Pod<'_>, namespace: &str) -> Option<Workload<'a>> {
     let found = config.workloads.iter().enumerate().find(|(_, rule)| matches(rule, pod));
-    let serves = || SERVICE_OWNERS.iter().any(|kind| pod.metadata.is_owned_by(kind));
-    if found.is_none() && (pod.annotation(keys::ENABLED).is_none() || serves()) {
-        return None;
-    }
     let rule = found.map(|(_, rule)| rule);
     let is_users = found.is_some_and(|(index, _)| index + BUILT_IN_WORKLOADS.len() < config.workloads.len());
+    // Kueue labels the replicas of a service as a pod group too. In one zone they would fail together.
+    let is_serving = || pod.annotation(KUEUE_SERVING).is_some_and(|value| parse_flag(value) != Some(false));
+    let is_batch = match rule {
+        Some(_) if is_users => true,
+        Some(rule) => !is_serving() && (rule.name != KUEUE_RULE || !is_a_services(pod)),
+        None => pod.annotation(keys::ENABLED).is_some() && !is_a_services(pod) && !is_serving(),
+    };
+    if !is_batch {
+        return None;
+    }
     let is_gangs = rule.is_some_and(|rule| rule.gang);
     let names_run = rule.is_some_and(|rule| !rule.run_labels.is_empty() || !rule.run_annotations.is_empty());
 
@@ -82,19 +94,13 @@ pub fn workload_of<'a>(config: &'a Snapshot, pod: &Pod<'_>, namespace: &str) -> 
     Some(Workload { rule, why_gang: gang, run })
 }
 
+pub(super) fn is_a_services(pod: &Pod<'_>) -> bool {
+    SERVICE_OWNERS.iter().any(|kind| pod.metadata.is_owned_by(kind))
+}
+
 fn declared_group<'p>(pod: &'p Pod<'_>) -> Option<(&'p str, Option<&'p str>)> {
     let named = [pod.label(GROUP_LABEL)].into_iter().chain(GROUP_ANNOTATIONS.map(|key| pod.annotation(key)));
     named.flatten().find(|name| !name.is_empty()).map(|name| (name, None)).or(pod.spec.group())
-}
-
-/// Each size that the pod states for its gang, or what it wrote if that is none.
-pub(super) fn stated_size<'p>(pod: &'p Pod<'_>) -> impl Iterator<Item = Result<u32, &'p str>> {
-    let stated = [keys::GANG_SIZE, KUEUE_SIZE].into_iter().filter_map(|key| pod.annotation(key));
-    stated.map(|text| text.trim().parse().ok().filter(|size| (1..=MAX_GANG_SIZE).contains(size)).ok_or(text))
-}
-
-pub(super) fn gang_size(pod: &Pod<'_>, pool: &Pool) -> u32 {
-    stated_size(pod).find_map(Result::ok).unwrap_or(pool.assumed_gang_size)
 }
 
 fn matches(rule: &WorkloadRule, pod: &Pod<'_>) -> bool {

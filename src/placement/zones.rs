@@ -6,7 +6,7 @@ use super::mounts::Mounts;
 use super::offers::{Blind, Offers};
 use super::subject::Subject;
 use super::terms::Terms;
-use crate::config::Cordon;
+use crate::config::{Cordon, Firmness};
 use crate::model::labels::Requirement;
 use crate::model::text::Text;
 use crate::view::{Capacity, ZoneCapacity};
@@ -123,6 +123,15 @@ impl<'a> Zones<'a> {
     pub fn avoided(&self) -> impl Iterator<Item = &'a str> + Clone {
         let preferred = self.cordons.iter().filter(|(_, effect)| *effect == CordonEffect::Preferred);
         preferred.map(|(cordon, _)| cordon.zone.as_str())
+    }
+
+    /// Whether a zone that is chosen under this setting will keep the pod waiting, even while other zones have room.
+    pub fn will_hold(&self, subject: Subject<'_>, firmness: Firmness) -> bool {
+        match firmness {
+            Firmness::Auto => subject.may_be_pinned(),
+            Firmness::Required => self.may_require == MayRequire::Anywhere,
+            Firmness::Preferred => false,
+        }
     }
 
     pub fn candidate(&self, zone: &str) -> Option<Text<'a>> {

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::nodes::NodeInfo;
+use super::node_info::NodeInfo;
 use super::pods::Pods;
 use super::{Key, NodeState, PodInfo, Shape, View};
 use crate::model::node::Node;
-use crate::model::resources::Resources;
 
 pub struct Census {
     pods: Pods,
@@ -19,12 +18,10 @@ pub struct Census {
 
 impl View {
     pub fn census(&self) -> Census {
-        let nodes = self.nodes.iter().filter_map(|(_, slot, info)| {
-            let zone = self.nodes.zones.get_index(slot.zone).filter(|zone| !zone.is_empty())?;
-            Some((info.key, (zone.clone(), slot.node.clone()?)))
-        });
-        let shifted = self.nodes.zones.iter().enumerate().filter(|(number, _)| self.nodes.is_shifted(*number));
-        let shifted = shifted.map(|(_, zone)| zone.clone()).collect();
+        let nodes = (self.nodes.registered())
+            .filter_map(|(entry, info)| Some((info.key, (self.nodes.zones.name(entry.zone)?.clone(), info.clone()))));
+        let shifted = self.nodes.zones.iter().filter(|(_, zone)| zone.is_shifted());
+        let shifted = shifted.map(|(_, zone)| zone.name.clone()).collect();
         Census { pods: self.pods.clone(), assumed: self.assumed.clone(), nodes: nodes.collect(), shifted }
     }
 }
@@ -61,8 +58,7 @@ impl Census {
         move |shape| {
             let mut zones = HashSet::default();
             for (zone, info) in kinds.values() {
-                let holds = || shape.requests.lacking(&info.node.allocatable, &Resources::default()).is_none();
-                if !zones.contains(&**zone) && holds() && shape.rules.matches(&info.node) {
+                if !zones.contains(&**zone) && shape.fits_when_empty(&info.node) && shape.rules.matches(&info.node) {
                     zones.insert(&**zone);
                 }
             }

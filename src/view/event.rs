@@ -4,6 +4,8 @@ use strum::IntoStaticStr;
 
 use super::{HomeLease, Key, PodInfo, key};
 use crate::model::node::Node;
+use crate::model::node_claim::NodeClaim;
+use crate::model::node_pool::{NodeClass, NodePool};
 use crate::model::volume::{Claim, Volume};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
@@ -15,10 +17,29 @@ pub enum Kind {
     VolumeClaim,
     Volume,
     Lease,
+    NodePool,
+    NodeClaim,
+    Ec2NodeClass,
+    AutoModeNodeClass,
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [Self::Node, Self::Pod, Self::VolumeClaim, Self::Volume, Self::Lease];
+    pub const ALL: [Self; 9] = [
+        Self::Node,
+        Self::Pod,
+        Self::VolumeClaim,
+        Self::Volume,
+        Self::Lease,
+        Self::NodePool,
+        Self::NodeClaim,
+        Self::Ec2NodeClass,
+        Self::AutoModeNodeClass,
+    ];
+
+    /// An autoscaler's kind, which a cluster may lack or forbid. The view works without it.
+    pub fn is_optional(self) -> bool {
+        matches!(self, Self::NodePool | Self::NodeClaim | Self::Ec2NodeClass | Self::AutoModeNodeClass)
+    }
 }
 
 /// An object as it now stands, or its end.
@@ -29,6 +50,10 @@ pub enum Event {
     VolumeClaim(Claim),
     Volume(Volume),
     Lease(HomeLease),
+    NodePool(Box<NodePool>),
+    NodeClaim(Box<NodeClaim>),
+    /// Of either kind.
+    NodeClass(Kind, NodeClass),
     Gone(Kind, Key),
 }
 
@@ -40,6 +65,9 @@ impl Event {
             Self::VolumeClaim(claim) => (Kind::VolumeClaim, key([&claim.namespace, &claim.name])),
             Self::Volume(volume) => (Kind::Volume, key([&volume.name])),
             Self::Lease(lease) => (Kind::Lease, lease.run),
+            Self::NodePool(pool) => (Kind::NodePool, key([&pool.name])),
+            Self::NodeClaim(claim) => (Kind::NodeClaim, key([&claim.node.name])),
+            Self::NodeClass(kind, class) => (*kind, key([&class.name])),
             Self::Gone(kind, key) => (*kind, *key),
         }
     }

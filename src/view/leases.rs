@@ -13,6 +13,7 @@ pub const MAX_HOMES: usize = 4;
 const NAME_PREFIX: &str = "home-";
 const LABEL_VALUE: &str = "home";
 const HOMES: &str = "zonespread.dev/homes";
+const SPILLED: &str = "zonespread.dev/spilled";
 const NAMESPACE: &str = "zonespread.dev/namespace";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -22,6 +23,8 @@ pub struct HomeLease {
     pub namespace: Box<str>,
     /// The oldest first.
     pub homes: Vec<Arc<str>>,
+    /// The last home was added because the earlier ones could not take the gang. Its later pods then go there first.
+    pub has_spilled: bool,
     /// Both are `None` until the API server has stored it.
     pub uid: Option<String>,
     pub version: Option<String>,
@@ -48,6 +51,7 @@ impl HomeLease {
             run,
             namespace: crate::model::text::clip(annotation(NAMESPACE), 63).into(),
             homes: homes.take(MAX_HOMES).map(Into::into).collect(),
+            has_spilled: annotation(SPILLED) == "true",
             uid: meta.uid.clone(),
             version: meta.resource_version.clone(),
         })
@@ -65,7 +69,9 @@ impl HomeLease {
         let metadata = ObjectMeta {
             name: Some(Self::name_of(self.run)),
             labels: Some(BTreeMap::from([(keys::LEASE.into(), LABEL_VALUE.into())])),
-            annotations: Some(annotations.into()),
+            annotations: Some(
+                annotations.into_iter().chain(self.has_spilled.then(|| (SPILLED.into(), "true".into()))).collect(),
+            ),
             resource_version: self.version.clone(),
             uid: self.uid.clone(),
             ..ObjectMeta::default()
@@ -87,6 +93,12 @@ impl Leases {
     /// The oldest first.
     pub fn homes(&self, run: u64) -> &[Arc<str>] {
         self.get(run).map_or(&[], |lease| &lease.homes)
+    }
+
+    /// In the order in which the run's next pod should try them.
+    pub fn homes_to_try(&self, run: u64) -> impl Iterator<Item = &Arc<str>> {
+        let (mut homes, has_spilled) = (self.homes(run).iter(), self.get(run).is_some_and(|lease| lease.has_spilled));
+        std::iter::from_fn(move || if has_spilled { homes.next_back() } else { homes.next() })
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &HomeLease> {

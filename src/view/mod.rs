@@ -1,4 +1,4 @@
-//! The cluster view: events go in, and each zone's offer, room and load come out.
+//! The cluster view: events go in, and each zone's nodes, room, load and growth come out.
 //!
 //! A source turns objects into [`Event`]s, a pod through `placement::observe`, and gives them to [`View::apply`].
 //! The decision asks for a [`Capacity`], and what it then admits is given to [`View::assume`] until the watch shows it.
@@ -6,21 +6,29 @@
 //!
 //! Its maps use foldhash, since a new shape takes two look-ups for each node, and a judgement several for each pod.
 
+mod arrivals;
 mod capacity;
 mod census;
 mod event;
+mod gang_size;
+mod growth;
 mod key;
 mod leases;
 mod names;
+mod node_info;
+mod node_pools;
 mod nodes;
 mod pod;
+mod pod_events;
 mod pods;
 mod runs;
 mod shapes;
+mod stalls;
 #[cfg(test)]
 mod tests;
 mod volumes;
 mod waiting;
+mod zone_table;
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, VecDeque};
@@ -29,45 +37,55 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
+use self::arrivals::Machines;
 pub use self::capacity::{Capacity, CapacityQuery, RECENT_CHOICES, ZoneCapacity};
 pub use self::census::Census;
 pub use self::event::{Blindness, Event, Kind};
+pub use self::gang_size::GangSize;
+pub use self::growth::Growth;
 pub use self::key::{Key, key};
 pub use self::leases::{HomeLease, Leases, MAX_HOMES};
 use self::names::Names;
-pub use self::nodes::NodeState;
-use self::nodes::{NodeInfo, Nodes};
-pub use self::pod::{Batch, Missed, Phase, PodInfo, Shape};
+pub use self::node_info::{NodeInfo, NodeState};
+use self::node_pools::NodePools;
+use self::nodes::Nodes;
+pub use self::pod::{Batch, HeldToZone, Missed, Phase, Pin, PodInfo, Shape, Unmodelled};
 use self::pods::Pods;
-use self::runs::Run;
+use self::runs::Runs;
 use self::shapes::Shapes;
+pub use self::stalls::Stall;
+use self::stalls::Stalls;
 use self::volumes::Volumes;
 use self::waiting::Waiting;
-use crate::model::node::Node;
-
-/// How long an unbound pod counts. After that, it is waiting for something other than the scheduler or a new node.
-const WAITING_SECONDS: i64 = 300;
-/// How long an admitted pod counts without the watch showing it. Another webhook, or a quota, may have refused it.
-const ASSUMED_SECONDS: i64 = 5;
+use crate::model::resources::Resources;
 
 #[derive(Default)]
 pub struct View {
     nodes: Nodes,
+    machines: Machines,
+    node_pools: NodePools,
     pods: Pods,
     /// A cache. Asking about a new shape fills it, and changes no answer.
     shapes: RefCell<Shapes>,
     waiting: Waiting,
-    runs: HashMap<u64, Run>,
+    /// The load of gated pods, under [`PodInfo::gated_under`].
+    gated: HashMap<Key, Resources>,
+    /// The stored pods that are pinned to a zone or require it, and wait for the scheduler.
+    held_to_zones: HashMap<Key, Arc<PodInfo>>,
+    runs: Runs,
+    pub stalls: Stalls,
     pub volumes: Volumes,
     pub leases: Leases,
     names: Names,
-    /// Pods that this replica admitted, under the id of their admission.
+    /// Pods that this replica admitted and the watch has not shown, under the id of their admission.
     assumed: HashSet<Key>,
     /// Assumed pods that have expired since the watch last showed a new one. It may lag, or have died without a word.
     expired_assumed: usize,
     /// The zones that `balance` and new homes last took, by pool.
     choices: HashMap<Arc<str>, VecDeque<Arc<str>>>,
     deadlines: BTreeSet<(i64, Deadline)>,
+    /// Each node that is arriving or new, after the time at which that ends.
+    new_nodes: BTreeSet<(i64, Key)>,
     /// In seconds. It never goes back.
     now: i64,
     blindness: HashMap<Kind, Blindness>,
@@ -77,7 +95,6 @@ pub struct View {
 enum Deadline {
     Waiting(Key),
     Reservation(u64),
-    Arrival(Key),
 }
 
 /// A pod that was just admitted.
@@ -106,71 +123,76 @@ impl View {
         self.blindness.get(&kind).copied()
     }
 
-    /// Why no decision may rest on the view. Leases have no say: they can be read one by one.
+    /// Why some decisions cannot rest on the view. Leases have no say, since they can be read one by one.
     pub fn blindness(&self) -> Option<Blindness> {
-        self.blindness.iter().filter(|(kind, _)| **kind != Kind::Lease).map(|(_, why)| *why).max()
+        self.blindness_to_nodes_or_pods().max(self.blindness_to(Kind::VolumeClaim)).max(self.blindness_to(Kind::Volume))
+    }
+
+    /// Why no decision can, not even one on a pod that has no volume.
+    pub fn blindness_to_nodes_or_pods(&self) -> Option<Blindness> {
+        self.blindness_to(Kind::Node).max(self.blindness_to(Kind::Pod))
     }
 
     pub fn apply(&mut self, event: Event, now: Timestamp) {
         self.advance(now);
+        let (kind, key) = event.subject();
         match event {
-            Event::Node(node) => self.set_node(key([&node.name]), Some(node)),
-            Event::Gone(Kind::Node, key) => self.set_node(key, None),
-            Event::Pod(pod) => {
-                let admission = pod.batch.as_ref().and_then(|batch| batch.admission);
-                let was_assumed =
-                    admission.filter(|id| self.assumed.contains(id)).and_then(|id| self.remove_pod(id)).is_some();
-                if was_assumed || pod.created + ASSUMED_SECONDS > self.now {
-                    self.expired_assumed = 0;
-                }
-                self.set_pod(pod, false);
-            }
-            Event::Gone(Kind::Pod, key) => {
-                if let Some(pod) = self.remove_pod(key) {
-                    self.pods.remember(pod, self.now);
-                }
-            }
+            Event::Node(node) => self.set_node(key, Some(node)),
+            Event::Pod(pod) => self.see_pod(pod),
             Event::VolumeClaim(claim) => self.volumes.set_claim(&claim),
             Event::Volume(volume) => self.volumes.set_volume(volume),
-            Event::Gone(Kind::VolumeClaim, key) => drop(self.volumes.claims.remove(&key)),
-            Event::Gone(Kind::Volume, key) => drop(self.volumes.volumes.remove(&key)),
-            Event::Lease(lease) => drop(self.leases.by_run.insert(lease.run, lease)),
-            Event::Gone(Kind::Lease, run) => drop(self.leases.by_run.remove(&run)),
+            Event::Lease(lease) => drop(self.leases.by_run.insert(key, lease)),
+            Event::NodeClaim(claim) => self.set_node_claim(key, Some(*claim)),
+            Event::NodeClass(_, class) => self.node_pools.set_class(kind, key, Some(class)),
+            Event::NodePool(pool) => {
+                let name = pool.name.clone();
+                if self.node_pools.set(*pool) {
+                    self.refresh_nodes_of(&name);
+                }
+            }
+            Event::Gone(..) => self.remove(kind, key),
         }
     }
 
-    /// Counts an admitted pod as waiting. The same admission counts once, however often it is assumed.
-    pub fn assume(&mut self, Assumption { pod, chosen_for }: Assumption, now: Timestamp) {
-        self.advance(now);
-        if let Some((pool, zone)) = chosen_for.zip(pod.chosen_zone()).filter(|_| !self.assumed.contains(&pod.key)) {
-            let choices = self.choices.entry(pool).or_default();
-            choices.push_front(zone.clone());
-            choices.truncate(RECENT_CHOICES);
-        }
-        // A forged id must not take the place of a real pod.
-        if self.assumed.contains(&pod.key) || self.pods.get(pod.key).is_none() {
-            self.set_pod(pod, true);
+    fn remove(&mut self, kind: Kind, key: Key) {
+        match kind {
+            Kind::Node => self.set_node(key, None),
+            Kind::Pod => self.forget_pod(key),
+            Kind::VolumeClaim => drop(self.volumes.claims.remove(&key)),
+            Kind::Volume => drop(self.volumes.volumes.remove(&key)),
+            Kind::Lease => drop(self.leases.by_run.remove(&key)),
+            Kind::NodeClaim => self.set_node_claim(key, None),
+            Kind::Ec2NodeClass | Kind::AutoModeNodeClass => self.node_pools.set_class(kind, key, None),
+            Kind::NodePool => {
+                if let Some(pool) = self.node_pools.remove(key).filter(|pool| !pool.template.startup_taints.is_empty())
+                {
+                    self.refresh_nodes_of(&pool.name);
+                }
+            }
         }
     }
 
-    /// The objects of a kind that it holds. Those that a new listing lacks are gone.
+    /// The objects of a kind that it has. Those that a new listing lacks are gone.
     pub fn keys(&self, kind: Kind) -> Vec<Key> {
         match kind {
-            Kind::Node => self.nodes.iter().map(|(_, _, node)| node.key).collect(),
+            Kind::Node => self.nodes.registered().map(|(_, info)| info.key).collect(),
             Kind::Pod => self.pods.keys().filter(|key| !self.assumed.contains(key)).collect(),
             Kind::VolumeClaim => self.volumes.claims.keys().copied().collect(),
             Kind::Volume => self.volumes.volumes.keys().copied().collect(),
             Kind::Lease => self.leases.by_run.keys().copied().collect(),
+            Kind::NodeClaim => self.machines.claims.keys().copied().collect(),
+            Kind::NodePool | Kind::Ec2NodeClass | Kind::AutoModeNodeClass => self.node_pools.keys(kind),
         }
     }
 
     pub fn count(&self, kind: Kind) -> usize {
         match kind {
-            Kind::Node => self.nodes.iter().count(),
+            Kind::Node => self.nodes.registered().count(),
             Kind::Pod => self.pods.len() - self.assumed.len(),
             Kind::VolumeClaim => self.volumes.claims.len(),
             Kind::Volume => self.volumes.volumes.len(),
             Kind::Lease => self.leases.by_run.len(),
+            _ => self.keys(kind).len(),
         }
     }
 
@@ -179,94 +201,34 @@ impl View {
         self.nodes.zone_of(self.pods.get(key([uid]))?.node?)
     }
 
+    /// Whether a node, a NodePool or a node class has the zone.
+    pub fn knows_zone(&self, zone: &str) -> bool {
+        self.nodes.zones.find(zone).is_some() || self.node_pools.names_zone(zone)
+    }
+
+    /// Every Node object, with the number of its pods.
+    pub fn nodes(&self) -> impl Iterator<Item = (&Arc<NodeInfo>, i64)> {
+        self.nodes.registered().map(|(entry, info)| (info, entry.pods))
+    }
+
+    /// The pods that wait for the scheduler, and are pinned to a zone or require it.
+    pub fn pods_held_to_zones(&self) -> impl Iterator<Item = &Arc<PodInfo>> {
+        self.held_to_zones.values()
+    }
+
     /// Ends whatever counts only for a time, and has had it.
     pub fn advance(&mut self, now: Timestamp) {
-        self.now = self.now.max(now.as_second());
+        if now.as_second() > self.now {
+            self.now = now.as_second();
+            self.stalls.forget_old(self.now);
+        }
         while let Some(&(at, deadline)) = self.deadlines.first().filter(|(at, _)| *at <= self.now) {
             self.deadlines.remove(&(at, deadline));
             match deadline {
-                Deadline::Waiting(key) if self.assumed.contains(&key) => {
-                    self.expired_assumed += 1;
-                    self.remove_pod(key);
-                }
-                Deadline::Waiting(key) => self.waiting.remove_pod(key, self.shapes.get_mut()),
+                Deadline::Waiting(key) => self.stop_counting(key),
                 Deadline::Reservation(run) => self.reserve(run),
-                Deadline::Arrival(key) => self.set_node(key, self.nodes.get(key).map(NodeInfo::as_received)),
             }
         }
-    }
-
-    fn set_node(&mut self, key: Key, node: Option<Node>) {
-        let node = node.map(|node| NodeInfo::new(key, node, self.now, &mut self.names));
-        if self.nodes.get(key) == node.as_ref() {
-            return;
-        }
-        self.deadlines.extend(node.as_ref().and_then(|node| node.arrives_by).map(|at| (at, Deadline::Arrival(key))));
-        let index = self.nodes.index_of(key);
-        self.shapes.get_mut().count_node(&self.nodes, index, -1);
-        self.nodes.set(index, node);
-        self.shapes.get_mut().count_node(&self.nodes, index, 1);
-        self.nodes.release(key);
-    }
-
-    fn set_pod(&mut self, mut pod: PodInfo, is_assumed: bool) {
-        let held = self.pods.get(pod.key).filter(|_| !is_assumed);
-        // A queue can hold a pod for hours, and nothing in the pod says when it was let go. So this is the one thing
-        // that a view knows only by having seen it happen, and a fresh list does not.
-        match held.filter(|_| pod.phase == Phase::Waiting).map(|held| (held.phase, held.bound)) {
-            Some((Phase::Held, _)) => pod.bound = self.now,
-            Some((Phase::Waiting, since)) => pod.bound = since,
-            _ => {}
-        }
-        if held.is_some_and(|held| **held == pod) {
-            return;
-        }
-        // Once a pod is being deleted or has failed, it no longer says whether it ever had a sandbox.
-        let is_ending = matches!(pod.phase, Phase::Starting { has_sandbox: None } | Phase::Finished);
-        if let Some(before) = self.remove_pod(pod.key).filter(|_| is_ending) {
-            self.pods.remember(before, self.now);
-        }
-        self.names.share_with(&mut pod);
-        let pod = Arc::new(pod);
-        if pod.phase == Phase::Finished {
-            return;
-        }
-        if is_assumed {
-            self.assumed.insert(pod.key);
-        }
-        self.bind(&pod, 1);
-        let deadline = self.waits_until(&pod);
-        if pod.phase == Phase::Waiting && deadline > self.now || is_assumed {
-            self.deadlines.insert((deadline, Deadline::Waiting(pod.key)));
-        }
-        if pod.phase == Phase::Waiting && deadline > self.now {
-            self.waiting.add_pod(&pod, self.shapes.get_mut(), &self.nodes);
-        }
-        self.pods.insert(pod.clone());
-        self.join_run(&pod);
-    }
-
-    fn remove_pod(&mut self, key: Key) -> Option<Arc<PodInfo>> {
-        let pod = self.pods.remove(key)?;
-        self.deadlines.remove(&(self.waits_until(&pod), Deadline::Waiting(key)));
-        self.assumed.remove(&key);
-        self.waiting.remove_pod(key, self.shapes.get_mut());
-        self.bind(&pod, -1);
-        self.leave_run(&pod);
-        Some(pod)
-    }
-
-    fn waits_until(&self, pod: &PodInfo) -> i64 {
-        pod.created.max(pod.bound) + if self.assumed.contains(&pod.key) { ASSUMED_SECONDS } else { WAITING_SECONDS }
-    }
-
-    /// Adds a pod's requests to its node's, or with a sign of -1 takes them away.
-    fn bind(&mut self, pod: &PodInfo, sign: i64) {
-        let Some(node) = pod.node else { return };
-        let index = self.nodes.index_of(node);
-        self.shapes.get_mut().count_room(&self.nodes, index, -1);
-        self.nodes.charge(index, pod, sign);
-        self.shapes.get_mut().count_room(&self.nodes, index, 1);
-        self.nodes.release(node);
+        self.expire_new_nodes();
     }
 }

@@ -22,9 +22,9 @@ impl Names {
     }
 
     pub fn share_with(&mut self, pod: &mut PodInfo) {
-        let Shape { rules, requests } = &*pod.shape;
+        let rules = &pod.shape.rules;
         pod.shape = self.shapes.share(&*pod.shape, || {
-            Arc::new(Shape { rules: self.rules.share(&**rules, || rules.clone()), requests: requests.clone() })
+            Arc::new(Shape { rules: self.rules.share(&**rules, || rules.clone()), ..(*pod.shape).clone() })
         });
         let zone = pod.batch.as_mut().and_then(|batch| batch.zone.as_mut());
         for name in [Some(&mut pod.namespace), pod.pool.as_mut(), zone].into_iter().flatten() {

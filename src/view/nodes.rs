@@ -1,120 +1,40 @@
-//! Each node with the sum of its pods' requests, and each pool's sum in each zone.
+//! Each node with the sum of its pods' requests, and each pool's load in each zone.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use foldhash::fast::RandomState;
-use indexmap::IndexSet;
 
-use super::names::Names;
-use super::{Key, PodInfo};
-use crate::model::labels::{keys, syntax};
-use crate::model::node::{Node, Readiness};
-use crate::model::resources::Resources;
-use crate::model::taint::Taint;
-use crate::model::text::Text;
+use super::node_info::NodeInfo;
+use super::zone_table::{NO_ZONE, ZoneTable};
+use super::{Key, PodInfo, key};
+use crate::model::labels::keys;
+use crate::model::resources::{PODS, Resources};
 
-/// Karpenter and Cluster Autoscaler both give up on a node that has not come up after this long.
-const ARRIVAL_SECONDS: i64 = 900;
-/// A node in a further zone counts as one in none.
-const MAX_ZONES: usize = 128;
-/// The number that stands for no zone.
-pub const NO_ZONE: usize = 0;
+/// The capacity type of a machine that was reserved beforehand. A NodePool that allows it may have no reservation.
+pub const RESERVED: &str = "reserved";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NodeState {
-    Ready,
-    Arriving,
-    Leaving,
-    Down,
-}
-
-#[derive(Debug, PartialEq)]
-pub struct NodeInfo {
-    pub key: Key,
-    pub node: Node,
-    pub state: NodeState,
-    pub is_schedulable: bool,
-    /// The same for nodes that differ only in their names and sizes, which a pod's rules can then be held against once.
-    pub class: u64,
-    /// Of its hostname label, which need not be its name.
-    pub host: Option<Key>,
-    pub arrives_by: Option<i64>,
-    /// The taints that it will lose on arrival, and which `node` is without.
-    passing: Vec<Taint<'static>>,
-}
-
-impl NodeInfo {
-    pub fn new(key: Key, mut node: Node, now: i64, names: &mut Names) -> Self {
-        let mut share = |text| Text::Shared(names.text(text));
-        let mut labels = Vec::from_iter(node.labels.iter().map(|(key, value)| (share(key), share(value))));
-        labels.shrink_to_fit();
-        node.labels = labels.into_iter().collect();
-
-        let is_leaving = node.is_leaving();
-        let is_new = node.readiness == Readiness::NotYet || node.taints.iter().any(Taint::is_for_arrival);
-        let deadline = node.created.map(|created| created.as_second() + ARRIVAL_SECONDS);
-        let arrives_by = deadline.filter(|deadline| is_new && !is_leaving && *deadline > now);
-        let state = match node.readiness {
-            _ if is_leaving => NodeState::Leaving,
-            _ if arrives_by.is_some() => NodeState::Arriving,
-            Readiness::Ready => NodeState::Ready,
-            Readiness::NotYet | Readiness::NotReady => NodeState::Down,
-        };
-        let passes = |taint: &mut Taint<'_>| {
-            arrives_by.is_some() && (taint.is_for_arrival() || &*taint.key == "node.kubernetes.io/not-ready")
-        };
-        let passing = node.taints.extract_if(.., passes).collect();
-
-        let mut class = DefaultHasher::new();
-        node.labels.iter().filter(|(key, _)| *key != keys::HOSTNAME).for_each(|label| label.hash(&mut class));
-        let host = node.label(keys::HOSTNAME).map(|host| super::key([host]));
-        (&node.taints, host.is_some()).hash(&mut class);
-        let is_schedulable = !node.is_unschedulable();
-        Self { key, node, state, is_schedulable, class: class.finish(), host, arrives_by, passing }
-    }
-
-    pub fn as_received(&self) -> Node {
-        Node { taints: [&self.node.taints[..], &self.passing].concat(), ..self.node.clone() }
-    }
-}
-
-/// A node's place. Pods can name a node before it is listed and after it has gone, so it lasts as long as either.
+/// Pods can name a node before it is listed and after it has gone, so an entry lasts as long as the node or any pod.
 #[derive(Default)]
 pub struct NodeEntry {
     pub node: Option<Arc<NodeInfo>>,
     pub zone: usize,
     pub requested: Resources,
-    pods: i64,
-    by_pool: Vec<(Arc<str>, Resources)>,
+    /// The same without placeholders, which give way to other pods.
+    pub requested_for_good: Resources,
+    pub pods: i64,
+    load_by_pool: Vec<(Arc<str>, Resources)>,
 }
 
-/// What shows that the cloud has shifted work away from a zone.
-#[derive(Clone, Copy, Default)]
-struct CordonedNodes {
-    all: i64,
-    cordoned: i64,
-    impaired: i64,
-}
-
+#[derive(Default)]
 pub struct Nodes {
     indices: HashMap<Key, usize>,
-    slots: Vec<NodeEntry>,
+    entries: Vec<NodeEntry>,
     free: Vec<usize>,
-    pub zones: IndexSet<Arc<str>, RandomState>,
-    /// By the zone's number.
-    cordons: Vec<CordonedNodes>,
-    /// The requests of bound pods, by pool and zone.
+    pub zones: ZoneTable,
+    /// By pool and zone.
     loads: HashMap<(Arc<str>, usize), Resources>,
-}
-
-impl Default for Nodes {
-    fn default() -> Self {
-        let zones = IndexSet::from_iter([Arc::default()]);
-        let (indices, loads) = Default::default();
-        Self { indices, slots: Vec::new(), free: Vec::new(), zones, cordons: Vec::new(), loads }
-    }
+    /// How many nodes each NodePool has with each extended resource, or with reserved capacity.
+    hardware: HashMap<Key, i64>,
 }
 
 impl Nodes {
@@ -123,46 +43,51 @@ impl Nodes {
     }
 
     pub fn at(&self, index: usize) -> Option<(&NodeEntry, &NodeInfo)> {
-        let slot = self.slots.get(index)?;
-        Some((slot, slot.node.as_deref()?))
+        let entry = self.entries.get(index)?;
+        Some((entry, entry.node.as_deref()?))
     }
 
+    /// With the NodeClaims that have no node yet.
     pub fn iter(&self) -> impl Iterator<Item = (usize, &NodeEntry, &NodeInfo)> {
-        self.slots.iter().enumerate().filter_map(|(index, slot)| Some((index, slot, slot.node.as_deref()?)))
+        self.entries.iter().enumerate().filter_map(|(index, entry)| Some((index, entry, entry.node.as_deref()?)))
     }
 
-    pub fn slot_count(&self) -> usize {
-        self.slots.len()
+    /// Only those that have a Node object.
+    pub fn registered(&self) -> impl Iterator<Item = (&NodeEntry, &Arc<NodeInfo>)> {
+        let all = self.entries.iter().filter_map(|entry| Some((entry, entry.node.as_ref()?)));
+        all.filter(|(_, info)| !info.is_only_claimed)
+    }
+
+    pub fn entry_count(&self) -> usize {
+        self.entries.len()
     }
 
     pub fn zone_of(&self, node: Key) -> Option<&Arc<str>> {
-        let zone = self.slots.get(*self.indices.get(&node)?)?.zone;
-        self.zones.get_index(zone).filter(|_| zone != NO_ZONE)
-    }
-
-    /// AWS's zonal shift cordons every node of a zone. With fewer than three, that is more likely a routine drain.
-    pub fn is_shifted(&self, zone: usize) -> bool {
-        let CordonedNodes { all, cordoned, impaired } = self.cordons.get(zone).copied().unwrap_or_default();
-        zone != NO_ZONE && (impaired > 0 || all >= 3 && cordoned == all)
+        self.zones.name(self.entries.get(*self.indices.get(&node)?)?.zone)
     }
 
     pub fn load(&self, pool: &Arc<str>, zone: usize) -> Option<&Resources> {
         self.loads.get(&(pool.clone(), zone))
     }
 
-    /// Makes the slot if there is none. [`Self::release`] must follow.
+    /// `hardware` is an extended resource or [`RESERVED`].
+    pub fn has_hardware(&self, node_pool: &str, hardware: &str) -> bool {
+        self.hardware.contains_key(&key([node_pool, hardware]))
+    }
+
+    /// Makes the entry if there is none. [`Self::release`] must follow.
     pub fn index_of(&mut self, key: Key) -> usize {
         *self.indices.entry(key).or_insert_with(|| {
             self.free.pop().unwrap_or_else(|| {
-                self.slots.push(NodeEntry::default());
-                self.slots.len() - 1
+                self.entries.push(NodeEntry::default());
+                self.entries.len() - 1
             })
         })
     }
 
-    /// Frees the slot, if nothing is left in it.
+    /// Frees the entry, if nothing is left in it.
     pub fn release(&mut self, key: Key) {
-        let is_empty = |index: &usize| self.slots.get(*index).is_some_and(|slot| slot.node.is_none() && slot.pods == 0);
+        let is_empty = |index: &usize| self.entries.get(*index).is_some_and(|own| own.node.is_none() && own.pods == 0);
         if let Some(index) = self.indices.get(&key).copied().filter(is_empty) {
             self.indices.remove(&key);
             self.free.push(index);
@@ -170,39 +95,51 @@ impl Nodes {
     }
 
     pub fn set(&mut self, index: usize, node: Option<NodeInfo>) {
-        let zone = match node.as_ref().and_then(|info| info.node.zone()).filter(|zone| syntax::check_name(zone).is_ok())
-        {
-            Some(zone) if self.zones.len() <= MAX_ZONES => self.zones.insert_full(zone.into()).0,
-            Some(zone) => self.zones.get_index_of(zone).unwrap_or(NO_ZONE),
-            None => NO_ZONE,
-        };
-        let Some(slot) = self.slots.get_mut(index) else { return };
-        for (pool, requests) in &slot.by_pool {
-            add_load(&mut self.loads, (pool.clone(), slot.zone), requests, -1);
-            add_load(&mut self.loads, (pool.clone(), zone), requests, 1);
+        let Some(entry) = self.entries.get_mut(index) else { return };
+        // The new one first, so that a change to a zone's only node does not take the zone out of the table.
+        let zone = node.as_ref().map_or(NO_ZONE, |info| self.zones.add(info));
+        if let Some(new) = &node {
+            count_hardware(&mut self.hardware, new, 1);
         }
-        self.cordons.resize(self.zones.len(), CordonedNodes::default());
-        for (info, zone, sign) in [(slot.node.as_deref(), slot.zone, -1), (node.as_ref(), zone, 1)] {
-            if let (Some(info), Some(count)) = (info, self.cordons.get_mut(zone)) {
-                count.all += sign;
-                count.cordoned += sign * i64::from(!info.is_schedulable);
-                count.impaired += sign * i64::from(info.node.is_in_impaired_zone());
-            }
+        if let Some(old) = &entry.node {
+            self.zones.remove(entry.zone, old);
+            count_hardware(&mut self.hardware, old, -1);
         }
-        (slot.node, slot.zone) = (node.map(Arc::new), zone);
+        for (pool, load) in &entry.load_by_pool {
+            add_load(&mut self.loads, (pool.clone(), entry.zone), load, -1);
+            add_load(&mut self.loads, (pool.clone(), zone), load, 1);
+        }
+        (entry.node, entry.zone) = (node.map(Arc::new), zone);
     }
 
+    /// Adds a pod's requests to a node's, or with a sign of -1 takes them away.
     pub fn charge(&mut self, index: usize, pod: &PodInfo, sign: i64) {
-        let (Some(slot), requests) = (self.slots.get_mut(index), &pod.shape.requests) else { return };
-        slot.pods += sign;
-        add(&mut slot.requested, requests, sign);
-        let Some(pool) = &pod.pool else { return };
-        match slot.by_pool.iter_mut().find(|(name, _)| name == pool) {
-            Some((_, sum)) => add(sum, requests, sign),
-            None => slot.by_pool.push((pool.clone(), requests.clone())),
+        let (Some(entry), requests) = (self.entries.get_mut(index), &pod.shape.requests) else { return };
+        entry.pods += sign;
+        add(&mut entry.requested, requests, sign);
+        if !pod.is_placeholder {
+            add(&mut entry.requested_for_good, requests, sign);
         }
-        slot.by_pool.retain(|(_, sum)| has_pods(sum));
-        add_load(&mut self.loads, (pool.clone(), slot.zone), requests, sign);
+        let Some(pool) = &pod.pool else { return };
+        let load = requests.nonzero();
+        add_load(&mut self.loads, (pool.clone(), entry.zone), &load, sign);
+        match entry.load_by_pool.iter_mut().find(|(name, _)| name == pool) {
+            Some((_, sum)) => add(sum, &load, sign),
+            None => entry.load_by_pool.push((pool.clone(), load)),
+        }
+        entry.load_by_pool.retain(|(_, sum)| has_pods(sum));
+    }
+}
+
+fn count_hardware(counts: &mut HashMap<Key, i64>, NodeInfo { node, .. }: &NodeInfo, sign: i64) {
+    let Some(node_pool) = node.label(keys::NODE_POOL) else { return };
+    let reserved = node.label(keys::CAPACITY_TYPE).filter(|kind| *kind == RESERVED);
+    for key in node.allocatable.devices().chain(reserved).map(|hardware| key([node_pool, hardware])) {
+        let count = counts.entry(key).or_default();
+        *count += sign;
+        if *count <= 0 {
+            counts.remove(&key);
+        }
     }
 }
 
@@ -211,18 +148,19 @@ fn add(sum: &mut Resources, requests: &Resources, sign: i64) {
 }
 
 fn has_pods(sum: &Resources) -> bool {
-    sum.get(crate::model::resources::PODS) > Some(0)
+    sum.get(PODS) > Some(0)
 }
 
-fn add_load(
-    loads: &mut HashMap<(Arc<str>, usize), Resources>,
-    key: (Arc<str>, usize),
-    requests: &Resources,
+/// Keeps no sum that has no pods.
+pub fn add_load<K: Clone + Eq + std::hash::Hash>(
+    sums: &mut HashMap<K, Resources>,
+    key: K,
+    load: &Resources,
     sign: i64,
 ) {
-    let sum = loads.entry(key.clone()).or_default();
-    add(sum, requests, sign);
+    let sum = sums.entry(key.clone()).or_default();
+    add(sum, load, sign);
     if !has_pods(sum) {
-        loads.remove(&key);
+        sums.remove(&key);
     }
 }

@@ -1,48 +1,57 @@
-//! For each recent shape, what each zone's nodes hold. One scan fills an entry, and events keep it current.
+//! For each recent shape, what each zone's nodes can hold. One scan fills an entry, and events keep it current.
 
+use std::cell::{Ref, RefCell};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 
-use super::nodes::{NodeEntry, NodeInfo, NodeState, Nodes};
+use super::node_info::{NodeInfo, NodeState};
+use super::node_pools::{Launchers, NodePools};
+use super::nodes::{NodeEntry, Nodes};
 use super::{Shape, key};
 use crate::model::labels::keys;
 use crate::model::resources::Resources;
 
-/// Each costs a bit for each node, and a little time on each pod's binding.
+/// Each costs a few bits for each node, and a little time on each pod's binding.
 pub const MAX_SHAPES: usize = 256;
 /// The topology keys that one entry keeps count of. Only a config that keeps changing would come to more.
 const MAX_KEYS: usize = 16;
 
-/// Counts of one zone's nodes, each a part of the one before, and the pods that fit on the last.
+/// One zone's nodes, for one shape. Each of the first four counts is a part of the one before.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
-    /// Those that the pod's node affinity allows.
+    /// The nodes that the pod's node affinity allows.
     pub selected: i64,
     /// Those whose taints it tolerates.
     pub tolerated: i64,
-    /// Those that could hold it when empty, and are Ready and schedulable, or arriving.
+    /// Those that could hold it when empty, and that take pods.
     pub offered: i64,
-    /// Those that it fits on now.
+    /// Those that are Ready, and that it fits on now.
     pub fitting: i64,
+    /// How many such pods fit on the offered nodes now.
     pub room: i64,
+    /// The part of that room which is on nodes that are arriving, or have only just arrived.
+    pub new_room: i64,
+    /// How many would fit if the offered nodes were empty.
+    pub room_when_empty: i64,
 }
 
 pub struct ShapeFit {
     pub shape: Arc<Shape>,
     /// By the zone's number.
     tallies: Vec<Tally>,
-    /// The slots of the nodes that it may use.
-    usable: FixedBitSet,
-    /// The slots of the offered nodes that are Ready.
-    pub ready: FixedBitSet,
+    /// These three are sets of the nodes' indices.
+    selected: FixedBitSet,
+    tolerated: FixedBitSet,
+    pub offered: FixedBitSet,
     /// How many nodes that could hold it are Karpenter's.
     karpenters: i64,
-    /// How many nodes that it may use have each label that has been asked about.
+    /// How many tolerated nodes have each label that has been asked about.
     labelled: Vec<(Box<str>, i64)>,
-    /// While waiting pods refer to it, it is not evicted.
+    launchers: RefCell<Launchers>,
+    /// While groups of waiting pods refer to it, it is not evicted.
     pub waiting_groups: usize,
     last_used: u64,
 }
@@ -67,47 +76,63 @@ impl Shapes {
         self.indices.get(shape).copied()
     }
 
-    pub fn held(&self) -> usize {
+    /// How many shapes have waiting pods.
+    pub fn in_use(&self) -> usize {
         self.entries.iter().filter(|entry| entry.waiting_groups > 0).count()
     }
 
     /// Scans the nodes for a shape that is new, in place of the one that was used longest ago.
     pub fn index_of(&mut self, shape: &Arc<Shape>, nodes: &Nodes) -> usize {
-        let index = self.find(shape).unwrap_or_else(|| {
-            let entry = ShapeFit::scan(shape.clone(), nodes);
-            let is_full = self.entries.len() >= MAX_SHAPES;
-            let unheld = self.entries.iter_mut().enumerate().filter(|(_, old)| is_full && old.waiting_groups == 0);
-            let index = match unheld.min_by_key(|(_, old)| old.last_used) {
-                Some((index, old)) => {
-                    self.indices.remove(&std::mem::replace(old, entry).shape);
-                    index
-                }
-                None => {
-                    self.entries.push(entry);
-                    self.entries.len() - 1
-                }
-            };
-            self.indices.insert(shape.clone(), index);
-            index
-        });
+        let index = self.find(shape).unwrap_or_else(|| self.insert(ShapeFit::scan(shape.clone(), nodes)));
         self.clock += 1;
-        self.entries.get_mut(index).into_iter().for_each(|entry| entry.last_used = self.clock);
+        if let Some(entry) = self.entries.get_mut(index) {
+            entry.last_used = self.clock;
+        }
         index
     }
 
-    /// Adds the node in a slot to every entry, or with a sign of -1 takes it out.
-    pub fn count_node(&mut self, nodes: &Nodes, index: usize, sign: i64) {
-        let Some((slot, info)) = nodes.at(index) else { return };
-        for entry in &mut self.entries {
-            entry.count_node(index, slot, info, Match::of(&entry.shape, info), sign);
+    fn insert(&mut self, entry: ShapeFit) -> usize {
+        let (shape, is_full) = (entry.shape.clone(), self.entries.len() >= MAX_SHAPES);
+        let evictable = self.entries.iter_mut().enumerate().filter(|(_, old)| is_full && old.waiting_groups == 0);
+        let index = match evictable.min_by_key(|(_, old)| old.last_used) {
+            Some((index, old)) => {
+                self.indices.remove(&std::mem::replace(old, entry).shape);
+                index
+            }
+            None => {
+                self.entries.push(entry);
+                self.entries.len() - 1
+            }
+        };
+        self.indices.insert(shape, index);
+        index
+    }
+
+    /// Sets the node at an index, and counts it anew for every shape. Rules are matched only if the result can differ.
+    pub fn replace_node(&mut self, nodes: &mut Nodes, index: usize, new: Option<NodeInfo>) {
+        let mut earlier = Vec::new();
+        if let Some((entry, old)) = nodes.at(index) {
+            let is_alike = new.as_ref().is_some_and(|new| (new.class, new.host) == (old.class, old.host));
+            for fit in &mut self.entries {
+                let (selects, tolerates) = (fit.selected.contains(index), fit.tolerated.contains(index));
+                let found = Match { selects, tolerates, is_karpenters: is_karpenters(old) };
+                fit.count_node(index, entry, old, found, -1);
+                earlier.extend(is_alike.then_some(found));
+            }
+        }
+        nodes.set(index, new);
+        let Some((entry, info)) = nodes.at(index) else { return };
+        for (position, fit) in self.entries.iter_mut().enumerate() {
+            let found = earlier.get(position).copied().unwrap_or_else(|| Match::of(&fit.shape, info));
+            fit.count_node(index, entry, info, found, 1);
         }
     }
 
-    /// The same for its room alone, around a change in its pods.
+    /// Adds a node's room to every shape, or with a sign of -1 takes it out. It goes around a change in its pods.
     pub fn count_room(&mut self, nodes: &Nodes, index: usize, sign: i64) {
-        let Some((slot, info)) = nodes.at(index) else { return };
-        let entries = self.entries.iter_mut().filter(|entry| entry.ready.contains(index));
-        entries.for_each(|entry| entry.count_room(slot, info, sign));
+        let Some((entry, info)) = nodes.at(index) else { return };
+        let fits = self.entries.iter_mut().filter(|fit| fit.offered.contains(index));
+        fits.for_each(|fit| fit.count_room(entry, info, sign));
     }
 }
 
@@ -119,22 +144,29 @@ struct Match {
 }
 
 impl Match {
-    fn of(shape: &Shape, NodeInfo { node, .. }: &NodeInfo) -> Self {
-        let selects = shape.rules.selects(node);
-        let tolerates = selects && shape.rules.tolerates(node);
-        Self { selects, tolerates, is_karpenters: tolerates && node.label(keys::NODE_POOL).is_some() }
+    fn of(shape: &Shape, info: &NodeInfo) -> Self {
+        let selects = shape.rules.selects(&info.node);
+        let tolerates = selects && shape.rules.tolerates(&info.node);
+        Self { selects, tolerates, is_karpenters: tolerates && is_karpenters(info) }
     }
+}
+
+fn is_karpenters(info: &NodeInfo) -> bool {
+    info.node.label(keys::NODE_POOL).is_some()
 }
 
 impl ShapeFit {
     fn scan(shape: Arc<Shape>, nodes: &Nodes) -> Self {
-        let mut entry = Self {
+        let no_nodes = || FixedBitSet::with_capacity(nodes.entry_count());
+        let mut fit = Self {
             shape: shape.clone(),
             tallies: Vec::new(),
-            usable: FixedBitSet::with_capacity(nodes.slot_count()),
-            ready: FixedBitSet::with_capacity(nodes.slot_count()),
+            selected: no_nodes(),
+            tolerated: no_nodes(),
+            offered: no_nodes(),
             karpenters: 0,
             labelled: Vec::new(),
+            launchers: RefCell::default(),
             waiting_groups: 0,
             last_used: 0,
         };
@@ -146,23 +178,31 @@ impl ShapeFit {
             named.as_ref().is_none_or(has)
         };
         let mut classes = HashMap::default();
-        for (index, slot, info) in nodes.iter() {
+        for (index, entry, info) in nodes.iter() {
             let found = if is_named(info) {
                 Match::of(&shape, info)
             } else {
                 *classes.entry(info.class).or_insert_with(|| Match::of(&shape, info))
             };
-            entry.count_node(index, slot, info, found, 1);
+            fit.count_node(index, entry, info, found, 1);
         }
-        entry
+        fit
     }
 
-    pub fn tally(&self, zone: usize) -> Tally {
-        self.tallies.get(zone).copied().unwrap_or_default()
+    pub fn tally(&self, zone: Option<usize>) -> Tally {
+        zone.and_then(|zone| self.tallies.get(zone)).copied().unwrap_or_default()
     }
 
     pub fn is_karpenters(&self) -> bool {
         self.karpenters > 0
+    }
+
+    /// Which NodePools match the shape in each zone.
+    pub fn launchers(&self, node_pools: &NodePools, nodes: &Nodes) -> Ref<'_, Launchers> {
+        if !self.launchers.borrow().is_current(node_pools, nodes) {
+            self.launchers.replace(Launchers::of(&self.shape.rules, node_pools, nodes));
+        }
+        self.launchers.borrow()
     }
 
     /// Whether the pod may use some nodes, and none of them has the label.
@@ -174,8 +214,8 @@ impl ShapeFit {
             return *count == 0;
         }
         let mut classes = HashMap::default();
-        let has = |info: &&NodeInfo| *classes.entry(info.class).or_insert_with(|| info.node.label(key).is_some());
-        let count = self.usable.ones().filter_map(|index| Some(nodes.at(index)?.1)).filter(has).count();
+        let has = |info: &&NodeInfo| *classes.entry(info.class).or_insert_with(|| has_label(info, key));
+        let count = self.tolerated.ones().filter_map(|index| Some(nodes.at(index)?.1)).filter(has).count();
         self.labelled.truncate(MAX_KEYS - 1);
         self.labelled.push((key.into(), count as i64));
         count == 0
@@ -188,38 +228,50 @@ impl ShapeFit {
         &mut self.tallies[zone]
     }
 
-    fn count_node(&mut self, index: usize, slot: &NodeEntry, info: &NodeInfo, found: Match, sign: i64) {
+    fn count_node(&mut self, index: usize, entry: &NodeEntry, info: &NodeInfo, found: Match, sign: i64) {
+        let mark = |set: &mut FixedBitSet| {
+            set.grow(index + 1);
+            set.set(index, sign > 0);
+        };
         if !found.selects {
             return;
         }
-        self.tally_mut(slot.zone).selected += sign;
+        self.tally_mut(entry.zone).selected += sign;
+        mark(&mut self.selected);
         if !found.tolerates {
             return;
         }
-        self.tally_mut(slot.zone).tolerated += sign;
-        self.usable.grow(index + 1);
-        self.usable.set(index, sign > 0);
-        let labelled = self.labelled.iter_mut().filter(|(key, _)| info.node.label(key).is_some());
-        labelled.for_each(|(_, count)| *count += sign);
-        if self.shape.requests.lacking(&info.node.allocatable, &Resources::default()).is_some() {
+        self.tally_mut(entry.zone).tolerated += sign;
+        mark(&mut self.tolerated);
+        self.labelled.iter_mut().filter(|(key, _)| has_label(info, key)).for_each(|(_, count)| *count += sign);
+        if !self.shape.fits_when_empty(&info.node) {
             return;
         }
         self.karpenters += sign * i64::from(found.is_karpenters);
-        if !info.is_schedulable || !matches!(info.state, NodeState::Ready | NodeState::Arriving) {
-            return;
-        }
-        self.tally_mut(slot.zone).offered += sign;
-        if info.state == NodeState::Ready {
-            self.ready.grow(index + 1);
-            self.ready.set(index, sign > 0);
-            self.count_room(slot, info, sign);
+        if info.takes_pods() {
+            let room_when_empty = self.room(info, &Resources::default());
+            let tally = self.tally_mut(entry.zone);
+            tally.offered += sign;
+            tally.room_when_empty += sign * room_when_empty;
+            mark(&mut self.offered);
+            self.count_room(entry, info, sign);
         }
     }
 
-    fn count_room(&mut self, slot: &NodeEntry, info: &NodeInfo, sign: i64) {
-        let room = self.shape.requests.room(&info.node.allocatable, &slot.requested).min(i64::from(i32::MAX));
-        let tally = self.tally_mut(slot.zone);
+    fn count_room(&mut self, entry: &NodeEntry, info: &NodeInfo, sign: i64) {
+        let room = self.room(info, if self.shape.preempts { &entry.requested_for_good } else { &entry.requested });
+        let tally = self.tally_mut(entry.zone);
         tally.room += sign * room;
-        tally.fitting += sign * room.min(1);
+        tally.new_room += sign * room * i64::from(info.new_until.is_some());
+        tally.fitting += sign * i64::from(room > 0 && info.state == NodeState::Ready);
     }
+
+    fn room(&self, info: &NodeInfo, requested: &Resources) -> i64 {
+        self.shape.requests.room(&info.node.allocatable, requested).min(i64::from(i32::MAX))
+    }
+}
+
+/// A NodeClaim has no hostname yet, but its node will.
+fn has_label(info: &NodeInfo, key: &str) -> bool {
+    info.node.label(key).is_some() || info.is_only_claimed && key == keys::HOSTNAME
 }

@@ -19,6 +19,11 @@ impl Volumes {
         volume.and_then(|volume| self.volumes.get(&volume)).unwrap_or(&Reach::Other)
     }
 
+    /// False for a claim that is not known.
+    pub fn is_bound(&self, claim: Key) -> bool {
+        self.claims.get(&claim).is_some_and(Option::is_some)
+    }
+
     pub(super) fn set_claim(&mut self, claim: &Claim) {
         self.claims.insert(key([&claim.namespace, &claim.name]), claim.volume.as_ref().map(|name| key([name])));
     }

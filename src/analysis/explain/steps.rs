@@ -165,7 +165,7 @@ impl Steps<'_, '_> {
     }
 
     fn rules(&self, pool: &Pool) -> Step {
-        let (additions, own) = (&self.decision.additions, &pool.own);
+        let (additions, own) = (&self.decision.change.additions, &pool.own);
         let added = || additions.required.iter().flat_map(|(_, rules)| rules);
         let required = own.required.iter().filter(|rule| added().any(|added| added.same_as(rule)));
         let preferred = additions.preferred.iter().filter(|term| {
@@ -192,7 +192,7 @@ impl Steps<'_, '_> {
         zones.sort_unstable();
         zones.dedup();
         let names: Vec<_> = live.iter().map(|cordon| cordon.name.as_str()).collect();
-        let added = || self.decision.additions.required.iter().flat_map(|(_, rules)| rules);
+        let added = || self.decision.change.additions.required.iter().flat_map(|(_, rules)| rules);
         let rules = zones.iter().map(|zone| Requirement::new(keys::ZONE, Operator::NotIn, [*zone]));
         let applied = rules.filter(|rule| added().any(|added| added.same_as(rule)));
         let details = applied.map(|rule| format!("require {rule}")).collect();
@@ -210,7 +210,7 @@ impl Steps<'_, '_> {
             self.origin("strategy", pool, own.strategy.is_some(), asked == Strategy::Spread)
         };
         let result = if asked == applied { applied.to_string() } else { format!("{applied}, not {asked}") };
-        let (additions, zones) = (&self.decision.additions, placement.zones.as_deref().unwrap_or_default());
+        let (additions, zones) = (&self.decision.change.additions, placement.zones.as_deref().unwrap_or_default());
         let among = Vec::from_iter(zones.iter().map(|zone| zone.as_str())).join(", ");
         let unnamed = additions
             .would_choose

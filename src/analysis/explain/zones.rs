@@ -28,18 +28,16 @@ pub(super) fn of(decision: &Decision<'_>) -> Vec<ZoneRow> {
     };
     let rows = capacity.zones.iter().map(|own| ZoneRow {
         zone: own.zone.to_string(),
-        offer: match (own.nodes, if own.grows { ", can grow" } else { "" }) {
+        offer: match (own.nodes, if own.grows() { ", can grow" } else { "" }) {
             (0, "") => "none".into(),
             (1, growth) => format!("1 node{growth}"),
             (count, growth) => format!("{count} nodes{growth}"),
         },
         nodes: own.nodes,
-        grows: own.grows,
+        grows: own.grows(),
         room: own.room,
-        load: Some(pool.zone_weight(&own.zone))
-            .filter(|weight| *weight > 0)
-            .map(|weight| own.requested / f64::from(weight)),
-        balance_by: pool.balance_by.to_string(),
+        load: Some(pool.zone_weight(&own.zone)).filter(|weight| *weight > 0).map(|weight| own.load / f64::from(weight)),
+        balance_by: capacity.measure.to_string(),
         is_chosen: decision.zone() == Some(&own.zone),
     });
     rows.collect()

@@ -30,7 +30,8 @@ impl Audit {
         if replay.decision.outcome != Outcome::Audited || !is_reached {
             return;
         }
-        let (additions, requests, mut spec) = (&replay.decision.additions, pod.requests(), replay.pod.spec.to_static());
+        let (additions, requests, mut spec) =
+            (&replay.decision.change.additions, pod.requests(), replay.pod.spec.to_static());
         let before = NodeRules::of(&spec);
         additions.apply(&mut spec);
         let after = NodeRules::of(&spec);

@@ -114,5 +114,5 @@ fn note_choice(view: &mut View, decision: &Decision<'_>, namespace: &str, now: T
         let lease = HomeLease::with_home(view.leases.get(*run), *run, namespace, home.clone());
         view.apply(Event::Lease(lease), now);
     }
-    decision.assumption.iter().for_each(|assumption| view.assume(assumption.clone(), now));
+    decision.change.assumption.iter().for_each(|assumption| view.assume(assumption.clone(), now));
 }

@@ -66,6 +66,7 @@ pub fn from_cluster(cluster: &ClusterArgs, config: &Config, now: Timestamp) -> R
             Ok(())
         });
         match listed {
+            Err(error) if kind.is_optional() && error.code() == Some(404) => {}
             Err(error) if error.is_forbidden() => {
                 output::warn(&format!(
                     "you may not list {plural}, so the webhook's own decision may differ from this one"

@@ -9,6 +9,11 @@ pub const GROUP: &str = "zonespread.dev/group";
 pub const ENABLED: &str = "zonespread.dev/enabled";
 pub const STRATEGY: &str = "zonespread.dev/strategy";
 pub const GANG_SIZE: &str = "zonespread.dev/gang-size";
+pub const GANG_REQUESTS: &str = "zonespread.dev/gang-requests";
+/// Labels on a pinned pod: its zone, the period in which it was created, and the group that it is let go with.
+pub const PIN: &str = "zonespread.dev/pin";
+pub const SLOT: &str = "zonespread.dev/slot";
+pub const COHORT: &str = "zonespread.dev/cohort";
 /// Label on a Lease that is ours: `home` or `health`.
 pub const LEASE: &str = "zonespread.dev/lease";
 /// Label on a cordon that zonespread wrote itself.
@@ -27,10 +32,12 @@ pub const OS: &str = "kubernetes.io/os";
 pub const ARCH: &str = "kubernetes.io/arch";
 
 /// Keys whose value on a node is its zone's name, the same as under [`ZONE`].
-pub const ZONE_NAME_KEYS: [&str; 5] = [
+pub const ZONE_NAME_KEYS: [&str; 6] = [
     ZONE,
     "failure-domain.beta.kubernetes.io/zone",
     "topology.ebs.csi.aws.com/zone",
+    // EKS Auto Mode's, known only from users' notes.
+    "topology.ebs.csi.eks.amazonaws.com/zone",
     "topology.gke.io/zone",
     "topology.disk.csi.azure.com/zone",
 ];
@@ -41,8 +48,14 @@ pub const ZONE_ID: &str = "topology.k8s.aws/zone-id";
 pub const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
 pub const NODE_POOL: &str = "karpenter.sh/nodepool";
+pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 pub const POOL_KEYS: [&str; 4] =
     [NODE_POOL, "eks.amazonaws.com/nodegroup", "cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool"];
+
+/// AKS puts every node that is in no availability zone into the zone `0`. Those nodes may be far apart.
+pub fn is_single_zone(zone: &str) -> bool {
+    zone != "0"
+}
 
 /// The current name of a key that the kubelet also sets, to the same value, under an old name.
 pub fn canonical(key: &str) -> &str {

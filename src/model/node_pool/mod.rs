@@ -1,27 +1,60 @@
 //! Which nodes a Karpenter NodePool may launch, as far as its manifest tells.
 
 mod ec2;
+mod manifest;
 mod provider;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use self::provider::Provider;
-use crate::model::labels::{Operator, Requirement, Requirements, keys};
+use self::provider::{EC2_GROUPS, Provider};
+use crate::model::labels::{Requirement, Requirements, keys};
+use crate::model::resources::{CPU, MEMORY, Resources};
+use crate::model::taint::Taint;
 
-#[derive(Debug, Deserialize)]
-#[serde(from = "Manifest")]
+/// The name under which a NodePool limits and counts its nodes.
+const NODES: &str = "nodes";
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct NodePool {
     pub name: String,
-    /// Its requirements and its labels.
-    rules: Vec<Requirement<'static>>,
+    pub template: Template,
     /// It keeps a fixed number of nodes, and launches none for a pod.
     pub is_static: bool,
+    pub is_ready: bool,
+    limits: Resources,
+    /// The sum of its nodes' capacity.
+    pub used: Resources,
+}
+
+/// What a NodePool's nodes are like. Unlike its status, this seldom changes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Template {
+    /// Its requirements and its labels.
+    pub rules: Vec<Requirement<'static>>,
+    pub taints: Vec<Taint<'static>>,
+    pub startup_taints: Vec<Taint<'static>>,
+    pub node_class: String,
     min_values: Vec<(String, usize)>,
     provider: Provider,
+}
+
+/// An EC2NodeClass, or a NodeClass of EKS Auto Mode.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NodeClass {
+    pub name: String,
+    pub subnets: Vec<Subnet>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Subnet {
+    pub zone: String,
+    #[serde(rename = "zoneID")]
+    pub zone_id: String,
 }
 
 /// A label of which fewer values are left than `minValues` asks for.
@@ -32,95 +65,62 @@ pub struct TooFew<'a> {
     pub needed: usize,
 }
 
-/// The NodePool, its spec, its template and that one's spec, which share no field but `metadata` and `spec`.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Manifest {
-    metadata: Metadata,
-    spec: Option<Box<Manifest>>,
-    template: Option<Box<Manifest>>,
-    requirements: Vec<Rule>,
-    replicas: Option<u64>,
-    node_class_ref: NodeClassRef,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct NodeClassRef {
-    group: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Metadata {
-    name: String,
-    labels: BTreeMap<String, String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Rule {
-    key: String,
-    operator: String,
-    values: Vec<String>,
-    min_values: Option<usize>,
-}
-
-impl From<Manifest> for NodePool {
-    fn from(Manifest { metadata: Metadata { name, .. }, spec, .. }: Manifest) -> Self {
-        let spec = spec.unwrap_or_default();
-        let template = spec.template.unwrap_or_default();
-        let Manifest { requirements, node_class_ref, .. } = *template.spec.unwrap_or_default();
-        let min_values = requirements.iter().filter_map(|rule| Some((rule.key.clone(), rule.min_values?))).collect();
-        let labels = template.metadata.labels.into_iter().chain([(keys::NODE_POOL.into(), name.clone())]);
-        let labels = labels.map(|(key, value)| Requirement::new(key, Operator::In, [value]));
-        Self {
-            name,
-            rules: labels.chain(requirements.into_iter().filter_map(Rule::into_requirement)).collect(),
-            is_static: spec.replicas.is_some(),
-            min_values,
-            provider: Provider(node_class_ref.group),
-        }
-    }
-}
-
-impl Rule {
-    /// Karpenter adds `Gte` and `Lte` to the operators that a pod has.
-    fn into_requirement(self) -> Option<Requirement<'static>> {
-        let shifted = |by| Some(vec![self.values.first()?.parse::<i64>().ok()?.checked_add(by)?.to_string()]);
-        let (operator, values) = match self.operator.as_str() {
-            "Gte" => (Operator::Gt, shifted(-1)?),
-            "Lte" => (Operator::Lt, shifted(1)?),
-            other => (serde_json::from_value(other.into()).ok()?, self.values),
-        };
-        Some(Requirement::new(self.key, operator, values))
-    }
-}
-
 impl NodePool {
+    pub fn has_ec2_node_class(&self) -> bool {
+        ["", EC2_GROUPS[0]].contains(&&*self.template.provider.0)
+    }
+
+    pub fn has_auto_mode_node_class(&self) -> bool {
+        self.template.provider.0 == EC2_GROUPS[1]
+    }
+
+    /// The first resource whose limit leaves no room for a node that holds these requests, with that limit.
+    pub fn limit_reached(&self, requests: &Resources) -> Option<(&str, i64)> {
+        self.limits.iter().find(|(name, limit)| {
+            // Every machine has some of these, whatever the pod requests.
+            let least = i64::from([CPU, MEMORY, NODES].contains(name));
+            let needed = requests.get(name).unwrap_or(0).max(least);
+            needed > 0 && self.used.get(name).unwrap_or(0) + needed > *limit
+        })
+    }
+
     /// Whether it names the value, rather than leaving the label open.
     pub fn lists(&self, key: &str, value: &str) -> bool {
         self.listed(key).contains(&value)
     }
 
     pub fn listed(&self, key: &str) -> Vec<&str> {
-        Requirements::from_iter(&self.rules).listed(key)
+        Requirements::from_iter(&self.template.rules).listed(key)
     }
 
     /// The label that keeps it from launching any node that meets `wanted`.
     pub fn conflict<'a>(&'a self, wanted: impl IntoIterator<Item = &'a Requirement<'a>>) -> Option<&'a str> {
-        let both = Requirements::from_iter(self.rules.iter().chain(wanted));
-        let is_named = |key: &str| self.rules.iter().any(|rule| keys::canonical(&rule.key) == key);
-        let unset = both.iter().find(|(key, values)| values.must_exist && !self.provider.sets(key) && !is_named(key));
+        let wanted = Vec::from_iter(wanted);
+        // A rule on another key matters only through a list of instance types. This runs for every new shape.
+        let is_on_types = |rule: &Requirement<'_>| {
+            keys::canonical(&rule.key) == keys::INSTANCE_TYPE || ec2::FAMILY_KEYS.contains(&&*rule.key)
+        };
+        let lists_types = self.template.rules.iter().chain(wanted.iter().copied()).any(is_on_types);
+        let matters = |rule: &&Requirement<'_>| {
+            lists_types || wanted.iter().any(|other| keys::canonical(&other.key) == keys::canonical(&rule.key))
+        };
+        let both = Requirements::from_iter(self.template.rules.iter().filter(matters).chain(wanted.iter().copied()));
+        let is_named = |key: &str| self.template.rules.iter().any(|rule| keys::canonical(&rule.key) == key);
+        let unset =
+            both.iter().find(|(key, values)| values.must_exist && !self.template.provider.sets(key) && !is_named(key));
         let exhausted = || self.candidates(&both).find(|(_, names)| names.is_empty()).map(|(key, _)| key);
         both.conflict().or(unset.map(|(key, _)| key)).or_else(exhausted)
     }
 
     /// Karpenter counts `minValues` over the instance types that are left, and by default launches nothing below it.
     pub fn too_few<'a>(&'a self, wanted: impl IntoIterator<Item = &'a Requirement<'a>>) -> Option<TooFew<'a>> {
-        let both = Requirements::from_iter(self.rules.iter().chain(wanted));
+        if self.template.min_values.is_empty() {
+            return None;
+        }
+        let both = Requirements::from_iter(self.template.rules.iter().chain(wanted));
         // An instance type counts for every zone and capacity type in which it is sold, whatever the pod asks for.
-        let mut on_types = self.min_values.iter().filter(|(key, _)| key.contains("/instance-") || key == keys::ARCH);
+        let mut on_types =
+            self.template.min_values.iter().filter(|(key, _)| key.contains("/instance-") || key == keys::ARCH);
         on_types.find_map(|(key, needed)| {
             let listed = both.get(key).and_then(|values| values.listed()).map(Iterator::count);
             let spelt = self.candidates(&both).filter_map(|(_, names)| {
@@ -133,7 +133,8 @@ impl NodePool {
 
     /// For each key that lists EC2 types or families, those of them that the other rules allow.
     fn candidates<'a>(&self, rules: &Requirements<'a>) -> impl Iterator<Item = (&'static str, Vec<&'a str>)> {
-        let keys = [keys::INSTANCE_TYPE].into_iter().chain(ec2::FAMILY_KEYS).filter(|_| self.provider.is_ec2());
+        let keys =
+            [keys::INSTANCE_TYPE].into_iter().chain(ec2::FAMILY_KEYS).filter(|_| self.template.provider.is_ec2());
         keys.filter_map(|key| {
             Some((key, rules.get(key)?.listed()?.filter(|name| ec2::is_allowed(rules, name)).collect()))
         })

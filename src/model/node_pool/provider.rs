@@ -12,7 +12,7 @@ const CORE: &[&str] = &[
     keys::OS,
     "topology.kubernetes.io/region",
     "failure-domain.beta.kubernetes.io/region",
-    "karpenter.sh/capacity-type",
+    keys::CAPACITY_TYPE,
     "karpenter.sh/registered",
     "karpenter.sh/initialized",
     "node.kubernetes.io/windows-build",
@@ -54,7 +54,7 @@ const EC2_OTHER: &[&str] = &[
 ];
 
 /// The API group of a NodePool's node class. It is empty where the NodePool names none, and is then taken for EC2's.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Provider(pub String);
 
 impl Provider {

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::model::labels::Operator;
 
 const FAMILY: &str = "karpenter.k8s.aws/instance-family";
 

@@ -23,6 +23,7 @@ pub struct Spec<'a> {
     pub spread: Vec<Spread<'a>>,
     #[serde(deserialize_with = "or_default")]
     pub priority: i32,
+    preemption_policy: Text<'a>,
     pub scheduler_name: Text<'a>,
     pub subdomain: Text<'a>,
     #[serde(deserialize_with = "or_default")]
@@ -133,6 +134,11 @@ impl<'a> Spec<'a> {
 
     pub fn has_another_scheduler(&self) -> bool {
         !["", "default-scheduler"].contains(&&*self.scheduler_name)
+    }
+
+    /// Whether the scheduler would evict pods of a negative priority for it.
+    pub fn preempts_placeholders(&self) -> bool {
+        self.priority >= 0 && &*self.preemption_policy != "Never" && !self.has_another_scheduler()
     }
 
     pub fn has_claim(&self) -> bool {

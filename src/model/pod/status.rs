@@ -13,6 +13,8 @@ use crate::model::text::Text;
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Status<'a> {
     phase: Text<'a>,
+    /// The node on which the scheduler is making room for it.
+    pub nominated_node_name: Text<'a>,
     #[serde(deserialize_with = "kept")]
     conditions: Vec<PodCondition<'a>>,
     #[serde(deserialize_with = "kept")]
@@ -71,6 +73,11 @@ impl<'a> Status<'a> {
     /// Its message is what the scheduler said when it last turned the pod down.
     pub fn scheduled(&self) -> Option<&Condition<'a>> {
         self.condition(SCHEDULED)
+    }
+
+    /// Whether its scheduler has tried it, and found no node.
+    pub fn is_unschedulable(&self) -> bool {
+        self.scheduled().is_some_and(|own| own.holds() == Some(false) && &*own.reason == "Unschedulable")
     }
 
     /// What the kubelet has given a running container, which during a resize is not what its spec asks for.

@@ -5,6 +5,7 @@
 //! checksum of those items, so that a record that another webhook has outdated claims nothing of the author's.
 //!
 //! `zone=a at=1798761600 id=9c0e…`, where present, say which zone was chosen, when, and in which admission.
+//! `expects=12` says that its gang, which states no size, was expected to be as large as twelve such pods.
 
 pub(super) mod removal;
 pub(super) mod span;
@@ -13,6 +14,7 @@ use serde_json::Value;
 
 use self::span::Span;
 use super::lists::{Item, List, member};
+use super::pin::PIN_LABELS;
 use super::stamp::Stamp;
 use crate::model::labels::{Requirement, keys, syntax};
 use crate::model::pod::Pod;
@@ -35,7 +37,7 @@ pub struct Record {
 impl Record {
     pub fn of(pod: &Pod<'_>) -> Option<Self> {
         let (mut record, mut spans) = (Self::default(), Vec::new());
-        let (mut zone, mut at, mut admission) = (None, None, None);
+        let (mut zone, mut at, mut admission, mut expects) = (None, None, None, None);
         for (name, value) in pod.annotation(keys::DECISION)?.split(' ').filter_map(|word| word.split_once('=')) {
             match name {
                 "workload" => record.workload = value.into(),
@@ -44,6 +46,7 @@ impl Record {
                 "zone" => zone = syntax::check_name(value).is_ok().then(|| value.into()),
                 "at" => at = value.parse().ok(),
                 "id" => admission = u64::from_str_radix(value, 16).ok(),
+                "expects" => expects = value.parse().ok(),
                 "added" => {
                     record.set_pool_label = value.split(',').any(|entry| entry == "pool");
                     spans = value.split(',').filter_map(Span::parse).collect();
@@ -56,7 +59,7 @@ impl Record {
         record.is_whole = spans.extract_if(.., |span| !span.holds_for(&pod.spec)).count() == 0;
         record.items = spans.iter().flat_map(Span::items).collect();
         record.stamp = at.map(|at| {
-            let stamp = Stamp { zone, at, admission, is_required: false };
+            let stamp = Stamp { zone, at, admission, expects, is_required: false };
             let is_required = record.rules(pod).any(|(_, rule)| stamp.requires_zone(rule));
             Stamp { is_required, ..stamp }
         });
@@ -76,8 +79,8 @@ impl Record {
     }
 
     /// The keys of the pod's labels that are ours, and not the author's.
-    pub fn own_labels(&self) -> [Option<&'static str>; 2] {
-        [Some(keys::GROUP), self.set_pool_label.then_some(keys::POOL)]
+    pub fn own_labels(&self) -> Vec<&'static str> {
+        [keys::GROUP].into_iter().chain(self.set_pool_label.then_some(keys::POOL)).chain(PIN_LABELS).collect()
     }
 
     /// Takes all that the record names, and the record itself, out of the pod that it was read from.
@@ -86,12 +89,12 @@ impl Record {
         let mut paths = removal::remove(&mut pod.spec, &self.items, &mut []);
         let maps = [
             ("/metadata/labels", &mut pod.metadata.labels, self.own_labels()),
-            ("/metadata/annotations", &mut pod.metadata.annotations, [Some(keys::DECISION), None]),
+            ("/metadata/annotations", &mut pod.metadata.annotations, vec![keys::DECISION]),
         ];
         for (path, map, own) in maps {
             let Some(map) = map else { continue };
-            paths.extend(own.into_iter().flatten().filter(|key| map.get(key).is_some()).map(|key| member(path, key)));
-            map.retain(|key, _| !own.contains(&Some(key)));
+            paths.extend(own.iter().filter(|key| map.get(key).is_some()).map(|key| member(path, key)));
+            map.retain(|key, _| !own.contains(&key));
         }
         paths
     }

@@ -3,6 +3,8 @@
 mod copies;
 mod guests;
 mod homes;
+mod load;
+mod pins;
 mod record;
 mod selection;
 mod view;
@@ -77,7 +79,7 @@ fn admit_in(config: &Snapshot, pod: &Value, context: Context<'_>) -> Value {
 /// What the pod gains, with the zone key shortened, and then the notes' codes.
 fn words(decision: &Decision<'_>, _: &Pod<'_>) -> String {
     let notes = decision.notes.iter().map(|note| format!("[{}]", <&str>::from(note)));
-    let all: Vec<_> = decision.additions.describe().into_iter().chain(notes).collect();
+    let all: Vec<_> = decision.change.additions.describe().into_iter().chain(notes).collect();
     let shortened =
         [(ZONE, "zone"), (" among zonespread.dev/group=batch", ""), (" among zonespread.dev/group=unpooled", "")];
     shortened.iter().fold(all.join("; "), |text, (long, short)| text.replace(long, short))

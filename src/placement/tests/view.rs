@@ -10,11 +10,12 @@ use crate::placement::events;
 use crate::placement::reason::Basis;
 use crate::view::{Blindness, Event, Kind, View};
 
-const BALANCE: (&str, &str) = ("system", "strategy: balance");
+pub(super) const BALANCE: (&str, &str) = ("system", "strategy: balance");
 pub(super) const GPU: &str = "nvidia.com/gpu";
 
 pub(super) struct Cluster {
-    config: Snapshot,
+    pub config: Snapshot,
+    pub pins: bool,
     pub view: Mutex<View>,
     serial: Cell<u64>,
 }
@@ -22,11 +23,15 @@ pub(super) struct Cluster {
 impl Cluster {
     /// With so many nodes of 16 CPUs in the zones a, b and c.
     pub fn new(entries: &[(&str, &str)], nodes: [usize; 3]) -> Self {
-        let cluster = Self { config: config(entries), view: Mutex::default(), serial: Cell::new(0) };
+        let cluster = Self { config: config(entries), pins: false, view: Mutex::default(), serial: Cell::new(0) };
         for (zone, count) in ["a", "b", "c"].into_iter().zip(nodes) {
             (0..count).for_each(|index| cluster.add_node(&format!("{zone}-{index}"), zone, json!({})));
         }
         cluster
+    }
+
+    pub fn with_pins(self) -> Self {
+        Self { pins: true, ..self }
     }
 
     pub fn apply(&self, event: Event) {
@@ -42,7 +47,7 @@ impl Cluster {
         zones.iter().for_each(|zone| self.add_node(&format!("gpu-{zone}"), zone, gpus.clone()));
     }
 
-    fn add(&self, kind: Kind, object: &Value) {
+    pub fn add(&self, kind: Kind, object: &Value) {
         let event = events::read(kind, &object.to_string(), &self.config, |_| &Namespace::PLAIN, NOW);
         self.apply(event.unwrap().unwrap());
     }
@@ -70,7 +75,7 @@ impl Cluster {
 
     pub fn context(&self) -> Context<'_> {
         let admission = self.serial.replace(self.serial.get() + 1);
-        Context { admission, ..Context::new("team", &Namespace::PLAIN, NOW) }
+        Context { admission, pins: self.pins, ..Context::new("team", &Namespace::PLAIN, NOW) }
     }
 
     pub fn look<T>(&self, pod: &Value, look: impl FnOnce(&Decision<'_>, &Pod<'_>) -> T) -> T {
@@ -83,7 +88,7 @@ impl Cluster {
         after
     }
 
-    fn gains(&self, spec: Value) -> String {
+    pub fn gains(&self, spec: Value) -> String {
         self.look(&job_pod(json!({"spec": spec})), words)
     }
 
@@ -91,14 +96,14 @@ impl Cluster {
     pub fn admit(&self, pod: &Value) -> String {
         let (choice, assumption) = self.look(pod, |decision, _| {
             let basis = basis(decision);
-            (format!("{} {basis:?}", decision.zone().unwrap()), decision.assumption.clone())
+            (format!("{} {basis:?}", decision.zone().unwrap()), decision.change.assumption.clone())
         });
         assumption.into_iter().for_each(|assumption| self.view.lock().assume(assumption, NOW));
         choice
     }
 
     /// How many of a burst of pods each zone is chosen for.
-    fn burst(&self, count: usize, spec: Value) -> [usize; 3] {
+    pub fn burst(&self, count: usize, spec: Value) -> [usize; 3] {
         let choices: Vec<_> = (0..count).map(|_| self.admit(&job_pod(json!({"spec": spec})))).collect();
         ["a", "b", "c"].map(|zone| choices.iter().filter(|choice| choice.starts_with(zone)).count())
     }
@@ -225,7 +230,7 @@ fn auto_requires_only_where_it_is_needed_and_safe() {
         json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "rack"}]}});
     let table = [
         (gated(&["g"]), "Preferred MayNeedAnotherZone"),
-        (claim(), "Preferred MayNeedAnotherZone"),
+        (json!({"volumes": [{"ephemeral": {}}]}), "Preferred MayNeedAnotherZone"),
         (json!({"schedulerName": "volcano"}), "Preferred Unmodelled"),
         (json!({"affinity": apart}), "Preferred Unmodelled"),
         (

@@ -21,11 +21,13 @@ pub struct Collection {
     pub params: ListParams,
     /// Asks the API server to leave out everything but `metadata`.
     pub only_metadata: bool,
+    /// It is no fault if the cluster lacks the kind, or forbids it.
+    pub is_optional: bool,
 }
 
 impl Collection {
     pub fn new(path: impl Into<String>, params: ListParams) -> Self {
-        Self { path: path.into(), params, only_metadata: false }
+        Self { path: path.into(), params, only_metadata: false, is_optional: false }
     }
 
     /// `kind` is what the API server is asked to convert to, if only metadata is wanted.

@@ -21,7 +21,12 @@ use crate::view::{Blindness, Event, HomeLease, Key, Kind};
 pub fn collection(kind: Kind, namespace: &str) -> (&'static str, Collection) {
     let all = ListParams::default();
     let core = |plural, params| (plural, Collection::new(path("/api/v1", None, plural), params));
+    let custom = |api, plural| (plural, Collection::new(path(api, None, plural), ListParams::default()));
     match kind {
+        Kind::NodePool => custom("/apis/karpenter.sh/v1", "nodepools"),
+        Kind::NodeClaim => custom("/apis/karpenter.sh/v1", "nodeclaims"),
+        Kind::Ec2NodeClass => custom("/apis/karpenter.k8s.aws/v1", "ec2nodeclasses"),
+        Kind::AutoModeNodeClass => custom("/apis/eks.amazonaws.com/v1", "nodeclasses"),
         Kind::Node => core("nodes", all),
         // A pod that finishes then comes as a deletion.
         Kind::Pod => core("pods", all.fields(UNFINISHED)),
@@ -42,6 +47,7 @@ pub async fn follow(kind: Kind, client: Client, namespace: String, live: Arc<Liv
     }
     let (name, of) = collection(kind, &namespace);
     let mut feed = Feed { kind, name, live: &live, cluster, unlisted: HashSet::new(), has_synced: false };
+    let of = Collection { is_optional: kind.is_optional(), ..of };
     Watch { name, client, of, live: &live }.run(|event| feed.tell(event)).await;
 }
 
@@ -69,6 +75,11 @@ impl Feed<'_> {
             watch::Event::Watching => {
                 self.has_synced = true;
                 self.set_blindness(None);
+            }
+            watch::Event::Unavailable(error) => {
+                let held = self.cluster.view().keys(self.kind);
+                held.into_iter().for_each(|key| self.remove(key));
+                self.set_blindness(error.is_forbidden().then_some(Blindness::Forbidden));
             }
             watch::Event::Failed(error) if error.is_forbidden() => self.set_blindness(Some(Blindness::Forbidden)),
             watch::Event::Failed(_) => {

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout};
-use tracing::warn;
+use tracing::{info, warn};
 
 use super::list::{Collection, Next};
 use super::{Backoff, Error, send};
@@ -33,6 +33,8 @@ const LONGEST_CATCH_UP: Duration = Duration::from_secs(2);
 /// A watch that lasted this long has worked, and the next fault starts the backoff afresh.
 const HEALTHY_AFTER: Duration = Duration::from_secs(5);
 
+const UNAVAILABLE_RETRY: Duration = Duration::from_secs(10);
+
 /// What a watch tells as it goes. Objects are JSON.
 pub enum Event<'a> {
     /// Every object follows as `Listed`. Those that do not were deleted, perhaps while we were cut off.
@@ -47,6 +49,8 @@ pub enum Event<'a> {
     /// Changes are held up until the next `Watching`. Nothing that was told is void: a list goes on with its next
     /// page and a watch from its last event, unless `ListBegan` follows.
     Failed(&'a Error),
+    /// An optional kind is not installed, or is forbidden. All that was told is void, and a list follows if that changes.
+    Unavailable(&'a Error),
 }
 
 /// The events of a kind whose list is short enough to hold.
@@ -98,14 +102,16 @@ impl Watch<'_> {
             Event::Applied(json) => read(json).map(Change::Applied).into_iter().for_each(&mut on_change),
             Event::Deleted(json) => read(json).map(Change::Deleted).into_iter().for_each(&mut on_change),
             Event::Failed(error) if error.is_forbidden() => warn!(watch = name, "its RBAC rule is missing"),
-            Event::Watching | Event::Failed(_) => {}
+            Event::Watching | Event::Failed(_) | Event::Unavailable(_) => {}
         })
         .await;
     }
 
     pub async fn run(self, mut on_event: impl FnMut(Event<'_>)) {
-        self.live.touch(self.name);
-        let (mut next, mut backoff) = (None, Backoff::new());
+        if !self.of.is_optional {
+            self.live.touch(self.name);
+        }
+        let (mut next, mut backoff, mut told_code) = (None, Backoff::new(), None);
         loop {
             let (started, is_watch) = (Instant::now(), matches!(next, Some(Next::Watch(_))));
             let ended = match &mut next {
@@ -122,6 +128,15 @@ impl Watch<'_> {
             match ended {
                 Ok(()) if is_watch && !has_lasted => backoff.wait().await,
                 Ok(()) => {}
+                Err(error) if self.of.is_optional && matches!(error.code(), Some(403 | 404)) => {
+                    next = None;
+                    if std::mem::replace(&mut told_code, error.code()) != error.code() {
+                        info!(watch = self.name, %error, "an optional kind is not available, so the view does without it");
+                    }
+                    self.live.forget_watch(self.name);
+                    on_event(Event::Unavailable(&error));
+                    tokio::time::sleep(UNAVAILABLE_RETRY).await;
+                }
                 Err(error) => {
                     next.take_if(|_| cannot_resume(&error));
                     warn!(watch = self.name, %error, lists_again = next.is_none(), "the watch failed, and will go on");

@@ -10,39 +10,39 @@ use crate::view::shapes::MAX_SHAPES;
 use crate::view::{Assumption, Blindness, Capacity, Event, HomeLease, Kind, PodInfo, Shape, View, ZoneCapacity, key};
 
 /// One node of 16 CPUs in each of a and b, named as its zone, and none in c.
-struct World {
-    config: Snapshot,
-    view: View,
+pub(super) struct World {
+    pub config: Snapshot,
+    pub view: View,
 }
 
 impl World {
-    fn new(pool: &str) -> Self {
+    pub fn new(pool: &str) -> Self {
         let mut world = Self { config: config(pool), view: View::default() };
         ["a", "b"].iter().for_each(|zone| world.set_node(zone, json!({})));
         world
     }
 
-    fn set_node(&mut self, zone: &str, changes: Value) {
+    pub fn set_node(&mut self, zone: &str, changes: Value) {
         self.view.apply(Event::Node(node(zone, zone, changes)), at(0));
     }
 
-    fn set_pod(&mut self, uid: &str, changes: Value) -> PodInfo {
+    pub fn set_pod(&mut self, uid: &str, changes: Value) -> PodInfo {
         let pod = observed(&self.config, uid, changes);
         self.view.apply(Event::Pod(pod.clone()), at(0));
         pod
     }
 
     fn ask(&mut self, requests: Value, run: u64) -> Capacity {
-        capacity(&mut self.view, &self.config, &shape(&self.config, &requesting(requests)), run)
+        capacity(&self.view, &self.config, &shape(&self.config, &requesting(requests)), run)
     }
 
     /// For a pod of 1 CPU, in a, b and c.
-    fn each<T>(&mut self, field: fn(&ZoneCapacity) -> T) -> Vec<T> {
+    pub fn each<T>(&mut self, field: fn(&ZoneCapacity) -> T) -> Vec<T> {
         self.ask(json!({"cpu": 1}), 0).zones.iter().map(field).collect()
     }
 
-    fn room_and_load(&mut self) -> Vec<(i64, f64)> {
-        self.each(|offer| (offer.room, offer.requested)).drain(..2).collect()
+    pub fn room_and_load(&mut self) -> Vec<(i64, f64)> {
+        self.each(|offer| (offer.room, offer.load)).drain(..2).collect()
     }
 }
 
@@ -67,7 +67,9 @@ fn a_node_offers_if_it_could_hold_the_pod_when_empty_and_is_ready_or_arriving() 
         (json!({"metadata": {"deletionTimestamp": at(0)}}), (0, 0)),
         (tainted("team", "NoSchedule"), (0, 0)),
         (tainted("team", "PreferNoSchedule"), (1, 16)),
-        (tainted("karpenter.sh/unregistered", "NoExecute"), (1, 0)),
+        (tainted("karpenter.sh/unregistered", "NoExecute"), (1, 16)),
+        (tainted("node.kubernetes.io/not-ready", "NoSchedule"), (1, 16)),
+        (tainted("node.cilium.io/agent-not-ready", "NoExecute"), (1, 16)),
     ] {
         let mut world = World::new("");
         world.set_node("a", changes.clone());
@@ -77,7 +79,7 @@ fn a_node_offers_if_it_could_hold_the_pod_when_empty_and_is_ready_or_arriving() 
     let mut world = World::new("");
     world.set_node("a", tainted("karpenter.sh/unregistered", "NoExecute"));
     world.set_pod("full", on("b", requesting(json!({"cpu": 20}))));
-    assert_eq!(world.each(|offer| (offer.offers(), offer.room)), [(true, 0), (true, 0), (false, 0)]);
+    assert_eq!(world.each(|offer| (offer.offers(), offer.room)), [(true, 16), (true, 0), (false, 0)]);
     world.view.advance(at(900));
     assert_eq!(world.each(ZoneCapacity::offers), [false, true, false]);
 }
@@ -94,7 +96,7 @@ fn a_listed_zone_grows_under_karpenter_or_where_the_pool_says_so() {
     ] {
         let mut world = World::new(pool);
         world.set_node("unlisted", json!({"metadata": {"labels": {NODE_POOL: is_karpenters.then_some("default")}}}));
-        let found = Vec::from_iter(world.ask(json!({"cpu": cpus}), 0).zones.iter().map(|offer| offer.grows));
+        let found = Vec::from_iter(world.ask(json!({"cpu": cpus}), 0).zones.iter().map(|offer| offer.grows()));
         assert_eq!(found, [grows, grows, grows, false], "{pool} {is_karpenters} {cpus}");
     }
 }
@@ -106,7 +108,8 @@ fn every_bound_pod_takes_room_and_only_the_pools_own_are_load() {
         let mut world = World::new(&format!("balanceBy: {by}"));
         world.set_pod("ours", on("a", requesting(requests.clone())));
         world.set_pod("other", json!({"metadata": {"labels": {POOL: null}}, "spec": {"nodeName": "b"}}));
-        assert_eq!(world.room_and_load(), [(14, load), (15, 0.0)]);
+        assert_eq!(world.each(|zone| zone.room)[..2], [14, 15]);
+        assert_eq!(Vec::from_iter(world.ask(requests.clone(), 0).zones.iter().map(|zone| zone.load)), [load, 0.0, 0.0]);
         world.set_pod("ours", json!({"spec": {"nodeName": "a"}, "status": {"phase": "Succeeded"}}));
         world.view.apply(Event::Gone(Kind::Pod, key(["other"])), at(0));
         assert_eq!(world.room_and_load(), [(16, 0.0); 2]);
@@ -137,14 +140,14 @@ fn a_waiting_pod_counts_in_its_chosen_zone_for_five_minutes_if_it_could_run_ther
     let (in_a, nowhere) = ([(15, 1.0), (16, 0.0)], [(16, 0.0); 2]);
     for (changes, expected) in [
         (json!({}), in_a),
-        (json!({"spec": {"schedulingGates": [{"name": "queue"}]}}), nowhere),
+        (json!({"metadata": {"namespace": "other"}, "spec": {"schedulingGates": [{"name": "queue"}]}}), nowhere),
         (json!({"spec": requesting(json!({"cpu": 10_000}))}), nowhere),
         (json!({"spec": {"nodeSelector": {"disk": "none"}}}), nowhere),
         (json!({"metadata": {"namespace": "stranger"}}), [(15, 0.0), (16, 0.0)]),
         // With no chosen zone it could take the room of either.
         (json!({"metadata": {"annotations": {DECISION: "strategy=spread"}}}), [(15, 0.0); 2]),
     ] {
-        let (mut world, mut pod) = (World::new("namespaces: [team]"), sent_to("a", 1));
+        let (mut world, mut pod) = (World::new("namespaces: [team, other]"), sent_to("a", 1));
         json_patch::merge(&mut pod, &changes);
         world.set_pod("one", pod);
         world.view.advance(at(299));
@@ -267,6 +270,33 @@ fn a_rule_on_hosts_tells_like_nodes_apart() {
         let text = spec.to_string();
         let rules = NodeRules::of(&serde_json::from_str(&text).unwrap()).to_static();
         let shape = Shape { rules: rules.into(), ..Shape::default() };
-        assert_eq!(capacity(&mut view, &config, &shape.into(), 0).zones[0].nodes, nodes, "{spec}");
+        assert_eq!(capacity(&view, &config, &shape.into(), 0).zones[0].nodes, nodes, "{spec}");
+    }
+}
+
+#[test]
+fn a_placeholders_room_is_free_and_a_nominated_nodes_is_taken() {
+    let mut world = World::new("");
+    let not_batch = json!({"ownerReferences": null, "annotations": null, "labels": null});
+    let mut placeholder = json!({"metadata": not_batch, "spec": requesting(json!({"cpu": 16}))});
+    placeholder["spec"]["priority"] = (-10).into();
+    world.set_pod("replacement", placeholder.clone());
+    placeholder["spec"]["nodeName"] = "a".into();
+    world.set_pod("placeholder", placeholder);
+    world.set_pod("preemptor", json!({"spec": requesting(json!({"cpu": 10})), "status": {"nominatedNodeName": "b"}}));
+    assert_eq!(world.room_and_load(), [(16, 0.0), (6, 10.0)]);
+    for cannot_preempt in [json!({"preemptionPolicy": "Never"}), json!({"priority": -10})] {
+        assert_eq!(capacity(&world.view, &world.config, &shape(&world.config, &cannot_preempt), 0).zones[0].room, 0);
+    }
+}
+
+#[test]
+fn a_zone_that_has_lost_its_nodes_makes_way_for_another() {
+    let mut world = World::new("");
+    for index in 0..300 {
+        let zone = format!("zone-{index}");
+        world.set_node(&zone, json!({}));
+        assert_eq!(world.ask(json!({"cpu": 1}), 0).of(&zone).map(|own| own.room), Some(16));
+        world.view.apply(Event::Gone(Kind::Node, key([zone])), at(0));
     }
 }

@@ -1,7 +1,10 @@
 //! The view's answers, case by case, and under random events.
 
 mod answers;
+mod growth;
+mod oracle;
 mod random;
+mod stalls;
 
 use std::sync::Arc;
 
@@ -28,7 +31,21 @@ fn shape(config: &Snapshot, spec: &Value) -> Arc<Shape> {
 }
 
 /// For a pod of `batch`, which lists the zones a, b and c.
-fn capacity(view: &mut View, config: &Snapshot, shape: &Arc<Shape>, run: u64) -> Capacity {
+fn capacity(view: &View, config: &Snapshot, shape: &Arc<Shape>, run: u64) -> Capacity {
     let (pool, listed) = (config.pool("batch").unwrap(), &["a", "b", "c"]);
-    view.capacity(&CapacityQuery { shape: shape.clone(), label: "batch".into(), choices: "batch", pool, listed, run })
+    let (shape, label, neutral_resources) = (shape.clone(), "batch".into(), &config.neutral_resources);
+    let (unmodelled, admission) = Default::default();
+    let query = CapacityQuery {
+        shape,
+        unmodelled,
+        namespace: "team",
+        label,
+        choices: "batch",
+        pool,
+        listed,
+        neutral_resources,
+        run,
+        admission,
+    };
+    view.capacity(&query).unwrap()
 }

@@ -1,6 +1,5 @@
-//! Whatever events led to it, the view answers as one that was built from what the cluster then holds.
+//! Whatever events led to it, the view answers as one that was built afresh, and as the oracle does.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use rand::rngs::StdRng;
@@ -8,13 +7,16 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
+use super::oracle::Oracle;
 use super::{capacity, config, requesting, shape};
 use crate::config::Snapshot;
 use crate::model::labels::keys::{HOSTNAME, NODE_POOL, ZONE};
-use crate::model::resources::Resources;
 use crate::model::volume::{Claim, Reach, Volume};
-use crate::testing::{at, node};
-use crate::view::{Assumption, Batch, Event, HomeLease, Kind, Phase, PodInfo, Shape, View, key};
+use crate::testing::{at, from_json, node};
+use crate::view::shapes::MAX_SHAPES;
+use crate::view::{
+    Assumption, Batch, Event, GangSize, HomeLease, Kind, Phase, PodInfo, Shape, Unmodelled, View, ZoneCapacity, key,
+};
 
 const SEEDS: u64 = 40;
 const STEPS: usize = 400;
@@ -28,6 +30,8 @@ struct Cluster<'a> {
     random: StdRng,
     shapes: &'a [Arc<Shape>],
     second: i64,
+    /// Whether there are NodePools and NodeClaims, of which the oracle knows nothing.
+    has_karpenter: bool,
     /// In the order in which they last changed.
     objects: Vec<Event>,
 }
@@ -42,20 +46,41 @@ impl Cluster<'_> {
     }
 
     fn node(&mut self) -> Event {
-        let created = at(self.second - self.any(&[0, 800, 5_000]));
+        let (name, created) = (self.name(NODES), at(self.second - self.any(&[0, 800, 5_000])));
         let key = self.any(&["team", "karpenter.sh/unregistered", "karpenter.sh/disrupted"]);
         let taints = Vec::from_iter(self.random.random_bool(0.3).then(|| json!({"key": key, "effect": "NoSchedule"})));
         let labels =
             json!({NODE_POOL: self.any(&[None, None, None, Some("x")]), "disk": self.any(&[None, Some("ssd")])});
         let changes = json!({
             "metadata": {"creationTimestamp": created, "labels": labels},
-            "spec": {"taints": taints, "unschedulable": self.random.random_bool(0.1)},
+            "spec": {"providerID": name, "taints": taints, "unschedulable": self.random.random_bool(0.1)},
             "status": {
                 "allocatable": {"cpu": self.any(&[2, 16, 48]), "pods": self.any(&[4, 110]), "a.io/gpu": self.any(&[0, 4])},
                 "conditions": [{"type": "Ready", "status": self.any(&["True", "True", "True", "True", "Unknown"])}],
             },
         });
-        Event::Node(node(&self.name(NODES), self.any(&ZONES), changes))
+        Event::Node(node(&name, self.any(&ZONES), changes))
+    }
+
+    fn karpenters_object(&mut self) -> Event {
+        let startup =
+            Vec::from_iter(self.random.random::<bool>().then(|| json!({"key": "team", "effect": "NoSchedule"})));
+        let (name, zone) = (self.name(NODES + 2), self.any(&["a", "c", "e"]));
+        if self.random.random_bool(0.3) {
+            let requirements = Vec::from_iter(
+                self.random.random::<bool>().then(|| json!({"key": ZONE, "operator": "In", "values": [zone]})),
+            );
+            let template = json!({"spec": {"requirements": requirements, "startupTaints": startup}});
+            return Event::NodePool(from_json(
+                json!({"metadata": {"name": self.any(&["x", "y"])}, "spec": {"template": template}}),
+            ));
+        }
+        let allocatable = json!({"cpu": 8, "memory": "32Gi", "a.io/gpu": self.any(&[0, 4])});
+        Event::NodeClaim(from_json(json!({
+            "metadata": {"name": name, "creationTimestamp": at(self.second - self.any(&[0, 880])), "labels": {ZONE: zone, NODE_POOL: "x"}},
+            "spec": {"startupTaints": startup},
+            "status": {"providerID": self.any(&[&*name, &*name, ""]), "allocatable": allocatable},
+        })))
     }
 
     fn pod(&mut self) -> PodInfo {
@@ -68,8 +93,7 @@ impl Cluster<'_> {
             is_gang: self.random.random(),
             admission: Some(self.random.random_range(0..5)),
             zone: self.any(&[None, Some("a"), Some("b"), Some("c")]).map(Into::into),
-            is_required: self.random.random(),
-            gang_size: self.any(&[None, Some(4), Some(40)]),
+            gang_size: self.any(&[None, Some(4), Some(40)]).map(GangSize::Pods),
             claims: self.random.random_bool(0.3).then(|| key(["team", &self.name(FEW as usize)])).into_iter().collect(),
             ..Batch::default()
         };
@@ -84,6 +108,10 @@ impl Cluster<'_> {
             node: (phase == Phase::Running).then(|| key([self.name(NODES + 1)])),
             pool: self.any(&[None, Some("batch"), Some("batch"), Some("other")]).map(Into::into),
             voter: Some(0),
+            unmodelled: Unmodelled::default(),
+            is_placeholder: false,
+            nominated: None,
+            held_to_zone: (phase == Phase::Waiting && self.random.random()).then(Box::default),
             batch: self.random.random_bool(0.8).then(|| Box::new(batch)),
         }
     }
@@ -101,6 +129,7 @@ impl Cluster<'_> {
             10 => {
                 Event::Lease(HomeLease { run: name.parse().unwrap(), homes: vec![zone.into()], ..HomeLease::default() })
             }
+            11..15 if self.has_karpenter => self.karpenters_object(),
             _ => Event::Pod(self.pod()),
         };
         self.objects.retain(|held| held.subject() != event.subject());
@@ -120,29 +149,9 @@ impl Cluster<'_> {
         }
         unlisted.into_iter().for_each(|(kind, key)| view.apply(Event::Gone(kind, key), at(self.second)));
     }
-
-    /// For each zone, the nodes that a pod fits on now, with no help from the view.
-    fn fitting(&self, shape: &Shape) -> HashMap<&str, i64> {
-        let mut counts = HashMap::new();
-        for event in &self.objects {
-            let Event::Node(node) = event else { continue };
-            let mut requested = Resources::default();
-            for event in &self.objects {
-                match event {
-                    Event::Pod(pod) if pod.node == Some(key([&node.name])) => requested += &pod.shape.requests,
-                    _ => {}
-                }
-            }
-            let fits = node.down_since.is_none()
-                && shape.rules.matches(node)
-                && shape.requests.lacking(&node.allocatable, &requested).is_none();
-            *counts.entry(node.zone().unwrap_or_default()).or_default() += i64::from(fits);
-        }
-        counts
-    }
 }
 
-fn assert_alike(view: &mut View, cluster: &mut Cluster<'_>, config: &Snapshot, case: &str) {
+fn assert_alike(view: &View, cluster: &mut Cluster<'_>, config: &Snapshot, case: &str) {
     let mut fresh = View::default();
     cluster.list_into(&mut fresh);
     for run in 0..FEW {
@@ -153,13 +162,22 @@ fn assert_alike(view: &mut View, cluster: &mut Cluster<'_>, config: &Snapshot, c
         assert_eq!(of_run(view), of_run(&fresh), "{case}");
     }
     assert_eq!(Kind::ALL.map(|kind| view.count(kind)), Kind::ALL.map(|kind| fresh.count(kind)), "{case}");
+    let oracle = Oracle::new(&cluster.objects, at(cluster.second).as_second());
     for (shape, run) in cluster.shapes.iter().zip((0..=FEW).cycle()) {
-        let (found, expected) = (capacity(view, config, shape, run), capacity(&mut fresh, config, shape, run));
+        let [found, expected] = [view, &fresh].map(|view| {
+            let mut found = capacity(view, config, shape, run);
+            // A listing does not say which nodes have only just arrived.
+            found.zones.iter_mut().for_each(|zone| zone.free_on_new_nodes = 0);
+            found
+        });
         assert_eq!((&found.zones, &found.missing_keys), (&expected.zones, &expected.missing_keys), "{case}");
-        let fitting = cluster.fitting(shape);
-        let zones = found.zones.iter().map(|offer| (&*offer.zone, offer.fitting));
-        for (zone, count) in zones.chain([("", found.fitting_elsewhere)]) {
-            assert_eq!(count, fitting.get(zone).copied().unwrap_or(0), "{case}: in {zone:?}");
+        if cluster.has_karpenter {
+            continue;
+        }
+        assert_eq!(found.fitting_elsewhere, oracle.fitting(shape, ""), "{case}");
+        for ZoneCapacity { zone, fitting, room, load, .. } in &found.zones {
+            let by_oracle = (oracle.fitting(shape, zone), oracle.room(shape, zone, run), oracle.load(zone, run));
+            assert_eq!((*fitting, *room, (load * 1000.0).round() as i64), by_oracle, "{case}: in {zone}");
         }
     }
 }
@@ -180,11 +198,12 @@ fn specs() -> [Value; 7] {
 
 #[test]
 fn agrees_with_a_view_that_is_built_from_scratch() {
-    let config = config("spread: [{topologyKey: disk}]");
-    let shapes = specs().map(|spec| shape(&config, &spec));
+    let configs = ["autoscaled: false", ""].map(|growth| config(&format!("spread: [{{topologyKey: disk}}]\n{growth}")));
+    let shapes = specs().map(|spec| shape(&configs[0], &spec));
     for seed in 0..SEEDS {
-        let mut cluster =
-            Cluster { random: StdRng::seed_from_u64(seed), shapes: &shapes, second: 0, objects: Vec::new() };
+        let (has_karpenter, random) = (seed % 2 == 1, StdRng::seed_from_u64(seed));
+        let config = &configs[usize::from(has_karpenter)];
+        let mut cluster = Cluster { random, shapes: &shapes, second: 0, has_karpenter, objects: Vec::new() };
         let mut view = View::default();
         for step in 0..STEPS {
             cluster.second += cluster.any(&[0, 0, 0, 1, 1, 20]);
@@ -202,18 +221,34 @@ fn agrees_with_a_view_that_is_built_from_scratch() {
                 5..9 => {
                     // Long enough for the assumed pods to go, which no listing has.
                     cluster.second += 5;
-                    view.advance(at(cluster.second));
-                    assert_alike(&mut view, &mut cluster, &config, &format!("seed {seed}, step {step}"));
+                    (0..3).for_each(|_| view.advance(at(cluster.second)));
+                    assert_alike(&view, &mut cluster, config, &format!("seed {seed}, step {step}"));
                 }
                 _ => view.apply(cluster.change(), now),
             }
         }
 
-        // Nothing is left behind.
+        // Nothing is left behind, not even of pods that have more shapes than can be told apart.
+        for bytes in 1..=MAX_SHAPES as u64 {
+            let (created, mut shape) = (at(cluster.second).as_second(), (*shapes[0]).clone());
+            shape.requests.set("memory", bytes as i64);
+            let pod = PodInfo {
+                key: 100 + bytes,
+                created,
+                phase: Phase::Waiting,
+                node: None,
+                shape: shape.into(),
+                ..cluster.pod()
+            };
+            view.apply(Event::Pod(pod), at(cluster.second));
+        }
+        assert!(!view.waiting.ungrouped.is_empty(), "seed {seed}");
         (cluster.objects, cluster.second) = (Vec::new(), cluster.second + 1_000);
         cluster.list_into(&mut view);
+        assert!(view.gated.is_empty() && view.held_to_zones.is_empty() && view.new_nodes.is_empty(), "seed {seed}");
+        assert_eq!((view.nodes.iter().count(), view.nodes.zones.iter().count()), (0, 0), "seed {seed}");
         assert!(view.deadlines.is_empty() && view.runs.is_empty() && view.assumed.is_empty(), "seed {seed}");
         assert!(view.waiting.groups.is_empty() && view.waiting.ungrouped.is_empty(), "seed {seed}");
-        assert!(view.shapes.borrow().held() == 0, "seed {seed}");
+        assert!(view.shapes.borrow().in_use() == 0, "seed {seed}");
     }
 }

@@ -69,7 +69,7 @@ async fn play(answers: Vec<Answer>) -> (String, Vec<Duration>) {
             Event::Listed(json) | Event::Applied(json) => format!("+{}", version(json)),
             Event::Deleted(json) => format!("-{}", version(json)),
             Event::Failed(Error::Timeout) => return,
-            Event::Failed(error) => format!("failed:{}", error.code().unwrap_or(0)),
+            Event::Failed(error) | Event::Unavailable(error) => format!("failed:{}", error.code().unwrap_or(0)),
         });
     });
     timeout(Duration::from_secs(600), watching).await.unwrap_err();

@@ -1,0 +1,152 @@
+//! Whether an autoscaler can add a node for a pod in a zone, and if not, why.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::node_pools::Launcher;
+use super::nodes::RESERVED;
+use super::shapes::ShapeFit;
+use super::{CapacityQuery, View};
+use crate::model::quantity::Quantity;
+use crate::model::resources::{CPU, MEMORY, Resources};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Growth {
+    /// This NodePool could launch a node for the pod there.
+    ByNodePool(Arc<str>),
+    /// The pool says `autoscaled: true`.
+    ByConfig,
+    /// No NodePool is in view. But the pool lists the zone, and Karpenter made a node that could hold the pod.
+    Guessed,
+    No(NoGrowth),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display)]
+pub enum NoGrowth {
+    #[strum(to_string = "the pool says autoscaled: false")]
+    TurnedOff,
+    #[strum(to_string = "the cloud has shifted work away from it")]
+    Shifted,
+    #[strum(to_string = "no machine could hold the pod")]
+    PodTooLarge,
+    #[strum(to_string = "no NodePool is in view, and the pool does not say autoscaled: true")]
+    NoAutoscaler,
+    #[strum(to_string = "the pool does not list it")]
+    NotListed,
+    #[strum(to_string = "no NodePool allows it")]
+    NoNodePool,
+    /// Of the NodePools that allow the zone, the one that comes closest.
+    #[strum(to_string = "the NodePool {0} {1}")]
+    NodePool(Arc<str>, Obstacle),
+}
+
+/// Why a NodePool launches no node for a pod. The closest miss sorts first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Obstacle {
+    AtLimit {
+        resource: Arc<str>,
+        limit: i64,
+    },
+    NotReady,
+    /// An extended resource, or reserved capacity.
+    NoSuchHardware(Arc<str>),
+    Static,
+    Taint(Arc<str>),
+    Requirement(Arc<str>),
+}
+
+impl Growth {
+    pub fn is_possible(&self) -> bool {
+        !matches!(self, Self::No(_))
+    }
+}
+
+impl fmt::Display for Growth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ByNodePool(name) => write!(f, "can grow, by the NodePool {name}"),
+            Self::ByConfig => f.write_str("can grow, as the pool says"),
+            Self::Guessed => f.write_str("can probably grow, but no NodePool is in view"),
+            Self::No(why) => write!(f, "cannot grow: {why}"),
+        }
+    }
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AtLimit { resource, limit } => match &**resource {
+                CPU => write!(f, "is at its limit of {} cpu", Quantity::from_millis(*limit)),
+                MEMORY => write!(f, "is at its limit of {}Gi memory", *limit as f64 / f64::from(1 << 30)),
+                _ => write!(f, "is at its limit of {limit} {resource}"),
+            },
+            Self::NotReady => f.write_str("is not Ready"),
+            Self::NoSuchHardware(name) if &**name == RESERVED => f.write_str("has no node with reserved capacity"),
+            Self::NoSuchHardware(name) => write!(f, "has no node with {name}, and the pod does not select it"),
+            Self::Static => f.write_str("has a fixed number of nodes"),
+            Self::Taint(key) => write!(f, "has the taint {key}"),
+            Self::Requirement(key) => write!(f, "disagrees with the pod on {key}"),
+        }
+    }
+}
+
+impl View {
+    /// `fit` may be another shape's than the query's.
+    pub(super) fn growth(&self, query: &CapacityQuery<'_>, fit: &ShapeFit, zone: &str) -> Growth {
+        let known = self.nodes.zones.find(zone);
+        let is_listed = query.listed.contains(&zone);
+        match query.pool.autoscaled {
+            Some(false) => Growth::No(NoGrowth::TurnedOff),
+            _ if known.is_some_and(|(_, zone)| zone.is_shifted()) => Growth::No(NoGrowth::Shifted),
+            _ if !fit.shape.is_plausible() => Growth::No(NoGrowth::PodTooLarge),
+            Some(true) => {
+                // With no list, the pool's zones are those that we have seen for the pod.
+                let is_seen = || {
+                    fit.tally(known.map(|(number, _)| number)).selected > 0
+                        || self.by_node_pools(query, fit, zone).is_possible()
+                };
+                let is_pools = is_listed || query.pool.listed_zones.is_empty() && is_seen();
+                if is_pools { Growth::ByConfig } else { Growth::No(NoGrowth::NotListed) }
+            }
+            None if !self.node_pools.is_empty() => self.by_node_pools(query, fit, zone),
+            None if !fit.is_karpenters() => Growth::No(NoGrowth::NoAutoscaler),
+            None if is_listed => Growth::Guessed,
+            None => Growth::No(NoGrowth::NotListed),
+        }
+    }
+
+    fn by_node_pools(&self, query: &CapacityQuery<'_>, fit: &ShapeFit, zone: &str) -> Growth {
+        let launchers = fit.launchers(&self.node_pools, &self.nodes);
+        let Some(own) = launchers.by_zone.get(zone) else { return Growth::No(NoGrowth::NoNodePool) };
+        let mut closest = own.closest.clone();
+        for launcher in &own.matching {
+            match (self.obstacle(*launcher, &fit.shape.requests, query), self.node_pools.at(launcher.position)) {
+                (None, Some((name, _))) => return Growth::ByNodePool(name.clone()),
+                (Some(obstacle), _) if closest.as_ref().is_none_or(|(_, other)| obstacle < *other) => {
+                    closest = Some((launcher.position, obstacle));
+                }
+                _ => {}
+            }
+        }
+        let named = closest.and_then(|(position, obstacle)| Some((self.node_pools.at(position)?.0.clone(), obstacle)));
+        Growth::No(named.map_or(NoGrowth::NoNodePool, |(name, obstacle)| NoGrowth::NodePool(name, obstacle)))
+    }
+
+    /// What keeps a NodePool that matches the pod's rules from launching a node now.
+    fn obstacle(&self, launcher: Launcher, requests: &Resources, query: &CapacityQuery<'_>) -> Option<Obstacle> {
+        let (name, pool) = self.node_pools.at(launcher.position)?;
+        // A NodePool does not say which hardware it can buy, so we go by what it has bought.
+        let devices = requests.devices().filter(|device| !query.neutral_resources.iter().any(|own| own == device));
+        let mut hardware = devices.chain(launcher.needs_reserved.then_some(RESERVED));
+        let lacks = |hardware: &&str| pool.used.get(hardware) <= Some(0) && !self.nodes.has_hardware(name, hardware);
+        if pool.is_static {
+            Some(Obstacle::Static)
+        } else if let Some(hardware) = if launcher.is_singled_out { None } else { hardware.find(lacks) } {
+            Some(Obstacle::NoSuchHardware(hardware.into()))
+        } else if !pool.is_ready {
+            Some(Obstacle::NotReady)
+        } else {
+            pool.limit_reached(requests).map(|(resource, limit)| Obstacle::AtLimit { resource: resource.into(), limit })
+        }
+    }
+}
