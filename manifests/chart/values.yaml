@@ -13,6 +13,20 @@ clusterView:
   enabled: false
   # Also let it write ConfigMaps in its namespace, which autoCordon's enforce mode needs.
   writeCordons: false
+  # Also let it read Karpenter's NodePools, NodeClaims and node classes, to know in which zones nodes can be added.
+  nodePools: false
+
+# Hold each pod to its zone, and let it go when the zone cannot take it. This is what keeps gangs whole under an autoscaler.
+# It implies clusterView.enabled and clusterView.nodePools. It makes a second namespace, in which zonespread may
+# create and delete pods: one tiny pod in each zone, called a fence.
+pins:
+  enabled: false
+  # For the fences. The release's namespace with "-fences" added by default. Uninstalling deletes it.
+  namespace: ""
+  # For your cluster's policies.
+  namespaceLabels: {}
+  podLabels: {}
+  podAnnotations: {}
 
 # A page of Prometheus metrics with each subnet's free addresses, so that a zone is found sick before its subnet is full.
 # It needs clusterView. aws-subnet-exporter and Cilium's operator are known: see docs/zone-health.md.

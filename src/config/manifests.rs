@@ -128,7 +128,7 @@ fn misplaced_label(node: &Node) -> Option<Diagnostic> {
     let key = entries.map(|(key, _)| key).find(|key| key.text().is_some_and(is_ours))?;
     Some(
         Diagnostic::new(key.at, format!("this ConfigMap is ignored: it has no label {}", keys::CONFIG))
-            .help(format!("under metadata.labels, set {} to system, pool or cordon", keys::CONFIG)),
+            .help(format!("under metadata.labels, set {} to system, pool, cordon or pause", keys::CONFIG)),
     )
 }
 

@@ -12,7 +12,7 @@ mod snapshot;
 mod source;
 mod store;
 
-pub use fields::{AutoCordon, Cordon, GroupBy, SpreadRule, WorkloadRule};
+pub use fields::{AutoCordon, Cordon, GroupBy, Pause, SpreadRule, WorkloadRule};
 pub use format::same_word;
 pub use model::*;
 pub use namespace::Namespace;

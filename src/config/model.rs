@@ -5,12 +5,13 @@ use strum::{Display, IntoStaticStr, VariantArray};
 /// The pool of a pod that names none and picks its own hardware.
 pub const UNPOOLED: &str = "unpooled";
 
-/// What a ConfigMap configures. Only one ConfigMap can hold each role, except that of a cordon.
+/// What a ConfigMap configures. Only one ConfigMap can hold each role, except those of a cordon and a pause.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     System,
     Pool(String),
     Cordon,
+    Pause,
 }
 
 /// Ordered from weakest to strongest.

@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use super::fields::{Cordon, Policy, PoolConfig, SystemConfig};
+use super::fields::{Cordon, Pause, Policy, PoolConfig, SystemConfig};
 use super::format::{Property, Table, merged, object};
 
 pub fn document(schema: Value) -> Value {
@@ -13,7 +13,7 @@ pub fn document(schema: Value) -> Value {
 }
 
 pub fn any() -> Value {
-    json!({"title": "zonespread config", "anyOf": [system(), pool(), cordon()]})
+    json!({"title": "zonespread config", "anyOf": [system(), pool(), cordon(), pause()]})
 }
 
 pub fn system() -> Value {
@@ -26,6 +26,10 @@ pub fn pool() -> Value {
 
 pub fn cordon() -> Value {
     top("zonespread cordon", [Cordon::properties()])
+}
+
+pub fn pause() -> Value {
+    top("zonespread pause", [Pause::properties()])
 }
 
 fn top(title: &str, tables: impl IntoIterator<Item = Vec<Property>>) -> Value {

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, LazyLock};
 
+use jiff::Timestamp;
+
 use super::fields::{PoolConfig, Settings, SystemConfig};
 use super::format::unique;
-use super::{AutoCordon, Cordon, Document, Mode, Problem, Role, TakeBack, UNPOOLED, WorkloadRule, parse};
+use super::{AutoCordon, Cordon, Document, Mode, Pause, Problem, Role, TakeBack, UNPOOLED, WorkloadRule, parse};
 use crate::model::labels::{Requirement, Requirements, keys};
 
 /// A pod's own network interface, which EKS adds to every pod that has a security group.
@@ -34,6 +36,8 @@ pub struct Snapshot {
     pub auto_cordon: AutoCordon,
     /// Forced ones first, then the oldest. Expired ones stay: the time is an argument of the decision.
     pub cordons: Vec<Arc<Cordon>>,
+    /// Those that stop all changes first. Expired ones stay too.
+    pub pauses: Vec<Arc<Pause>>,
     pub problems: Vec<Problem>,
     /// `None` for a pool whose ConfigMap has no good version.
     pub pools: HashMap<String, Option<Pool>>,
@@ -82,6 +86,7 @@ impl Snapshot {
         let zone_keys = then(&system.zone_keys, &[&keys::ZONE_NAME_KEYS[..], &[keys::ZONE_ID]].concat());
 
         let (mut pools, mut aliases, mut cordons) = (HashMap::new(), HashMap::new(), Vec::new());
+        let mut pauses = Vec::new();
         for entry in chosen {
             match (&entry.role, entry.document) {
                 (Role::Pool(name), Some(Document::Pool(own))) => {
@@ -92,15 +97,18 @@ impl Snapshot {
                 }
                 (Role::Pool(name), _) => drop(pools.insert(name.clone(), None)),
                 (_, Some(Document::Cordon(cordon))) => cordons.push(cordon.clone()),
+                (_, Some(Document::Pause(pause))) => pauses.push(pause.clone()),
                 _ => {}
             }
         }
         aliases.retain(|alias, _| !pools.contains_key(alias));
         let resolve = |name: &str| aliases.get(name).map_or(name, String::as_str).to_owned();
-        for names in cordons.iter_mut().filter_map(|cordon| Arc::make_mut(cordon).pools.as_mut()) {
+        let of_pauses = pauses.iter_mut().filter_map(|pause| Arc::make_mut(pause).pools.as_mut());
+        for names in cordons.iter_mut().filter_map(|cordon| Arc::make_mut(cordon).pools.as_mut()).chain(of_pauses) {
             *names = unique(names.iter().map(|name| resolve(name)).collect());
         }
         cordons.sort_by_key(|cordon| !cordon.force);
+        pauses.sort_by_key(|pause| !pause.all_changes);
 
         Self {
             revision,
@@ -115,6 +123,7 @@ impl Snapshot {
             defaults: Pool::compile(None, Arc::default(), &system, &zone_keys),
             zone_keys,
             cordons,
+            pauses,
             problems,
             pools,
             aliases,
@@ -153,6 +162,11 @@ impl Snapshot {
     /// The pool's name if the config names it, and else one that stands for all others.
     pub fn metric_label<'a>(&self, name: &'a str) -> &'a str {
         if self.names_pool(name) { name } else { Self::OTHER_POOLS }
+    }
+
+    /// The strongest pause in force for a pod. `pools` are its own, and the one whose settings it follows.
+    pub fn pause_for(&self, pools: [&str; 2], namespace: &str, now: Timestamp) -> Option<&Pause> {
+        self.pauses.iter().map(|pause| &**pause).find(|pause| pause.is_live(now) && pause.covers(pools, namespace))
     }
 
     pub fn is_zone_key(&self, key: &str) -> bool {

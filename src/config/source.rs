@@ -69,6 +69,7 @@ impl Source {
         match self.kind.to_ascii_lowercase().as_str() {
             "system" => Ok(Role::System),
             "cordon" => Ok(Role::Cordon),
+            "pause" => Ok(Role::Pause),
             "pool" => {
                 let name = self.pool_label.as_ref().filter(|label| !label.is_empty()).unwrap_or(&self.name);
                 syntax::check_name(name).map(|()| Role::Pool(name.clone())).map_err(|cause| {
@@ -77,8 +78,8 @@ impl Source {
                 })
             }
             other => {
-                let help = closest(other, ["system", "pool", "cordon"])
-                    .map_or("use system, pool or cordon".into(), |kind| format!("did you mean `{kind}`?"));
+                let help = closest(other, ["system", "pool", "cordon", "pause"])
+                    .map_or("use system, pool, cordon or pause".into(), |kind| format!("did you mean `{kind}`?"));
                 Err(Diagnostic::new(None, format!("the label {} is {}", keys::CONFIG, Quoted(&self.kind))).help(help))
             }
         }

@@ -75,7 +75,7 @@ impl Store {
             let Some(role) = good.as_ref().map(|good| good.role.clone()).or_else(|| source.role().ok()) else {
                 continue;
             };
-            if let Some(&by) = holders.get(&role).filter(|_| role != Role::Cordon) {
+            if let Some(&by) = holders.get(&role).filter(|_| !matches!(role, Role::Cordon | Role::Pause)) {
                 report(ProblemKind::Shadowed { by: String::clone(by) });
                 continue;
             }

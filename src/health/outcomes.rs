@@ -8,9 +8,7 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::config::{Mode, Namespace, Pool, Snapshot, UNPOOLED};
-use crate::model::node_rules::NodeRules;
-use crate::model::pod::Term;
+use crate::config::{Mode, Namespace, Snapshot, UNPOOLED};
 use crate::model::resources::Resources;
 use crate::model::text::parse_flag;
 use crate::placement::is_in_rollout;
@@ -87,7 +85,7 @@ impl Outcomes {
                 Phase::Running => State::Running,
                 Phase::Starting { .. } => State::Starting,
                 Phase::Waiting => State::Waiting,
-                Phase::Held | Phase::Finished => continue,
+                Phase::Gated | Phase::Finished => continue,
             };
             if state == State::Waiting && batch.is_some_and(|batch| batch.is_patched) {
                 pool.longest_wait_seconds = pool.longest_wait_seconds.max(now.as_second() - pod.bound);
@@ -128,7 +126,7 @@ impl Outcomes {
             self.0.iter_mut().filter(|(name, _)| ![UNPOOLED, Snapshot::OTHER_POOLS].contains(&name.as_str()))
         {
             let Some(pool) = config.pool(name) else { continue };
-            let with_nodes = zones_for(&plain_shape(pool));
+            let with_nodes = zones_for(&Shape::of_pool(pool));
             let is_cordoned =
                 |zone: &str| config.cordons.iter().any(|one| one.zone == zone && one.is_live(now) && one.covers(name));
             for (zone, own) in &mut outcome.zones {
@@ -140,16 +138,6 @@ impl Outcomes {
                 }
             }
         }
-    }
-}
-
-/// The shape of a pod that has only the pool's rules, and requests nothing.
-fn plain_shape(pool: &Pool) -> Shape {
-    let term = Term { match_expressions: [&pool.zone_rules[..], &pool.node_rules].concat(), ..Term::default() };
-    let terms = (!term.is_empty()).then(|| vec![term]);
-    Shape {
-        rules: Arc::new(NodeRules { terms, tolerations: pool.own.tolerations.clone(), ..NodeRules::default() }),
-        ..Shape::default()
     }
 }
 

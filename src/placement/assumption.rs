@@ -21,7 +21,7 @@ pub(super) fn of(subject: Subject<'_>, placement: &Placement<'_>, stamp: &Stamp)
         namespace: context.namespace_name.into(),
         created: context.now.as_second(),
         bound: 0,
-        phase: if pod.spec.is_gated() { Phase::Held } else { Phase::Waiting },
+        phase: if pod.spec.is_gated() { Phase::Gated } else { Phase::Waiting },
         shape: capacity.shape.clone(),
         unmodelled: Unmodelled::of(&pod.spec),
         is_placeholder: false,

@@ -10,6 +10,7 @@ use crate::model::text::parse_flag;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FlagSource {
     Mode,
+    Pause,
     Pod,
     Namespace,
     Rollout,
@@ -69,6 +70,8 @@ pub(super) fn is_enabled<'a>(subject: Subject<'a>, notes: &mut Vec<Note<'a>>) ->
     };
     if pool.mode == Mode::Off {
         (FlagSource::Mode, Err(Skip::ModeOff))
+    } else if subject.pause().is_some_and(|pause| pause.all_changes) {
+        (FlagSource::Pause, Err(Skip::Paused))
     } else if let Some(flag) = pod.annotation(keys::ENABLED) {
         (FlagSource::Pod, read(flag))
     } else if let Some(flag) = context.namespace.flag.as_deref() {

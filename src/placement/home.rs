@@ -9,7 +9,6 @@ use super::subject::Subject;
 use super::zones::Zones;
 use super::{Note, gang_size, offers, pick};
 use crate::model::labels::keys;
-use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::view::{Capacity, GangSize, MAX_HOMES, View, ZoneCapacity};
 
@@ -94,7 +93,7 @@ fn by_load<'a>(
 ) -> Option<Chosen<'a>> {
     let own = zones.capacity.as_ref()?;
     // The gang is measured in its typical pod. If that fits no node under this pod's rules, it is measured in this pod.
-    let (member, count) = size.missing(&own.shape, &Resources::default());
+    let (member, count) = size.missing(&own.shape, &own.shape.requests);
     let has_an_offer =
         |found: &Capacity| weighted.iter().any(|(zone, _)| found.of(zone).is_some_and(ZoneCapacity::offers));
     let of_member = if member == own.shape { None } else { offers::for_variant(subject, view, own, member) };

@@ -81,7 +81,7 @@ fn phase(pod: &Pod<'_>) -> Phase {
     match pod.node() {
         _ if pod.status.has_finished() => Phase::Finished,
         None if pod.metadata.deletion_timestamp.0 => Phase::Finished,
-        None if pod.spec.is_gated() => Phase::Held,
+        None if pod.spec.is_gated() => Phase::Gated,
         None => Phase::Waiting,
         Some(_) if pod.status.has_started() => Phase::Running,
         // The kubelet takes the sandbox down when it stops a pod.

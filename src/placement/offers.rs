@@ -21,13 +21,13 @@ pub(super) struct Offers {
 }
 
 /// Why a decision knows no nodes.
-#[derive(Clone, Copy)]
 pub(super) enum Blind {
     ViewOff,
     View(Blindness),
     RulesTooLarge,
     /// An autoscaler that we cannot see may still make a node for the pod.
-    NoOffer,
+    /// It has the keys of the pool's spread that none of the pod's nodes has, which is all that the view can say.
+    NoOffer(Vec<String>),
 }
 
 /// The view, if a decision on this pod may rest on it.
@@ -62,14 +62,14 @@ pub(super) fn offers(
     if capacity.zones.iter().any(ZoneCapacity::offers) {
         Ok(Offers { capacity, is_outside_pool_zones })
     } else {
-        Err(Blind::NoOffer)
+        Err(Blind::NoOffer(capacity.missing_keys))
     }
 }
 
 /// Only of the zones that the pod's required rules and its volumes allow.
 fn capacity(subject: Subject<'_>, view: &View, allowed: &Allowed<'_>, shape: Shape) -> Result<Capacity, Blind> {
     let is_named = |zone: &str| allowed.listed.iter().flatten().any(|own| own.as_str() == zone);
-    let mut capacity = ask(subject, view, Arc::new(shape), is_named).ok_or(Blind::NoOffer)?;
+    let mut capacity = ask(subject, view, Arc::new(shape), is_named).ok_or(Blind::NoOffer(Vec::new()))?;
     capacity.zones.retain(|own| allowed.required.reaches(&own.zone) && allowed.mounts.allow(&own.zone));
     Ok(capacity)
 }
@@ -82,17 +82,13 @@ pub(super) fn for_variant(subject: Subject<'_>, view: &View, own: &Capacity, sha
 /// A zone's being on the pool's list promises growth only if `is_allowed` shows that the pod may go there.
 fn ask(subject: Subject<'_>, view: &View, shape: Arc<Shape>, is_allowed: impl Fn(&str) -> bool) -> Option<Capacity> {
     let Subject { config, pod, pool, choice, workload, context, .. } = subject;
+    let listed = Vec::from_iter(pool.listed_zones.iter().map(String::as_str).filter(|zone| is_allowed(zone)));
     view.capacity(&CapacityQuery {
-        shape,
         unmodelled: Unmodelled::of(&pod.spec),
         namespace: context.namespace_name,
-        label: choice.name.into(),
-        choices: config.metric_label(choice.name),
-        pool,
-        listed: &Vec::from_iter(pool.listed_zones.iter().map(String::as_str).filter(|zone| is_allowed(zone))),
-        neutral_resources: &config.neutral_resources,
         run: workload.run,
         admission: Some(subject.admission()),
+        ..CapacityQuery::new(config, choice.name, pool, shape, &listed)
     })
 }
 
@@ -111,12 +107,12 @@ fn shape(Subject { config, pod, .. }: Subject<'_>, terms: &Terms<'_>, toleration
 }
 
 impl Blind {
-    pub fn note(self) -> Option<Note<'static>> {
+    pub fn note(&self) -> Option<Note<'static>> {
         match self {
             Self::ViewOff => None,
-            Self::View(why) => Some(why.into()),
+            Self::View(why) => Some((*why).into()),
             Self::RulesTooLarge => Some(Note::RulesTooLarge),
-            Self::NoOffer => Some(Note::NoOffer),
+            Self::NoOffer(_) => Some(Note::NoOffer),
         }
     }
 }

@@ -52,6 +52,8 @@ pub enum Skip {
     NamespaceUnknown,
     #[error("the mode is off")]
     ModeOff,
+    #[error("zonespread is paused for it")]
+    Paused,
     #[error("the flag says no")]
     FlagOff,
     #[error("the flag is neither yes nor no")]
@@ -157,6 +159,7 @@ pub enum Note<'a> {
     RulesTooLarge,
     NoLease,
     ZoneStalled,
+    Paused,
     ClaimOutlivesPod,
     CordonOutOfReach(&'a str),
     CordonLeavesNoZone(&'a str),
@@ -216,6 +219,7 @@ impl Note<'_> {
                 | Self::AlreadySpread
                 | Self::NoWeightedZone
                 | Self::ClaimOutlivesPod
+                | Self::Paused
                 | Self::SpreadWouldFeedCordon
         )
     }
@@ -290,6 +294,7 @@ impl fmt::Display for Note<'_> {
             Self::NoOffer => "the decision is blind: none of the pod's zones has a node for it, or is known to grow",
             Self::RulesTooLarge => "the decision is blind: its node rules are too many to hold against every node",
             Self::NoLease => "no Lease could be had, so the home is where the run's pods are, or else its hash",
+            Self::Paused => "no zone is chosen or spread over, since zonespread is paused for the pod",
             Self::ZoneStalled => "a stalled zone is avoided: similar pods could not be scheduled there in time",
             Self::ClaimOutlivesPod => {
                 "no zone is chosen or spread over, since the pod makes a volume that later pods may need elsewhere"

@@ -59,7 +59,7 @@ pub(super) fn for_pod<'a>(
 
     // Steps 5 and 6: the zones that the pool, the cordons and the volumes allow.
     let usable_view = offers::usable(view, subject.pod);
-    let allowed = allowed::allowed(subject, Mounts::of(subject, usable_view.ok()), terms);
+    let allowed = allowed::allowed(subject, Mounts::of(subject, usable_view.as_ref().ok().copied()), terms);
     // What the cluster offers there.
     let offers = usable_view.and_then(|view| offers::offers(subject, view, &allowed, &tolerations));
     let zones = zones::resolve(subject, allowed, offers, notes);

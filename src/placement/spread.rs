@@ -32,7 +32,7 @@ pub(super) fn constraints<'a>(subject: Subject<'a>, zones: &Zones<'a>, notes: &m
             continue;
         }
         // The scheduler would score no node for spread at all, and so cancel the author's own soft constraints.
-        if zones.capacity.as_ref().is_some_and(|capacity| capacity.missing_keys.contains(&rule.topology_key)) {
+        if zones.missing_keys.contains(&rule.topology_key) {
             Note::NoNodeHasKey.add_to(notes);
             continue;
         }

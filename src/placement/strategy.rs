@@ -64,6 +64,10 @@ pub(super) fn choose<'a>(
         lease: None,
         gang_size: None,
     };
+    if subject.pause().is_some() {
+        notes.push(Note::Paused);
+        return no_zone(Strategy::None);
+    }
     if matches!(strategy, Strategy::Spread | Strategy::None) {
         return no_zone(strategy);
     }

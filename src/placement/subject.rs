@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::stamp::Stamp;
 use super::{PoolChoice, Workload};
-use crate::config::{Cordon, Namespace, Pool, Snapshot};
+use crate::config::{Cordon, Namespace, Pause, Pool, Snapshot};
 use crate::model::pod::{Pod, Preferred};
 
 /// What a decision depends on, besides the config, the pod and the view.
@@ -49,6 +49,14 @@ pub(super) struct Subject<'a> {
 impl<'a> Subject<'a> {
     pub fn is_guest(&self) -> bool {
         self.choice.host.is_some()
+    }
+
+    pub fn pause(&self) -> Option<&'a Pause> {
+        self.config.pause_for(
+            [self.choice.name, self.choice.governed_by()],
+            self.context.namespace_name,
+            self.context.now,
+        )
     }
 
     /// Kueue cannot see a pin, and would admit a gated pod to a zone that the fences keep it out of.

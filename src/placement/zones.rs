@@ -23,6 +23,8 @@ pub(super) struct Zones<'a> {
     pub listed_count: Option<usize>,
     /// `None` if the decision is blind.
     pub capacity: Option<Capacity>,
+    /// The keys of the pool's spread that none of the pod's nodes has.
+    pub missing_keys: Vec<String>,
     pub may_require: MayRequire,
     pub mounts: Mounts,
 }
@@ -52,7 +54,12 @@ pub(super) fn resolve<'a>(
         (true, false) => MayRequire::Nowhere,
     };
     let (pool_zones, listed_count) = (soft.map_or(&[][..], |soft| soft.pool_zones), listed.as_ref().map(Vec::len));
-    let blind = offers.as_ref().err().and_then(|why| why.note());
+    let blind = offers.as_ref().err().and_then(Blind::note);
+    let missing_keys = match &offers {
+        Ok(offers) => offers.capacity.missing_keys.clone(),
+        Err(Blind::NoOffer(keys)) => keys.clone(),
+        Err(_) => Vec::new(),
+    };
 
     let (preferred_pool_zones, cordons, candidates, capacity) = match offers {
         Err(_) => (pool_zones, cordons, listed, None),
@@ -73,8 +80,17 @@ pub(super) fn resolve<'a>(
         CordonEffect::Required | CordonEffect::Preferred => None,
     }));
     notes.extend(why_soft.map(Note::from));
-    let zones =
-        Zones { required, preferred_pool_zones, cordons, candidates, listed_count, capacity, may_require, mounts };
+    let zones = Zones {
+        required,
+        preferred_pool_zones,
+        cordons,
+        candidates,
+        listed_count,
+        capacity,
+        missing_keys,
+        may_require,
+        mounts,
+    };
     notes.extend(zones.avoided().map(Note::CordonOnlyPreferred).chain(blind));
     zones
 }

@@ -21,7 +21,7 @@ use super::stalls::{Likeness, Stall};
 use super::waiting::Group;
 use super::zone_table::NO_ZONE;
 use super::{Key, Shape, Unmodelled, View, key};
-use crate::config::{BalanceBy, Pool};
+use crate::config::{BalanceBy, Pool, Snapshot};
 use crate::model::resources::{PODS, Resources};
 
 /// How many of a pool's last choices count as recent.
@@ -97,6 +97,24 @@ struct CompetingPods<'v> {
     overflow: i64,
     /// The most of our places that each could take, by its size. 0 if they share no node with our pod.
     places_per_pod: f64,
+}
+
+impl<'a> CapacityQuery<'a> {
+    /// For a pod of the named pool that is in no run, and in no namespace that has gated pods or stalls of its own.
+    pub fn new(config: &'a Snapshot, name: &'a str, pool: &'a Pool, shape: Arc<Shape>, listed: &'a [&'a str]) -> Self {
+        Self {
+            shape,
+            unmodelled: Unmodelled::default(),
+            namespace: "",
+            label: name.into(),
+            choices: config.metric_label(name),
+            pool,
+            listed,
+            neutral_resources: &config.neutral_resources,
+            run: 0,
+            admission: None,
+        }
+    }
 }
 
 impl ZoneCapacity {

@@ -42,7 +42,7 @@ pub use self::capacity::{Capacity, CapacityQuery, RECENT_CHOICES, ZoneCapacity};
 pub use self::census::Census;
 pub use self::event::{Blindness, Event, Kind};
 pub use self::gang_size::GangSize;
-pub use self::growth::Growth;
+pub use self::growth::{Growth, NoGrowth, Obstacle};
 pub use self::key::{Key, key};
 pub use self::leases::{HomeLease, Leases, MAX_HOMES};
 use self::names::Names;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::gang_size::GangSize;
 use super::{Key, key};
+use crate::config::Pool;
 use crate::model::node::Node;
 use crate::model::node_rules::NodeRules;
-use crate::model::pod::{Pod, Spec, Spread};
+use crate::model::pod::{Pod, Spec, Spread, Term};
 use crate::model::resources::Resources;
 
 /// What a pod asks of a node. Pods of one shape fit the same nodes, and share one copy.
@@ -24,6 +25,14 @@ impl Shape {
 
     pub fn new(rules: NodeRules<'static>, pod: &Pod<'_>) -> Self {
         Self { rules: Arc::new(rules), requests: pod.requests(), preempts: pod.spec.preempts_placeholders() }
+    }
+
+    /// That of a member of the pool which asks for nothing itself.
+    pub fn of_pool(pool: &Pool) -> Self {
+        let term = Term { match_expressions: [&pool.zone_rules[..], &pool.node_rules].concat(), ..Term::default() };
+        let terms = (!term.is_empty()).then(|| vec![term]);
+        let rules = NodeRules { terms, tolerations: pool.own.tolerations.clone(), ..NodeRules::default() };
+        Self { rules: Arc::new(rules), requests: Resources::default().shared_by(1), preempts: true }
     }
 
     pub fn fits_when_empty(&self, node: &Node) -> bool {
@@ -62,7 +71,7 @@ impl Unmodelled {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     /// The scheduler does not look at it yet.
-    Held,
+    Gated,
     Waiting,
     /// Bound and Pending, with what the kubelet says of its sandbox.
     Starting {
@@ -164,7 +173,7 @@ impl PodInfo {
 
     /// For a gated pod with a chosen zone, the key of its namespace, its pool and that zone.
     pub(super) fn gated_under(&self) -> Option<Key> {
-        if self.phase == Phase::Held {
+        if self.phase == Phase::Gated {
             Some(key([&self.namespace, self.pool.as_ref()?, self.chosen_zone()?]))
         } else {
             None

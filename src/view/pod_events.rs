@@ -42,7 +42,7 @@ impl View {
         // A queue can keep a pod gated for hours, and nothing in the pod says when it was let go. So the view knows
         // that only by having seen it happen, and a fresh list does not.
         match (before.map(|before| (before.phase, before.bound)), pod.phase) {
-            (Some((Phase::Held, _)), Phase::Waiting) => pod.bound = self.now,
+            (Some((Phase::Gated, _)), Phase::Waiting) => pod.bound = self.now,
             (Some((Phase::Waiting, since)), Phase::Waiting) => pod.bound = since,
             _ => {}
         }

@@ -136,7 +136,7 @@ impl View {
         };
         let until = first.created + RESERVATION_SECONDS;
         let Some(size) = first.batch.as_ref().and_then(|batch| batch.gang_size.as_ref()) else { return };
-        if until <= self.now || first.phase == Phase::Held {
+        if until <= self.now || first.phase == Phase::Gated {
             return;
         }
         let (shape, missing) = size.missing(&first.shape, &run.requests);

@@ -48,6 +48,22 @@ namespace: {{ .Release.Namespace | quote }}
 port: {{ .Values.service.port }}
 {{- end }}
 
+{{/* Not empty if the cluster view is on. */}}
+{{- define "zonespread.hasView" -}}
+{{- if or (.Values.clusterView).enabled (.Values.pins).enabled }}true{{ end -}}
+{{- end }}
+
+{{- define "zonespread.fenceNamespace" -}}
+{{- (.Values.pins).namespace | default (printf "%s-fences" (.Release.Namespace | trunc 56 | trimSuffix "-")) -}}
+{{- end }}
+
+{{- define "zonespread.image" -}}
+{{- with .Values.image -}}
+image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+{{- end }}
+
 {{- define "zonespread.configText" -}}
 {{ if kindIs "string" . }}{{ . }}{{ else }}{{ toYaml . }}{{ end }}
 {{- end }}
@@ -55,7 +71,7 @@ port: {{ .Values.service.port }}
 {{/* The view adds up to 128 MB. --reuse-values carries the defaults over as if they were chosen, so they are known by value. */}}
 {{- define "zonespread.resources" -}}
 {{- $resources := deepCopy (.Values.resources | default dict) }}
-{{- if (.Values.clusterView).enabled }}
+{{- if include "zonespread.hasView" . }}
 {{- if eq (toString ($resources.requests).memory) "64Mi" }}{{ $_ := set $resources.requests "memory" "128Mi" }}{{ end }}
 {{- if eq (toString ($resources.limits).memory) "256Mi" }}{{ $_ := set $resources.limits "memory" "384Mi" }}{{ end }}
 {{- end }}

@@ -8,7 +8,7 @@
 {{- if and (.Values.addresses).url (not (.Values.addresses).match) }}
 {{- fail "addresses.url needs addresses.match, such as name=pods-.*: an idle subnet would hide a full one" }}
 {{- end }}
-{{- if and (.Values.addresses).url (not (.Values.clusterView).enabled) }}
+{{- if and (.Values.addresses).url (not (include "zonespread.hasView" .)) }}
 {{- fail "addresses.url needs clusterView.enabled, without which no zone is judged" }}
 {{- end }}
 apiVersion: apps/v1
@@ -72,10 +72,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: zonespread
-          {{- with .Values.image }}
-          image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          {{- include "zonespread.image" . | nindent 10 }}
           args:
             - serve
             - --listen=[::]:{{ .Values.port }}
@@ -83,8 +80,12 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --log-level={{ .Values.logLevel }}
             - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
-            {{- if (.Values.clusterView).enabled }}
+            {{- if include "zonespread.hasView" . }}
             - --cluster-view
+            {{- end }}
+            {{- if (.Values.pins).enabled }}
+            - --pins
+            - --fence-namespace={{ include "zonespread.fenceNamespace" . }}
             {{- end }}
             {{- if (.Values.addresses).url }}
             {{- with .Values.addresses }}

@@ -12,10 +12,21 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
-  {{- if (.Values.clusterView).enabled }}
+  {{- if include "zonespread.hasView" . }}
   - apiGroups: [""]
     resources: [nodes, pods, persistentvolumeclaims, persistentvolumes]
     verbs: [list, watch]
+  {{- if or (.Values.clusterView).nodePools (.Values.pins).enabled }}
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, nodeclaims]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses]
+    verbs: [list, watch]
+  - apiGroups: [eks.amazonaws.com]
+    resources: [nodeclasses]
+    verbs: [list, watch]
+  {{- end }}
   {{- end }}
   {{- if not .Values.certManager.enabled }}
   - apiGroups: [admissionregistration.k8s.io]
@@ -35,11 +46,11 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  {{- if (.Values.clusterView).enabled }}
+  {{- if include "zonespread.hasView" . }}
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update, delete]
-  {{- if .Values.clusterView.writeCordons }}
+  {{- if (.Values.clusterView).writeCordons }}
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create, update]

@@ -29,7 +29,7 @@ webhooks:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: {{ list "kube-system" .Release.Namespace | uniq | toJson }}
+          values: {{ list "kube-system" .Release.Namespace (ternary (include "zonespread.fenceNamespace" .) "" (not (empty (.Values.pins).enabled))) | compact | uniq | toJson }}
         {{- with .Values.webhook.namespaceSelector.matchExpressions }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

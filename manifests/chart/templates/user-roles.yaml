@@ -17,7 +17,13 @@ rules:
     resources: [mutatingwebhookconfigurations]
     verbs: [list]
   - apiGroups: [karpenter.sh]
-    resources: [nodepools]
+    resources: [nodepools, nodeclaims]
+    verbs: [list]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses]
+    verbs: [list]
+  - apiGroups: [eks.amazonaws.com]
+    resources: [nodeclasses]
     verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -46,15 +52,41 @@ rules:
     resources: [configmaps]
     verbs: [create, update, delete]
   {{- end }}
+{{- $namespaces := list $.Release.Namespace }}
+{{- if ($.Values.pins).enabled }}
+{{- $namespaces = append $namespaces (include "zonespread.fenceNamespace" $) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: {{ last $namespaces | quote }}
+  name: {{ $name }}
+  labels:
+    {{- include "zonespread.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [get]
+  {{- if eq $role "operator" }}
+  # To remove the fences while no replica is alive, and for `doctor` to try one as a dry run.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, delete, deletecollection, watch]
+  {{- end }}
+{{- end }}
 {{- with get $roles (printf "%ss" $role) }}
 {{- $subjects := . }}
-{{- range $kind := list "ClusterRole" "Role" }}
+{{- range $namespace := prepend $namespaces "" }}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
 metadata:
-  {{- if eq $kind "Role" }}
-  namespace: {{ $.Release.Namespace | quote }}
+  {{- if $namespace }}
+  namespace: {{ $namespace | quote }}
   {{- end }}
   name: {{ $name }}
   labels:

@@ -148,6 +148,7 @@ impl Steps<'_, '_> {
         let mode = self.origin("mode", pool, own.mode == Some(pool.mode), false);
         let source = match flag {
             FlagSource::Mode => mode.clone(),
+            FlagSource::Pause => "a pause of all changes, which `zonespread resume` ends".into(),
             FlagSource::Pod => format!("the pod's annotation {}", keys::ENABLED),
             FlagSource::Namespace => format!("{} on the namespace {}", keys::ENABLED, self.namespace),
             FlagSource::Rollout => {

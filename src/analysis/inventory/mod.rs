@@ -17,9 +17,10 @@ use crate::manifest::objects::{Malformed, Object};
 use crate::model::json::or_default;
 use crate::model::metadata::Metadata;
 use crate::model::node::Node;
+use crate::model::node_pool::NodePool;
 use crate::model::pod::{OwnedPod, Pod};
 use crate::placement::observe;
-use crate::view::{Event, View};
+use crate::view::{Event, Kind, View};
 
 #[derive(Debug, Default)]
 pub struct Inventory {
@@ -27,8 +28,9 @@ pub struct Inventory {
     /// Without those that have finished, which hold no place on a node.
     pub pods: Pods,
     pub namespaces: HashMap<String, Namespace>,
-    /// Claims and volumes, which only the cluster view reads.
-    storage: Vec<Event>,
+    pub node_pools: Vec<NodePool>,
+    /// Volumes and their claims, NodeClaims and node classes, which only the cluster view reads.
+    others: Vec<Event>,
 }
 
 impl Inventory {
@@ -43,8 +45,12 @@ impl Inventory {
                 }
             }
             "Namespace" => drop(self.namespaces.insert(object.name.into(), namespace(object)?)),
-            "PersistentVolumeClaim" => self.storage.push(Event::VolumeClaim(object.parse()?)),
-            "PersistentVolume" => self.storage.push(Event::Volume(object.parse()?)),
+            "PersistentVolumeClaim" => self.others.push(Event::VolumeClaim(object.parse()?)),
+            "PersistentVolume" => self.others.push(Event::Volume(object.parse()?)),
+            "NodePool" => self.node_pools.push(object.parse()?),
+            "NodeClaim" => self.others.push(Event::NodeClaim(object.parse()?)),
+            "EC2NodeClass" => self.others.push(Event::NodeClass(Kind::Ec2NodeClass, object.parse()?)),
+            "NodeClass" => self.others.push(Event::NodeClass(Kind::AutoModeNodeClass, object.parse()?)),
             _ => return Ok(false),
         }
         Ok(true)
@@ -57,7 +63,8 @@ impl Inventory {
             Event::Pod(observe(&config.snapshot, pod, namespace, now))
         });
         let (nodes, mut view) = (self.nodes.iter().cloned().map(Event::Node), View::default());
-        nodes.chain(self.storage.iter().cloned()).chain(pods).for_each(|event| view.apply(event, now));
+        let node_pools = self.node_pools.iter().map(|pool| Event::NodePool(Box::new(pool.clone())));
+        node_pools.chain(self.others.iter().cloned()).chain(nodes).chain(pods).for_each(|event| view.apply(event, now));
         view
     }
 

@@ -9,6 +9,7 @@ use crate::config::Config;
 use crate::manifest::objects::Object;
 use crate::model::node::Node;
 use crate::sources::cluster;
+use crate::view::Kind;
 
 /// Every node and namespace, and the pods of one namespace or of all.
 pub fn from_cluster(connection: &Connection, namespace: Option<&str>) -> Result<Inventory, Error> {
@@ -40,6 +41,24 @@ pub fn add_storage(connection: &Connection, inventory: &mut Inventory) -> Result
         }
     }
     Ok(())
+}
+
+/// Karpenter's objects, where the cluster has them. Returns the plurals of the kinds that the user may not list.
+pub fn add_autoscaler(connection: &Connection, inventory: &mut Inventory) -> Result<Vec<&'static str>, Error> {
+    let mut forbidden = Vec::new();
+    for kind in Kind::ALL.into_iter().filter(|kind| kind.is_optional()) {
+        let (plural, of) = cluster::view::collection(kind, "");
+        match connection.list(&of.path, of.params, &mut |object: Object<'_>| Ok(inventory.add(object).map(drop)?)) {
+            Err(error) if error.code() == Some(404) => {}
+            // RBAC refuses before the API server looks whether it has the kind.
+            Err(error) if error.is_forbidden() => {
+                let api = of.path.strip_suffix(plural).unwrap_or_default().trim_end_matches('/');
+                forbidden.extend(connection.get(api)?.map(|_| plural));
+            }
+            other => other?,
+        }
+    }
+    Ok(forbidden)
 }
 
 pub fn nodes(connection: &Connection) -> Result<Vec<Node>, Error> {

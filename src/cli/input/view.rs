@@ -21,11 +21,19 @@ pub struct ViewArgs {
 }
 
 pub fn runs_with_view(pod: &PodSpec) -> bool {
+    has_flag(pod, "--cluster-view", "ZONESPREAD_CLUSTER_VIEW") || runs_with_pins(pod)
+}
+
+pub fn runs_with_pins(pod: &PodSpec) -> bool {
+    has_flag(pod, "--pins", "ZONESPREAD_PINS")
+}
+
+fn has_flag(pod: &PodSpec, flag: &str, variable_name: &str) -> bool {
     let is_set = |variable: &k8s_openapi::api::core::v1::EnvVar| {
-        variable.name == "ZONESPREAD_CLUSTER_VIEW" && variable.value.as_deref() == Some("true")
+        variable.name == variable_name && variable.value.as_deref() == Some("true")
     };
     pod.containers.iter().any(|container| {
-        container.args.iter().flatten().any(|arg| arg == "--cluster-view") || container.env.iter().flatten().any(is_set)
+        container.args.iter().flatten().any(|arg| arg == flag) || container.env.iter().flatten().any(is_set)
     })
 }
 

@@ -157,6 +157,42 @@ table! {
     }
 }
 
+table! {
+    #[derive(Clone, Debug)]
+    pub struct Pause {
+        /// When it ends, such as 2027-01-01T12:00:00Z.
+        "until" => until: Option<Timestamp> = deadline().or(None).never_blank();
+        /// Default: all.
+        "pools" => pools: Option<Vec<String>> = some(name("pool")).optional().never_blank();
+        /// The namespaces of the pods that it is for. Default: all.
+        "podsIn" => pods_in: Option<Vec<String>> = some(name("namespace")).optional().never_blank();
+        /// Also add no node rules, tolerations or cordons, as with mode: off.
+        "allChanges" => all_changes: bool = boolean().or(false);
+        /// For the listing.
+        "reason" => reason: Option<String> = text().optional();
+    }
+    derived {
+        /// The name of its ConfigMap.
+        name: String = String::new();
+    }
+}
+
+impl Pause {
+    pub fn is_live(&self, now: Timestamp) -> bool {
+        self.until.is_none_or(|until| now < until)
+    }
+
+    pub fn is_for_all_pods(&self) -> bool {
+        self.pools.is_none() && self.pods_in.is_none()
+    }
+
+    /// `pools` are a pod's own, and the one whose settings it follows.
+    pub fn covers(&self, pools: [&str; 2], namespace: &str) -> bool {
+        self.pools.as_ref().is_none_or(|names| names.iter().any(|name| pools.contains(&name.as_str())))
+            && self.pods_in.as_ref().is_none_or(|names| names.iter().any(|name| name == namespace))
+    }
+}
+
 impl Cordon {
     pub fn is_live(&self, now: Timestamp) -> bool {
         self.until.is_none_or(|until| now < until)

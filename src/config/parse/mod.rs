@@ -8,7 +8,7 @@ mod tests;
 use std::sync::Arc;
 
 pub use self::hints::is_pool_field;
-use super::fields::{Cordon, Policy, PoolConfig, SystemConfig};
+use super::fields::{Cordon, Pause, Policy, PoolConfig, SystemConfig};
 use super::format::{Fields, Reader, Table};
 use super::model::Role;
 use crate::manifest::diagnostic::{Diagnostic, Position};
@@ -21,6 +21,7 @@ pub enum Document {
     System(Arc<SystemConfig>),
     Pool(Arc<PoolConfig>),
     Cordon(Arc<Cordon>),
+    Pause(Arc<Pause>),
 }
 
 pub fn document(role: &Role, name: &str, text: &str) -> Result<Document, Vec<Diagnostic>> {
@@ -30,6 +31,7 @@ pub fn document(role: &Role, name: &str, text: &str) -> Result<Document, Vec<Dia
         Role::System => &[Policy::NAMES, SystemConfig::NAMES],
         Role::Pool(_) => &[Policy::NAMES, PoolConfig::NAMES],
         Role::Cordon => &[Cordon::NAMES],
+        Role::Pause => &[Pause::NAMES],
     };
     let known = [&["version"][..], &own.concat()].concat();
     let fields = match &root {
@@ -51,6 +53,7 @@ fn read(reader: &mut Reader, fields: &mut Fields<'_>, role: &Role, name: &str) -
             Document::System(Arc::new(SystemConfig { policy, ..SystemConfig::read(reader, fields) }))
         }
         Role::Pool(_) => Document::Pool(Arc::new(pool::read(reader, fields))),
+        Role::Pause => Document::Pause(Arc::new(Pause { name: name.into(), ..Pause::read(reader, fields) })),
         Role::Cordon => {
             let cordon = Cordon::read(reader, fields);
             let rule = Requirement::new(keys::ZONE, Operator::NotIn, [cordon.zone.clone()]);

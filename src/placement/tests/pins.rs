@@ -110,3 +110,22 @@ fn a_gate_a_copy_that_is_skipped_and_forged_labels_lose_the_pin() {
     assert_eq!(pin(&cluster.patched(&job_pod(forged.clone())))[1], pin(&pinned)[1]);
     assert_eq!(pin(&admit(&config(&[]), &job_pod(forged))), [None; 3]);
 }
+
+#[test]
+fn a_pause_leaves_the_pools_rules_and_cordons_unless_it_stops_all_changes() {
+    let pool = format!("{ABC}\ntolerations: [{{key: batch, operator: Exists}}]\naliases: [old]");
+    let rules = "require zone in (a,b,c); require zone notin (c); tolerate batch; [paused]";
+    for (pause, expected) in [
+        ("{}", Some(rules)),
+        ("{pools: old, podsIn: team}", Some(rules)),
+        ("allChanges: true", Some("")),
+        ("pools: other", None),
+        ("podsIn: other", None),
+        ("until: 2001-01-01T00:00:00Z", None),
+    ] {
+        let cluster = Cluster::new(&[("pool", &pool), ("cordon", "zone: c"), ("pause", pause)], [1, 1, 1]).with_pins();
+        let pod = job_pod(json!({"metadata": {"annotations": {"zonespread.dev/strategy": "balance"}}}));
+        assert_eq!(pin(&cluster.patched(&pod))[0].is_some(), expected.is_none(), "{pause}");
+        assert!(expected.is_none_or(|expected| cluster.look(&pod, words) == expected), "{pause}");
+    }
+}

@@ -179,6 +179,10 @@ fn a_zone_that_offers_nothing_is_not_chosen_and_softens_hard_spread() {
     });
     assert_eq!(zones, ["a", "b"]);
 
+    let unlabelled = Cluster::new(&[], [0; 3]);
+    unlabelled.add_node("n", "", json!({"metadata": {"labels": {ZONE: null}}}));
+    assert_eq!(unlabelled.gains(json!({})), "[no_offer]; [no_node_has_key]");
+
     let hard = Cluster::new(&[("system", "spread: [{whenUnsatisfiable: DoNotSchedule}, {topologyKey: rack}]")], [1; 3]);
     hard.add_gpu_nodes(&["a", "b"]);
     assert_eq!(hard.gains(requesting(GPU, "1")), format!("{SOFT}; [spread_softened]; [no_node_has_key]"));

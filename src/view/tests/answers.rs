@@ -94,7 +94,7 @@ fn a_listed_zone_grows_under_karpenter_or_where_the_pool_says_so() {
         ("autoscaled: true", false, 17, true),
         ("autoscaled: true", true, 10_000, false),
     ] {
-        let mut world = World::new(pool);
+        let mut world = World::new(&format!("{pool}\nnodeAffinity: {{topology.kubernetes.io/zone: [a, b, c]}}"));
         world.set_node("unlisted", json!({"metadata": {"labels": {NODE_POOL: is_karpenters.then_some("default")}}}));
         let found = Vec::from_iter(world.ask(json!({"cpu": cpus}), 0).zones.iter().map(|offer| offer.grows()));
         assert_eq!(found, [grows, grows, grows, false], "{pool} {is_karpenters} {cpus}");

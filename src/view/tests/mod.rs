@@ -33,19 +33,6 @@ fn shape(config: &Snapshot, spec: &Value) -> Arc<Shape> {
 /// For a pod of `batch`, which lists the zones a, b and c.
 fn capacity(view: &View, config: &Snapshot, shape: &Arc<Shape>, run: u64) -> Capacity {
     let (pool, listed) = (config.pool("batch").unwrap(), &["a", "b", "c"]);
-    let (shape, label, neutral_resources) = (shape.clone(), "batch".into(), &config.neutral_resources);
-    let (unmodelled, admission) = Default::default();
-    let query = CapacityQuery {
-        shape,
-        unmodelled,
-        namespace: "team",
-        label,
-        choices: "batch",
-        pool,
-        listed,
-        neutral_resources,
-        run,
-        admission,
-    };
-    view.capacity(&query).unwrap()
+    let query = CapacityQuery::new(config, "batch", pool, shape.clone(), listed);
+    view.capacity(&CapacityQuery { namespace: "team", run, ..query }).unwrap()
 }

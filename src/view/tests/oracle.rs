@@ -89,7 +89,7 @@ impl<'a> Oracle<'a> {
             let like = *pods.iter().min_by_key(|pod| (pod.created, pod.key)).unwrap();
             if let Some(GangSize::Pods(size)) = like.batch.as_ref().unwrap().gang_size
                 && like.created + 60 > self.now
-                && like.phase != Phase::Held
+                && like.phase != Phase::Gated
             {
                 all.push(Unbound { like, count: (i64::from(size) - pods.len() as i64).max(0), is_reserved: true });
             }
@@ -109,7 +109,7 @@ impl<'a> Oracle<'a> {
     }
 
     fn gated(&self, zone: &str) -> impl Iterator<Item = &&'a PodInfo> {
-        self.pods.iter().filter(move |pod| pod.phase == Phase::Held && is_sent(pod, zone))
+        self.pods.iter().filter(move |pod| pod.phase == Phase::Gated && is_sent(pod, zone))
     }
 
     pub fn room(&self, shape: &Shape, zone: &str, run: u64) -> i64 {

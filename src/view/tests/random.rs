@@ -86,7 +86,7 @@ impl Cluster<'_> {
     fn pod(&mut self) -> PodInfo {
         // No pod goes from held to waiting: a listing does not say when that was.
         let name = self.name(PODS);
-        let unbound = if name.len() == 1 { Phase::Held } else { Phase::Waiting };
+        let unbound = if name.len() == 1 { Phase::Gated } else { Phase::Waiting };
         let phase = self.any(&[unbound, unbound, unbound, Phase::Running, Phase::Running, Phase::Finished]);
         let batch = Batch {
             run: self.random.random_range(0..FEW),
