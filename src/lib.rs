@@ -16,6 +16,7 @@ mod config;
 mod health;
 mod manifest;
 mod model;
+mod pins;
 mod pki;
 mod placement;
 #[cfg(test)]

@@ -8,7 +8,7 @@ const EDGES: &[&[&str]] = &[&["lib", "main"], &["cli"], &["server", "sources"], 
 /// The rows below the line, which do no I/O and read no clock.
 const CORE: &[&[&str]] = &[
     &["analysis"],
-    &["admission", "pki", "health"],
+    &["admission", "pki", "health", "pins"],
     &["placement"],
     &["view"],
     &["config"],

@@ -6,6 +6,7 @@ mod describe;
 mod dev_cert;
 mod doctor;
 mod explain;
+mod fence;
 mod input;
 mod output;
 mod plan;
@@ -41,6 +42,7 @@ enum Command {
     Schema(describe::SchemaArgs),
     Completions(describe::CompletionsArgs),
     DevCert(dev_cert::Args),
+    Fence(fence::Args),
 }
 
 /// How a command that could do its work ended.
@@ -104,6 +106,7 @@ pub fn run() -> ExitCode {
         Command::Schema(args) => describe::schema(&args),
         Command::Completions(args) => describe::completions(&args),
         Command::DevCert(args) => dev_cert::run(&args),
+        Command::Fence(_) => fence::run(),
     };
     match result {
         Ok(exit) => ExitCode::from(exit as u8),

@@ -12,9 +12,11 @@ use jiff::SignedDuration;
 use tokio::task::JoinSet;
 use tracing::level_filters::LevelFilter;
 
+use super::input::namespace_name;
 use super::{Error, Exit, parse_duration};
 use crate::health::addresses::{Matcher, Query, parse_name};
-use crate::live::Live;
+use crate::live::{Cluster, Live};
+use crate::pins;
 use crate::pki::rotation::Policy;
 use crate::server::{self, Calls, log};
 use crate::sources::cluster::leases::Homes;
@@ -48,6 +50,12 @@ pub struct Args {
     /// Watch nodes, pods and volumes, and decide by them
     #[arg(long, env = "ZONESPREAD_CLUSTER_VIEW", conflicts_with = "config")]
     cluster_view: bool,
+    /// Pin pods to their zones, and keep a fence pod in each zone. It implies --cluster-view
+    #[arg(long, env = "ZONESPREAD_PINS", conflicts_with = "config")]
+    pins: bool,
+    /// The namespace of the fences [default: --namespace with -fences added]
+    #[arg(long, env = "ZONESPREAD_FENCE_NAMESPACE", value_name = "NAME", value_parser = namespace_name)]
+    fence_namespace: Option<String>,
     /// How long a run's Lease outlasts its last pod
     #[arg(long, env = "ZONESPREAD_LEASE_RETENTION", value_name = "DURATION", default_value = "10m", value_parser = parse_duration)]
     lease_retention: SignedDuration,
@@ -86,7 +94,8 @@ pub struct Args {
     log_level: LevelFilter,
 }
 
-pub fn run(args: Args) -> Result<Exit, Error> {
+pub fn run(mut args: Args) -> Result<Exit, Error> {
+    args.cluster_view |= args.pins;
     if args.tls_overlap < SignedDuration::from_secs(1) || args.tls_lifetime / 6 < args.tls_overlap {
         return Err(Error::Usage("--tls-overlap must be at least 1s, and at most a sixth of --tls-lifetime".into()));
     }
@@ -120,7 +129,7 @@ pub fn run(args: Args) -> Result<Exit, Error> {
 }
 
 async fn serve(args: Args) -> Result<Exit, Error> {
-    let (live, mut pollers) = (Arc::new(Live::new(args.cluster_view)), JoinSet::new());
+    let (live, mut pollers) = (Arc::new(Live::new(args.cluster_view.then(|| Cluster::new(args.pins)))), JoinSet::new());
     // Polled here on the main thread, and not spawned, so that reading a long list holds up no review.
     let mut watchers = FuturesUnordered::<BoxFuture<'_, ()>>::new();
     let pair = args.tls_cert.zip(args.tls_key);
@@ -154,6 +163,13 @@ async fn serve(args: Args) -> Result<Exit, Error> {
                 watchers.push(Box::pin(cluster::view::follow(kind, client.clone(), namespace.clone(), live.clone())));
             }
             watchers.push(Box::pin(cluster::health::monitor(client.clone(), namespace.clone(), live.clone())));
+            let fence_namespace = args.fence_namespace.unwrap_or_else(|| pins::default_namespace(&namespace));
+            if args.pins && fence_namespace == namespace {
+                let why = "the right to create pods reaches every Secret and ServiceAccount of a namespace";
+                return Err(Error::Usage(format!("--fence-namespace must differ from --namespace: {why}")));
+            }
+            let fences = args.pins.then_some(fence_namespace);
+            watchers.push(Box::pin(cluster::fences::keep(client.clone(), namespace.clone(), fences, live.clone())));
             let homes = Arc::new(Homes::new(kube::Api::namespaced(client.clone(), &namespace), live.clone()));
             let (sweeper, retention) = (homes.clone(), args.lease_retention.unsigned_abs());
             watchers.push(Box::pin(async move { sweeper.sweep(retention).await }));

@@ -1,6 +1,7 @@
 //! The state that the watchers keep current and the server reads. It is all that the two share.
 
 mod cluster;
+mod pins;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -58,8 +59,8 @@ pub fn share(namespace: Namespace) -> Arc<Namespace> {
 }
 
 impl Live {
-    pub fn new(has_view: bool) -> Self {
-        Self { cluster: has_view.then(Cluster::default), ..Self::default() }
+    pub fn new(cluster: Option<Cluster>) -> Self {
+        Self { cluster, ..Self::default() }
     }
 
     pub fn snapshot(&self) -> Guard<Arc<Snapshot>> {

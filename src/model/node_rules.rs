@@ -55,6 +55,17 @@ impl<'a> NodeRules<'a> {
             && self.terms.as_ref().is_none_or(|terms| terms.iter().any(|term| node.meets_term(term)))
     }
 
+    /// Whether its rules on zones' names allow the zone.
+    pub fn allows_zone(&self, zone: &str) -> bool {
+        let is_on_zones = |key: &str| keys::ZONE_NAME_KEYS.contains(&key);
+        let allows = |term: &Term<'_>| {
+            !term.is_empty()
+                && term.match_expressions.iter().all(|rule| !is_on_zones(&rule.key) || rule.matches(Some(zone)))
+        };
+        self.selector.iter().all(|(key, value)| !is_on_zones(key) || value == zone)
+            && self.terms.as_ref().is_none_or(|terms| terms.iter().any(allows))
+    }
+
     pub fn tolerates(&self, node: &Node) -> bool {
         !node.taints.iter().any(|taint| taint.repels(&self.tolerations))
     }

@@ -1,5 +1,6 @@
-//! Prometheus metrics. Every label's values come from the code or from the config, never from a pod.
+//! Prometheus metrics. Every label's values come from the code, the config, nodes or NodePools, never from a pod.
 
+mod pins;
 mod samples;
 mod series;
 mod view;
@@ -25,7 +26,7 @@ use super::log;
 use crate::admission::Summary;
 use crate::config::{ProblemKind, Snapshot};
 use crate::live::Live;
-use crate::placement::{Decision, Note};
+use crate::placement::{Decision, Note, Outcome};
 
 /// Why a connection or a request got no review back. Each is a pod without rules, if the API server was calling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
@@ -55,6 +56,7 @@ pub struct Metrics {
     warnings: Family<OfReview<Reason>, Counter>,
     refusals: Family<Reason, Counter>,
     blind: Family<OfReview<Reason>, Counter>,
+    pins: Counter,
     duration: Histogram,
 }
 
@@ -68,6 +70,7 @@ impl Metrics {
             warnings: Family::default(),
             refusals: Family::default(),
             blind: Family::default(),
+            pins: Counter::default(),
             duration: Histogram::new(exponential_buckets(25e-6, 4.0, 9)),
         };
         let registry = &mut all.registry;
@@ -85,6 +88,9 @@ impl Metrics {
             Note::BLIND
                 .iter()
                 .for_each(|note| drop(all.blind.get_or_create(&OfReview::real([("reason", note.into())]))));
+        }
+        if live.cluster.as_ref().is_some_and(|cluster| cluster.pins.are_on) {
+            registry.register("pins", "Pods that were pinned to a zone", all.pins.clone());
         }
         registry.register_collector(Box::new(State(live)));
         // A series that appears with its first count shows no increase, and would raise no alert.
@@ -104,6 +110,10 @@ impl Metrics {
         let (outcome, reason) = (summary.outcome, summary.reason);
         let labels = Decided { pool: pool.into(), workload: summary.workload.unwrap_or("").into(), outcome, reason };
         self.decisions.get_or_create(&OfReview { labels, dry_run }).inc();
+        // A second pass that keeps the pin changes nothing, and is not counted again.
+        if decision.change.pin.is_some() && decision.outcome == Outcome::Patched && !dry_run {
+            self.pins.inc();
+        }
         for note in &decision.notes {
             let family = if note.is_warning() { &self.warnings } else { &self.notes };
             let labels = OfReview { labels: [("reason", note.into())], dry_run };
@@ -166,6 +176,9 @@ impl Collector for State {
                 .or_default() += 1.0;
         }
         gauge(out, "cordons", "Cordons in force.", cordons)?;
+
+        let pauses = config.pauses.iter().filter(|pause| pause.is_live(now)).count();
+        gauge(out, "pauses", "Pauses in force.", [(Vec::new(), pauses as f64)])?;
 
         let staleness = live.staleness().into_iter().map(|(watch, age)| (vec![("watch", watch)], age.as_secs_f64()));
         gauge(out, "watch_staleness_seconds", "Time since a watch last heard from the API server.", staleness)?;

@@ -148,6 +148,7 @@ impl Reviews {
             turn: &|pool| self.turns.next(&config, pool, request.dry_run),
             admission: view.map_or(0, |_| self.random.hash_one(&request.uid)),
             lease_failed,
+            pins: self.live.cluster.as_ref().is_some_and(|cluster| cluster.pins.are_on),
             ..Context::new(&request.namespace, namespace, now)
         };
         admission::mutate(&config, view, request, context, |answer| finish(&config, answer, now))

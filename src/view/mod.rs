@@ -72,6 +72,8 @@ pub struct View {
     gated: HashMap<Key, Resources>,
     /// The stored pods that are pinned to a zone or require it, and wait for the scheduler.
     held_to_zones: HashMap<Key, Arc<PodInfo>>,
+    /// How many seconds each pinned pod waited that was bound since this was last emptied.
+    pub pin_waits: Vec<i64>,
     runs: Runs,
     pub stalls: Stalls,
     pub volumes: Volumes,
@@ -204,6 +206,11 @@ impl View {
     /// Whether a node, a NodePool or a node class has the zone.
     pub fn knows_zone(&self, zone: &str) -> bool {
         self.nodes.zones.find(zone).is_some() || self.node_pools.names_zone(zone)
+    }
+
+    /// Whether a question about the shape needs no scan of the nodes.
+    pub fn knows_shape(&self, shape: &Shape) -> bool {
+        self.shapes.borrow().find(shape).is_some()
     }
 
     /// Every Node object, with the number of its pods.

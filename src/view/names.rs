@@ -26,6 +26,9 @@ impl Names {
         pod.shape = self.shapes.share(&*pod.shape, || {
             Arc::new(Shape { rules: self.rules.share(&**rules, || rules.clone()), ..(*pod.shape).clone() })
         });
+        if let Some(held) = &mut pod.held_to_zone {
+            (held.zone, held.governed_by) = (self.text(&held.zone), self.text(&held.governed_by));
+        }
         let zone = pod.batch.as_mut().and_then(|batch| batch.zone.as_mut());
         for name in [Some(&mut pod.namespace), pod.pool.as_mut(), zone].into_iter().flatten() {
             *name = self.texts.share(&**name, || name.clone());

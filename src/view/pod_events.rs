@@ -11,6 +11,8 @@ use super::{Assumption, Deadline, Key, Phase, PodInfo, RECENT_CHOICES, View};
 const WAITING_SECONDS: i64 = 300;
 /// How long an admitted pod counts without the watch showing it. Another webhook, or a quota, may have refused it.
 const ASSUMED_SECONDS: i64 = 5;
+/// Nobody empties the list where pins are off.
+const MAX_PIN_WAITS: usize = 10_000;
 
 impl View {
     /// Counts an admitted pod as waiting. The same admission counts once, however often it is assumed.
@@ -49,11 +51,15 @@ impl View {
         if before.is_some_and(|before| **before == pod) {
             return;
         }
-        let was_just_bound = before.is_some_and(|before| before.node.is_none());
-        if let (true, Some(zone)) =
-            (was_just_bound && !self.stalls.is_empty(), pod.node.and_then(|node| self.nodes.zone_of(node)))
-        {
-            self.stalls.end(zone, &pod, self.now);
+        if let (Some(before), Some(node)) = (before.filter(|before| before.node.is_none()), pod.node) {
+            if before.held_to_zone.as_ref().is_some_and(|held| held.pin.is_some())
+                && self.pin_waits.len() < MAX_PIN_WAITS
+            {
+                self.pin_waits.push((pod.bound - before.waiting_since()).max(0));
+            }
+            if let (false, Some(zone)) = (self.stalls.is_empty(), self.nodes.zone_of(node)) {
+                self.stalls.end(zone, &pod, self.now);
+            }
         }
 
         // Once a pod is being deleted or has failed, it no longer says whether it ever had a sandbox.

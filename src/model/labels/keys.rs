@@ -14,7 +14,9 @@ pub const GANG_REQUESTS: &str = "zonespread.dev/gang-requests";
 pub const PIN: &str = "zonespread.dev/pin";
 pub const SLOT: &str = "zonespread.dev/slot";
 pub const COHORT: &str = "zonespread.dev/cohort";
-/// Label on a Lease that is ours: `home` or `health`.
+/// Label on a fence: its zone.
+pub const FENCE: &str = "zonespread.dev/fence";
+/// Label on a Lease that is ours, which says what it is for.
 pub const LEASE: &str = "zonespread.dev/lease";
 /// Label on a cordon that zonespread wrote itself.
 pub const AUTOMATIC: &str = "zonespread.dev/automatic";

@@ -1,6 +1,6 @@
 //! The cluster view's metrics. What takes a pass over the pods was worked out beforehand, so a scrape only copies.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use jiff::Timestamp;
@@ -28,6 +28,20 @@ pub fn encode(out: &mut DescriptorEncoder<'_>, cluster: &Cluster, config: &Snaps
         let help = "Whether this replica has read the addresses page in the last three minutes.";
         gauge(out, "addresses_known", help, [(Vec::new(), f64::from(reading.is_current(now)))])?;
     }
+
+    let mut stalls = BTreeMap::new();
+    for (zone, seconds) in cluster.view().stalls.in_force(now.as_second()) {
+        let longest = stalls.entry(zone.clone()).or_insert(0);
+        *longest = seconds.max(*longest);
+    }
+    let stalls = stalls.iter().map(|(zone, seconds)| (vec![("zone", &**zone)], *seconds as f64));
+    gauge(
+        out,
+        "zone_stall_seconds",
+        "The length of a zone's stall, which doubles each time that it comes back.",
+        stalls,
+    )?;
+    super::pins::encode(out, cluster, now)?;
 
     // A blind replica says nothing, where old figures would mislead.
     let Some(findings) = cluster.findings.load_full().filter(|_| is_synced) else { return Ok(()) };

@@ -14,7 +14,7 @@ use serde::Serialize;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
-use super::{Error, call, events};
+use super::{Error, call, events, successor};
 use crate::config::{AutoCordonMode, Signal, Snapshot, Source, Store};
 use crate::health::cordons::{self, Intent, Ledger, Write};
 use crate::health::{self, Findings, History, Outcomes, Verdict};
@@ -259,16 +259,5 @@ impl Monitor {
 
     fn api<K: kube::Resource<Scope = k8s_openapi::NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
         Api::namespaced(self.client.clone(), &self.namespace)
-    }
-}
-
-/// The metadata of an object that takes the place of exactly this version, if there is one.
-fn successor<const N: usize>(name: String, of: Option<&ObjectMeta>, labels: [(&str, &str); N]) -> ObjectMeta {
-    ObjectMeta {
-        name: Some(name),
-        labels: Some(labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect()),
-        uid: of.and_then(|meta| meta.uid.clone()),
-        resource_version: of.and_then(|meta| meta.resource_version.clone()),
-        ..ObjectMeta::default()
     }
 }

@@ -5,6 +5,7 @@ pub mod client;
 pub mod config;
 pub mod connect;
 mod events;
+pub mod fences;
 pub mod health;
 pub mod leases;
 mod list;
@@ -17,6 +18,7 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use hyper::header::RETRY_AFTER;
 use hyper::{Request, Response};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::client::Body;
 use kube::core::response::{Status, StatusDetails};
 
@@ -114,6 +116,17 @@ async fn send(client: &kube::Client, request: Request<Vec<u8>>) -> Result<Respon
         status.details = Some(StatusDetails { retry_after_seconds, ..details });
     }
     Err(Error::Refused(Box::new(status)))
+}
+
+/// The metadata of an object that takes the place of exactly this version, if there is one.
+fn successor<const N: usize>(name: String, of: Option<&ObjectMeta>, labels: [(&str, &str); N]) -> ObjectMeta {
+    ObjectMeta {
+        name: Some(name),
+        labels: Some(labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect()),
+        uid: of.and_then(|meta| meta.uid.clone()),
+        resource_version: of.and_then(|meta| meta.resource_version.clone()),
+        ..ObjectMeta::default()
+    }
 }
 
 /// Waits that double, with jitter, until it is replaced by a new one.

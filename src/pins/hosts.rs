@@ -1,0 +1,91 @@
+//! The node on which each zone's fence stands.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Host;
+use crate::model::labels::{keys, syntax};
+use crate::model::node::Node;
+use crate::model::resources::PODS;
+use crate::view::{NodeInfo, NodeState, View};
+
+/// For the fence, for its successor while both exist, and for a pod that the scheduler binds meanwhile.
+const FREE_PLACES: i64 = 3;
+
+/// A copy of the view's nodes.
+pub struct Hosts(Vec<Candidate>);
+
+struct Candidate {
+    info: Arc<NodeInfo>,
+    pods: i64,
+}
+
+impl Hosts {
+    pub fn of(view: &View) -> Self {
+        Self(view.nodes().map(|(info, pods)| Candidate { info: info.clone(), pods }).collect())
+    }
+
+    /// Takes in what the API server has just said of a node. `None` says that it is gone.
+    pub fn correct(&mut self, name: &str, node: Option<Node>, now: i64) {
+        let before = self.0.iter().position(|own| own.info.node.name == name).map(|index| self.0.swap_remove(index));
+        let Some(info) = node.map(|node| NodeInfo::of(node, now)) else { return };
+        self.0.push(match before {
+            // Only the view knows the NodeClaim which shows that a node that is not Ready is still arriving.
+            Some(before) if before.info.state == NodeState::Arriving && info.state == NodeState::Down => before,
+            before => Candidate { info: Arc::new(info), pods: before.map_or(0, |before| before.pods) },
+        });
+    }
+
+    /// The nodes that take pods, by zone. Each of these zones needs a fence.
+    pub fn by_zone(&self) -> BTreeMap<&str, ZoneHosts<'_>> {
+        let mut zones = BTreeMap::<_, ZoneHosts<'_>>::new();
+        for own in self.0.iter().filter(|own| own.info.takes_pods()) {
+            if let Some(zone) = own.info.node.zone() {
+                zones.entry(zone).or_default().0.push(own);
+            }
+        }
+        zones.retain(|zone, _| syntax::check_name(zone).is_ok());
+        zones
+    }
+}
+
+#[derive(Default)]
+pub struct ZoneHosts<'h>(Vec<&'h Candidate>);
+
+impl ZoneHosts<'_> {
+    /// Whether the node is still there, and is neither cordoned, leaving nor down.
+    pub fn can_keep(&self, host: &Host) -> bool {
+        self.0.iter().any(|own| own.info.node.name == host.name && own.info.node.uid == host.uid)
+    }
+
+    /// An arriving node will do: a zone's first node must have its fence before it is Ready, or it takes every waiting pod.
+    pub fn best(&self, is_avoided: impl Fn(&str) -> bool) -> Option<Host> {
+        let fit = self.0.iter().filter(|own| own.can_run_a_fence() && !is_avoided(&own.info.node.name));
+        // The node that is least likely to go.
+        let node = &fit
+            .min_by_key(|own| {
+                let NodeInfo { node, state, .. } = &*own.info;
+                (*state != NodeState::Ready, is_autoscaled(node), node.created, &node.name)
+            })?
+            .info
+            .node;
+        Some(Host { name: node.name.clone(), uid: node.uid.clone() })
+    }
+}
+
+impl Candidate {
+    fn can_run_a_fence(&self) -> bool {
+        let node = &self.info.node;
+        let is_virtual = node.label("type") == Some("virtual-kubelet")
+            || node.label("eks.amazonaws.com/compute-type") == Some("fargate");
+        node.label(keys::OS).is_none_or(|os| os == "linux")
+            && !is_virtual
+            && !node.has_pressure
+            && node.allocatable.get(PODS).unwrap_or(0) - self.pods >= FREE_PLACES
+    }
+}
+
+fn is_autoscaled(node: &Node) -> bool {
+    node.label(keys::NODE_POOL).is_some()
+        || node.taints.iter().any(|taint| &*taint.key == "DeletionCandidateOfClusterAutoscaler")
+}
