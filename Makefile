@@ -1,4 +1,5 @@
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+COMMIT ?= $(shell git describe --always --dirty --exclude '*' 2>/dev/null)
 IMAGE ?= zonespread:$(VERSION)
 BUILDER ?= $(firstword $(foreach tool,buildah podman,$(shell command -v $(tool))) docker)
 HELM ?= helm
@@ -8,7 +9,7 @@ PORT ?= 8443
 ADMIN_PORT ?= 8080
 ZONESPREAD := cargo run --locked --quiet --
 
-.PHONY: run test test-kubelet demo bench lint image dist generate
+.PHONY: run test test-kubelet test-autoscalers demo bench lint install image dist generate
 
 ## Serve the example config on loopback. Needs only Rust.
 run:
@@ -28,6 +29,10 @@ test:
 test-kubelet:
 	cargo test --locked --test kubelet
 
+## Run the chart with the real Karpenter and Cluster Autoscaler. Two variables name them: see docs/development.md.
+test-autoscalers:
+	cargo test --locked --test autoscalers -- --test-threads=1 --nocapture
+
 ## Start a control plane, and draw where pods land with and without zonespread.
 demo:
 	cargo test --locked --test demo
@@ -43,15 +48,19 @@ lint:
 	cargo clippy --locked --all-targets -- --deny warnings
 	shellcheck .ci/run .ci/package
 
+## Install the command line into ~/.cargo/bin.
+install:
+	ZONESPREAD_COMMIT=$(COMMIT) cargo install --locked --path .
+
 ## Build the image. BUILD_FLAGS go to the builder.
 image:
-	$(BUILDER) build $(BUILD_FLAGS) --tag $(IMAGE) .
+	$(BUILDER) build --build-arg ZONESPREAD_COMMIT=$(COMMIT) $(BUILD_FLAGS) --tag $(IMAGE) .
 
 ## Pack the static command line and the chart into DIST, with checksums. PROFILE=dev makes a quick one, for trying.
 dist: ARCHIVE = zonespread-$(VERSION)-$(shell rustc --print host-tuple)
 dist: STAGE = $(DIST)/$(ARCHIVE)
 dist:
-	cargo rustc --locked --profile $(PROFILE) --bin zonespread -- -C target-feature=+crt-static -C strip=symbols
+	ZONESPREAD_COMMIT=$(COMMIT) cargo rustc --locked --profile $(PROFILE) --bin zonespread -- -C target-feature=+crt-static -C strip=symbols
 	rm -rf '$(STAGE)' && mkdir -p '$(STAGE)/completions'
 	cp LICENSE "$${CARGO_TARGET_DIR:-target}/$(PROFILE:dev=debug)/zonespread" '$(STAGE)'
 	ln -s zonespread '$(STAGE)/kubectl-zonespread'

@@ -9,7 +9,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -28,7 +28,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: zonespread/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -38,7 +38,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [namespaces]
@@ -56,7 +56,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -75,7 +75,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -101,7 +101,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -121,7 +121,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: zonespread
@@ -144,7 +144,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   # A new pod is in every node's endpoints before an old one leaves.
@@ -162,7 +162,7 @@ spec:
       labels:
         app.kubernetes.io/name: zonespread
         app.kubernetes.io/instance: "zonespread"
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: "0.2.0"
     spec:
       serviceAccountName: zonespread
       # A Service named zonespread would otherwise set ZONESPREAD_ variables.
@@ -191,7 +191,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: zonespread
-          image: "zonespread:0.1.0"
+          image: "zonespread:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -238,7 +238,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 webhooks:
   - name: pods.zonespread.dev
     admissionReviewVersions: [v1]
@@ -273,7 +273,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 webhooks:
   - name: config.zonespread.dev
     admissionReviewVersions: [v1]

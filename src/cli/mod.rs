@@ -21,7 +21,7 @@ use clap::{Parser, Subcommand};
 ///
 /// Commands exit with 0 if all is fine, 1 if they have findings, and 2 if they were misused or could not run.
 #[derive(Parser)]
-#[command(name = "zonespread", version, max_term_width = 100)]
+#[command(name = "zonespread", version = crate::model::build::IN_FULL.as_str(), max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

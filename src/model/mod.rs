@@ -1,5 +1,6 @@
 //! Kubernetes' own concepts, once each: pods, nodes, labels and quantities.
 
+pub mod build;
 pub mod json;
 pub mod labels;
 pub mod metadata;

@@ -26,6 +26,7 @@ use super::log;
 use crate::admission::Summary;
 use crate::config::{ProblemKind, Snapshot};
 use crate::live::Live;
+use crate::model::build;
 use crate::placement::{Decision, Note, Outcome};
 
 /// Why a connection or a request got no review back. Each is a pod without rules, if the API server was calling.
@@ -155,8 +156,8 @@ impl fmt::Debug for State {
 impl Collector for State {
     fn encode(&self, mut out: DescriptorEncoder<'_>) -> fmt::Result {
         let (live, config, now, out) = (&self.0, self.0.snapshot(), Timestamp::now(), &mut out);
-        let version = [(vec![("version", env!("CARGO_PKG_VERSION"))], 1.0)];
-        gauge(out, "build_info", "The release that is running.", version)?;
+        let version = [(vec![("version", build::VERSION), ("commit", build::COMMIT)], 1.0)];
+        gauge(out, "build_info", "The release that is running, and its commit where that is known.", version)?;
         gauge(out, "config_info", "The config revision in force.", [(vec![("revision", &*config.revision)], 1.0)])?;
 
         let shadowed =

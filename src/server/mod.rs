@@ -22,6 +22,7 @@ use self::listener::{Limits, Listener};
 use self::metrics::Metrics;
 pub use self::reviews::Calls;
 use crate::live::Live;
+use crate::model::build;
 
 /// The API server keeps an idle connection for 90 s, and does not retry a review on one that we closed under it.
 const REVIEW_LIMITS: Limits = Limits { connections: 1024, idle_seconds: 120 };
@@ -53,7 +54,7 @@ pub async fn serve(live: Arc<Live>, options: Options) -> Result<(), Error> {
     // Reviews are bound first, so that `/readyz` can only be asked once they are listening.
     let reviews = Listener::bind(options.listen, REVIEW_LIMITS, Some(tls::acceptor(live.clone())?))?;
     let admin = Listener::bind(options.admin_listen, ADMIN_LIMITS, None)?;
-    info!(listen = %reviews.address, admin_listen = %admin.address, version = env!("CARGO_PKG_VERSION"), "listening");
+    info!(listen = %reviews.address, admin_listen = %admin.address, version = build::VERSION, commit = build::COMMIT, "listening");
     let reviews = reviews.spawn(reviews::router(live.clone(), metrics.clone(), options.calls), &live, &metrics);
     let _admin = admin.spawn(admin::router(live.clone(), metrics.clone()), &live, &metrics);
 

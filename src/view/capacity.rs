@@ -16,37 +16,18 @@
 use std::sync::Arc;
 
 use super::growth::Growth;
-use super::shapes::{ShapeFit, Shapes, Tally};
+use super::shape_fits::{ShapeFit, Shapes, Tally};
 use super::stalls::{Likeness, Stall};
 use super::waiting::Group;
 use super::zone_table::NO_ZONE;
-use super::{Key, Shape, Unmodelled, View, key};
-use crate::config::{BalanceBy, Pool, Snapshot};
+use super::{CapacityQuery, Shape, View, key};
+use crate::config::BalanceBy;
 use crate::model::resources::{PODS, Resources};
 
 /// How many of a pool's last choices count as recent.
 pub const RECENT_CHOICES: usize = 30;
 /// How many pods that a gang has yet to make count as load beyond the zone's room. Anyone can state a gang's size.
 const MAX_RESERVED_GROWTH: i64 = 100;
-
-pub struct CapacityQuery<'a> {
-    pub shape: Arc<Shape>,
-    pub unmodelled: Unmodelled,
-    pub namespace: &'a str,
-    /// The pool label that the pod will carry.
-    pub label: Arc<str>,
-    /// The name that the pool's recent choices are kept under.
-    pub choices: &'a str,
-    pub pool: &'a Pool,
-    /// The zones that the pool lists and the pod may use.
-    pub listed: &'a [&'a str],
-    /// Extended resources that any node may have.
-    pub neutral_resources: &'a [String],
-    /// The room that this run has reserved is there for the pod.
-    pub run: u64,
-    /// The pod's own admission. If an earlier pass was assumed under it, that takes no room from the pod.
-    pub admission: Option<Key>,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Capacity {
@@ -97,24 +78,6 @@ struct CompetingPods<'v> {
     overflow: i64,
     /// The most of our places that each could take, by its size. 0 if they share no node with our pod.
     places_per_pod: f64,
-}
-
-impl<'a> CapacityQuery<'a> {
-    /// For a pod of the named pool that is in no run, and in no namespace that has gated pods or stalls of its own.
-    pub fn new(config: &'a Snapshot, name: &'a str, pool: &'a Pool, shape: Arc<Shape>, listed: &'a [&'a str]) -> Self {
-        Self {
-            shape,
-            unmodelled: Unmodelled::default(),
-            namespace: "",
-            label: name.into(),
-            choices: config.metric_label(name),
-            pool,
-            listed,
-            neutral_resources: &config.neutral_resources,
-            run: 0,
-            admission: None,
-        }
-    }
 }
 
 impl ZoneCapacity {

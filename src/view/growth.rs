@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use super::node_pools::Launcher;
 use super::nodes::RESERVED;
-use super::shapes::ShapeFit;
-use super::{CapacityQuery, View};
-use crate::model::quantity::Quantity;
-use crate::model::resources::{CPU, MEMORY, Resources};
+use super::shape_fits::ShapeFit;
+use super::{CapacityQuery, Obstacle, View};
+use crate::model::resources::Resources;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Growth {
@@ -40,21 +39,6 @@ pub enum NoGrowth {
     NodePool(Arc<str>, Obstacle),
 }
 
-/// Why a NodePool launches no node for a pod. The closest miss sorts first.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Obstacle {
-    AtLimit {
-        resource: Arc<str>,
-        limit: i64,
-    },
-    NotReady,
-    /// An extended resource, or reserved capacity.
-    NoSuchHardware(Arc<str>),
-    Static,
-    Taint(Arc<str>),
-    Requirement(Arc<str>),
-}
-
 impl Growth {
     pub fn is_possible(&self) -> bool {
         !matches!(self, Self::No(_))
@@ -68,24 +52,6 @@ impl fmt::Display for Growth {
             Self::ByConfig => f.write_str("can grow, as the pool says"),
             Self::Guessed => f.write_str("can probably grow, but no NodePool is in view"),
             Self::No(why) => write!(f, "cannot grow: {why}"),
-        }
-    }
-}
-
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::AtLimit { resource, limit } => match &**resource {
-                CPU => write!(f, "is at its limit of {} cpu", Quantity::from_millis(*limit)),
-                MEMORY => write!(f, "is at its limit of {}Gi memory", *limit as f64 / f64::from(1 << 30)),
-                _ => write!(f, "is at its limit of {limit} {resource}"),
-            },
-            Self::NotReady => f.write_str("is not Ready"),
-            Self::NoSuchHardware(name) if &**name == RESERVED => f.write_str("has no node with reserved capacity"),
-            Self::NoSuchHardware(name) => write!(f, "has no node with {name}, and the pod does not select it"),
-            Self::Static => f.write_str("has a fixed number of nodes"),
-            Self::Taint(key) => write!(f, "has the taint {key}"),
-            Self::Requirement(key) => write!(f, "disagrees with the pod on {key}"),
         }
     }
 }

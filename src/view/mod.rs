@@ -18,11 +18,14 @@ mod names;
 mod node_info;
 mod node_pools;
 mod nodes;
+mod obstacle;
 mod pod;
 mod pod_events;
 mod pods;
+mod query;
 mod runs;
-mod shapes;
+mod shape;
+mod shape_fits;
 mod stalls;
 #[cfg(test)]
 mod tests;
@@ -31,28 +34,31 @@ mod waiting;
 mod zone_table;
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use self::arrivals::Machines;
-pub use self::capacity::{Capacity, CapacityQuery, RECENT_CHOICES, ZoneCapacity};
+pub use self::capacity::{Capacity, RECENT_CHOICES, ZoneCapacity};
 pub use self::census::Census;
 pub use self::event::{Blindness, Event, Kind};
 pub use self::gang_size::GangSize;
-pub use self::growth::{Growth, NoGrowth, Obstacle};
+pub use self::growth::{Growth, NoGrowth};
 pub use self::key::{Key, key};
 pub use self::leases::{HomeLease, Leases, MAX_HOMES};
 use self::names::Names;
 pub use self::node_info::{NodeInfo, NodeState};
 use self::node_pools::NodePools;
 use self::nodes::Nodes;
-pub use self::pod::{Batch, HeldToZone, Missed, Phase, Pin, PodInfo, Shape, Unmodelled};
+pub use self::obstacle::Obstacle;
+pub use self::pod::{Batch, HeldToZone, Missed, Phase, Pin, PodInfo};
 use self::pods::Pods;
+pub use self::query::CapacityQuery;
 use self::runs::Runs;
-use self::shapes::Shapes;
+pub use self::shape::{Shape, Unmodelled};
+use self::shape_fits::Shapes;
 pub use self::stalls::Stall;
 use self::stalls::Stalls;
 use self::volumes::Volumes;
@@ -206,6 +212,16 @@ impl View {
     /// Whether a node, a NodePool or a node class has the zone.
     pub fn knows_zone(&self, zone: &str) -> bool {
         self.nodes.zones.find(zone).is_some() || self.node_pools.names_zone(zone)
+    }
+
+    /// For each zone that has a node or a stall, the whole length of its longest stall in force, in seconds.
+    pub fn longest_stalls(&self) -> BTreeMap<Arc<str>, i64> {
+        let mut zones = BTreeMap::from_iter(self.nodes.zones.iter().map(|(_, zone)| (zone.name.clone(), 0)));
+        for (zone, seconds) in self.stalls.in_force(self.now) {
+            let longest = zones.entry(zone.clone()).or_default();
+            *longest = seconds.max(*longest);
+        }
+        zones
     }
 
     /// Whether a question about the shape needs no scan of the nodes.

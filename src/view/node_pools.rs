@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::growth::Obstacle;
 use super::nodes::{Nodes, RESERVED};
+use super::obstacle::Obstacle;
 use super::{Key, Kind, key};
 use crate::model::labels::{Operator, Requirement, keys, syntax};
 use crate::model::node_pool::{NodeClass, NodePool, Subnet};

@@ -3,70 +3,7 @@
 use std::sync::Arc;
 
 use super::gang_size::GangSize;
-use super::{Key, key};
-use crate::config::Pool;
-use crate::model::node::Node;
-use crate::model::node_rules::NodeRules;
-use crate::model::pod::{Pod, Spec, Spread, Term};
-use crate::model::resources::Resources;
-
-/// What a pod asks of a node. Pods of one shape fit the same nodes, and share one copy.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Shape {
-    pub rules: Arc<NodeRules<'static>>,
-    pub requests: Resources,
-    /// The room of placeholder pods is free for it.
-    pub preempts: bool,
-}
-
-impl Shape {
-    /// A new shape is matched against every node while other reviews wait.
-    pub const MAX_RULES_SIZE: usize = 2_000;
-
-    pub fn new(rules: NodeRules<'static>, pod: &Pod<'_>) -> Self {
-        Self { rules: Arc::new(rules), requests: pod.requests(), preempts: pod.spec.preempts_placeholders() }
-    }
-
-    /// That of a member of the pool which asks for nothing itself.
-    pub fn of_pool(pool: &Pool) -> Self {
-        let term = Term { match_expressions: [&pool.zone_rules[..], &pool.node_rules].concat(), ..Term::default() };
-        let terms = (!term.is_empty()).then(|| vec![term]);
-        let rules = NodeRules { terms, tolerations: pool.own.tolerations.clone(), ..NodeRules::default() };
-        Self { rules: Arc::new(rules), requests: Resources::default().shared_by(1), preempts: true }
-    }
-
-    pub fn fits_when_empty(&self, node: &Node) -> bool {
-        self.requests.lacking(&node.allocatable, &Resources::default()).is_none()
-    }
-
-    /// Whether any machine on sale could hold it. No autoscaler grows a zone for a pod of 10,000 CPUs.
-    pub fn is_plausible(&self) -> bool {
-        let [millicores, bytes] = self.requests.cpu_and_memory();
-        let is_few = |device| self.requests.get(device).is_some_and(|count| count <= 1 << 20);
-        millicores <= 1_000_000 && bytes <= 32 << 40 && self.requests.devices().all(is_few)
-    }
-}
-
-/// The set of a pod's features that could keep it off a node which its shape fits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Unmodelled(u8);
-
-impl Unmodelled {
-    pub fn of(spec: &Spec<'_>) -> Self {
-        let features = [
-            spec.anti_affinity_keys().next().is_some(),
-            spec.spread.iter().any(Spread::is_hard),
-            spec.has_host_port(),
-            spec.has_resource_claim(),
-            spec.has_claim(),
-        ];
-        Self(features.into_iter().fold(0, |bits, has| bits << 1 | u8::from(has)))
-    }
-
-    pub fn includes(self, other: Self) -> bool {
-        self.0 & other.0 == other.0
-    }
-}
+use super::{Key, Shape, Unmodelled, key};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {

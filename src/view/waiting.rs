@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::nodes::{Nodes, add_load};
-use super::shapes::{MAX_SHAPES, Shapes};
+use super::shape_fits::{MAX_SHAPES, Shapes};
 use super::{Key, PodInfo, Shape};
 use crate::model::resources::Resources;
 

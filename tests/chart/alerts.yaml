@@ -134,3 +134,23 @@ tests:
           - {labels: '{alertname="ZonespreadPodsMissed",pool="missed"}', value: 1}
           - {labels: '{alertname="ZonespreadViewBlind"}', value: 1}
           - {labels: '{alertname="ZonespreadAddressesUnknown"}', value: 1}
+  - name: pins, stalls, caps and a pause
+    interval: 1m
+    input_series:
+      - {series: 'zonespread_build_info{pod="a"}', values: 1x90}
+      - {series: 'zonespread_pauses{pod="a"}', values: 1x90}
+      - {series: 'zonespread_fence{pod="a",zone="a"}', values: 1x8 0x2 1x79}
+      - {series: 'zonespread_fence{pod="a",zone="b"}', values: 1x60 0x30}
+      - {series: 'zonespread_fence{pod="b",zone="b"}', values: 1x60 0x30}
+      - {series: 'zonespread_zone_stall_seconds{pod="a",zone="a"}', values: 180x2 360x87}
+      - {series: 'zonespread_zone_stall_seconds{pod="a",zone="c"}', values: 180x60 720x30}
+      - {series: 'zonespread_lease_calls_total{outcome="capped"}', values: 0 5x40 6+1x49}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 11m, exp_samples: []}
+      - expr: count by (alertname, zone) (ALERTS{alertstate="firing"})
+        eval_time: 80m
+        exp_samples:
+          - {labels: '{alertname="ZonespreadPaused"}', value: 1}
+          - {labels: '{alertname="ZonespreadFenceMissing",zone="b"}', value: 1}
+          - {labels: '{alertname="ZonespreadZoneStalling",zone="c"}', value: 1}
+          - {labels: '{alertname="ZonespreadLeasesCapped"}', value: 1}

@@ -11,11 +11,10 @@ use crate::support::{Cluster, serve_tls, wait_until};
 
 const ARCH: &str = "kubernetes.io/arch";
 
-/// Registers a webhook that is called after ours, and gives every pod this selector.
-fn select_after_us(cluster: &Cluster, selector: &Value) {
-    let patch =
-        BASE64_STANDARD.encode(json!([{"op": "add", "path": "/spec/nodeSelector", "value": selector}]).to_string());
+/// Registers a webhook that is called after ours, and answers with the patch that it makes for each pod.
+pub fn later_webhook(cluster: &Cluster, patch_for: impl Fn(&Value) -> Value + Clone + Send + Sync + 'static) {
     let answer = async move |Json(review): Json<Value>| {
+        let patch = BASE64_STANDARD.encode(patch_for(&review["request"]["object"]).to_string());
         let response =
             json!({"uid": review["request"]["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch});
         Json(with(review, json!({"request": null, "response": response})))
@@ -32,6 +31,11 @@ fn select_after_us(cluster: &Cluster, selector: &Value) {
     // Registrations are called in the order of their names.
     let registration = json!({"metadata": {"name": "zz-selector"}, "webhooks": [webhook]});
     cluster.post("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations", &registration);
+}
+
+fn select_after_us(cluster: &Cluster, selector: &Value) {
+    let patch = json!([{"op": "add", "path": "/spec/nodeSelector", "value": selector}]);
+    later_webhook(cluster, move |_| patch.clone());
     cluster.wait_for_effect(&unflagged(pod("none")), |pod| pod["spec"]["nodeSelector"] == *selector);
 }
 

@@ -29,8 +29,7 @@ fn every_panel_has_an_answer_and_none_counts_a_pod_twice() {
     cluster.add_nodes([1, 1, 1]);
     let exporter = Exporter::start(&cluster);
     exporter.set(&[1_000, 2_000, 3_000]);
-    let values =
-        json!({"clusterView": {"enabled": true}, "addresses": exporter.values(), "pools": {"batch": THREE_ZONES}});
+    let values = json!({"pins": {"enabled": true}, "addresses": exporter.values(), "pools": {"batch": THREE_ZONES}});
     let install = cluster.install(2, values);
     install.configure("cordon", "cordon-c", "zone: c");
 
@@ -68,9 +67,14 @@ fn every_panel_has_an_answer_and_none_counts_a_pod_twice() {
         wait_for(title, || ask(address, query).filter(|values| values.iter().any(|value| value.is_finite())));
         queries.push((title, query));
     }
-    for (title, total) in
-        [("Replicas", 2.0), ("Running pods", 4.0), ("Gangs", 1.0), ("Cordons", 1.0), ("Free addresses", 6_000.0)]
-    {
+    for (title, total) in [
+        ("Replicas", 2.0),
+        ("Running pods", 4.0),
+        ("Gangs", 1.0),
+        ("Cordons", 1.0),
+        ("Fences", 3.0),
+        ("Free addresses", 6_000.0),
+    ] {
         let (_, query) = queries.iter().find(|panel| panel.0 == title).unwrap();
         wait_until(title, || ask(address, query).unwrap().iter().sum::<f64>() == total);
     }

@@ -7,8 +7,11 @@ mod continuity;
 mod copies;
 mod dashboard;
 mod faults;
+mod fences;
+mod growth;
 mod health;
 mod install;
+mod pins;
 mod placement;
 #[path = "../support/mod.rs"]
 mod support;

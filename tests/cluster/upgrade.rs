@@ -1,4 +1,5 @@
-//! Upgrades from the first release. `fixtures/release` holds its chart, and what its binary wrote.
+//! Upgrades from the earlier releases. `fixtures` has a folder for each, named for its commit, with its chart and what its
+//! binary wrote.
 //! The Secret was made with a lifetime of a hundred years, and its key guards nothing.
 
 use std::process::Command;
@@ -11,7 +12,7 @@ use crate::config::in_zone;
 use crate::support::objects::{first_required_values, pod};
 use crate::support::{CHART, Cluster, Connection, Install, NAMESPACE, run};
 
-const RELEASE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/fixtures/release");
+const RELEASE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/fixtures/11a9a95");
 const SECRET: &str = "/api/v1/namespaces/zonespread/secrets/zonespread-tls";
 
 fn kubectl(cluster: &Cluster, line: &str) -> String {

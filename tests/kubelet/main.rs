@@ -1,4 +1,4 @@
-//! The chart under a real kubelet and containerd, with the cluster view on: `make test-kubelet`.
+//! The chart under a real kubelet and containerd, with pins on: `make test-kubelet`.
 //!
 //! Here the replicas are real pods, with the chart's probes, security context and in-cluster credentials.
 
@@ -9,7 +9,7 @@ mod support;
 use serde_json::{Value, json};
 
 use self::support::objects::{DECISION, is_patched, job, pod, with};
-use self::support::{CHART, Cluster, Connection, NAMESPACE, run, tools, wait_for, wait_until};
+use self::support::{CHART, Cluster, Connection, FENCE_NAMESPACE, NAMESPACE, run, tools, wait_for, wait_until};
 
 fn kubectl(cluster: &Cluster, line: &str) -> std::process::Command {
     let mut kubectl = cluster.tool("kubectl");
@@ -34,6 +34,7 @@ fn main() {
     places_a_gang_that_runs(&cluster);
     println!("{}", run(cluster.zonespread().arg("doctor")));
     misses_no_pod_through_a_restart(&cluster);
+    fences_run_end_by_themselves_and_go_on_uninstall(&cluster);
 
     // The containers' cgroups would outlast our namespaces.
     run(&mut kubectl(&cluster, "delete deployments,jobs --all --all-namespaces --cascade=foreground --timeout=180s"));
@@ -44,7 +45,8 @@ fn install(cluster: &Cluster) {
     cluster.post("/api/v1/namespaces", &json!({"metadata": {"name": NAMESPACE, "labels": labels}}));
     let values = json!({
         "image": {"repository": "localhost/zonespread", "tag": "test"},
-        "clusterView": {"enabled": true, "writeCordons": true},
+        "pins": {"enabled": true},
+    "clusterView": {"writeCordons": true},
         "pools": {"batch": {"strategy": "balance"}},
     });
     run(cluster.helm_command("install", CHART, values).args(["--wait", "--timeout=180s"]));
@@ -64,8 +66,8 @@ fn wait_for_metric(cluster: &Cluster, sample: &str) {
 
 /// The pool lists no zones, so only the view can have told of `a`.
 fn places_a_gang_that_runs(cluster: &Cluster) {
-    let arriving = json!({"spec": {"taints": [{"key": "karpenter.sh/unregistered", "effect": "NoSchedule"}]}});
-    cluster.post("/api/v1/nodes", &with(support::objects::node("arriving", "b"), arriving));
+    let tainted = json!({"spec": {"taints": [{"key": "dedicated", "effect": "NoSchedule"}]}});
+    cluster.post("/api/v1/nodes", &with(support::objects::node("other", "b"), tainted));
     wait_for_metric(cluster, r#"zonespread_view_objects{kind="node"} 2"#);
     let container = json!({"name": "work", "image": node::IDLE_IMAGE, "resources": {"requests": {"cpu": "10m"}}});
     let spec = json!({"containers": [container], "terminationGracePeriodSeconds": 1});
@@ -84,7 +86,7 @@ fn places_a_gang_that_runs(cluster: &Cluster) {
         );
     }
     assert!(!cluster.list(&format!("/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases")).is_empty());
-    cluster.delete("/api/v1/nodes/arriving");
+    cluster.delete("/api/v1/nodes/other");
 }
 
 fn misses_no_pod_through_a_restart(cluster: &Cluster) {
@@ -108,4 +110,29 @@ fn misses_no_pod_through_a_restart(cluster: &Cluster) {
         replicas.len() == 2 && replicas.iter().all(|pod| pod["status"]["containerStatuses"][0]["restartCount"] == 0)
     );
     println!("through a rolling restart, all {patched} pods were patched");
+}
+
+/// Their namespace enforces the restricted Pod Security Standard.
+fn fences_run_end_by_themselves_and_go_on_uninstall(cluster: &Cluster) {
+    let phase = || cluster.fences().first().map(|fence| fence["status"]["phase"].clone());
+    let wait_for_a_running_fence = || wait_until("a fence to run", || phase().is_some_and(|phase| phase == "Running"));
+    let namespace = format!("/api/v1/namespaces/{FENCE_NAMESPACE}");
+    assert_eq!(cluster.get(&namespace)["metadata"]["labels"]["pod-security.kubernetes.io/enforce"], "restricted");
+    wait_for_a_running_fence();
+
+    run(&mut kubectl(cluster, "--namespace zonespread scale deployment/zonespread --replicas=0"));
+    wait_until("the replicas to go", || cluster.list(&format!("/api/v1/namespaces/{NAMESPACE}/pods")).is_empty());
+    // A pod's deadline may be shortened, which spares this test ten minutes.
+    let fence = cluster.wait_for_fences(&["a"]).remove("a").unwrap();
+    assert_eq!(fence["spec"]["activeDeadlineSeconds"], 600);
+    let path = format!("{namespace}/pods/{}", fence["metadata"]["name"].as_str().unwrap());
+    cluster.patch(&path, &json!({"spec": {"activeDeadlineSeconds": 20}}));
+    wait_until("the kubelet to end the fence", || cluster.get(&path)["status"]["phase"] == "Failed");
+    assert_eq!(cluster.get(&path)["status"]["reason"], "DeadlineExceeded");
+
+    run(&mut kubectl(cluster, "--namespace zonespread scale deployment/zonespread --replicas=2"));
+    wait_for_a_running_fence();
+    run(cluster.tool("helm").args(["uninstall", "zonespread", "--namespace", NAMESPACE]));
+    wait_until("the fences' namespace to go", || cluster.request("GET", &namespace, None).is_err());
+    println!("the fence ran, ended at its deadline, came back, and went with the chart");
 }

@@ -6,10 +6,11 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 use zonespread::Reviewer;
 
+use crate::check::{keeps_faith_with_the_author, runner};
 use crate::generate::{Case, REQUIRED, case};
 use crate::nodes::{fitting, items};
 use crate::support::objects::{DECISION, with};
-use crate::{NOW, admit, admit_at, keeps_faith_with_the_author, runner};
+use crate::{NOW, admit, admit_at};
 
 /// The required rules on anything but zones, which might be another webhook's guards.
 fn guards(pod: &Value) -> Vec<&Value> {

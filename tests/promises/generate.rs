@@ -6,8 +6,8 @@ use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use serde_json::{Value, json};
 
-use crate::nodes::{EBS_ZONE, ZONE_ID};
-use crate::support::objects::{FLAG, POOL, ZONE, manifests};
+use super::nodes::{EBS_ZONE, ZONE_ID};
+use super::objects::{FLAG, POOL, ZONE, manifests};
 
 pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -88,16 +88,17 @@ fn constraints() -> impl Strategy<Value = Vec<Value>> {
 
 fn system() -> impl Strategy<Value = Value> {
     let groups = select(vec![json!("pool"), json!("run"), json!(["team"]), json!([POOL, "team"])]);
-    let choices = (select(STRATEGIES), of(select(STRATEGIES)), select(STRICTNESS), weighted(0.2, select(STRICTNESS)));
+    let choices =
+        (select(STRATEGIES), of(select(STRATEGIES)), of(select(STRICTNESS)), weighted(0.2, select(STRICTNESS)));
     let rest =
         (weighted(0.05, Just("audit")), 0..=100, btree_map(select(ZONES), 0..3, 0..3), of(constraints()), groups);
-    let opt_outs = (weighted(0.2, select(STRICTNESS)), weighted(0.2, Just("preferences")));
-    (choices, rest, opt_outs).prop_map(|((strategy, gang, colocation, claims), (mode, percent, weights, mut spread, group), (gates, take_back))| {
+    let opt_outs = (weighted(0.2, select(STRICTNESS)), weighted(0.2, Just("preferences")), of(select(STRICTNESS)));
+    (choices, rest, opt_outs).prop_map(|((strategy, gang, colocation, claims), (mode, percent, weights, mut spread, group), (gates, take_back, balancing))| {
         spread.iter_mut().flatten().for_each(|rule| rule["groupBy"] = group.clone());
         json!({
             "mode": mode, "rolloutPercent": percent, "strategy": strategy, "gangStrategy": gang, "colocation": colocation,
             "podsWithClaims": claims, "zoneWeights": weights, "spread": spread, "defaultPool": "batch",
-            "podsWithGates": gates, "takeBack": take_back,
+            "podsWithGates": gates, "balancing": balancing, "takeBack": take_back,
         })
     })
 }

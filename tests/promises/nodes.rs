@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::support::objects::ZONE;
+use super::objects::ZONE;
 
 pub const EBS_ZONE: &str = "topology.ebs.csi.aws.com/zone";
 pub const ZONE_ID: &str = "topology.k8s.aws/zone-id";

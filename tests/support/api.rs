@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::objects::{self, ZONE};
-use super::{Cluster, NAMESPACE, wait_for, wait_until};
+use super::{Cluster, FENCE_NAMESPACE, NAMESPACE, wait_for, wait_until};
 
 #[derive(Debug)]
 pub struct ApiError {
@@ -114,6 +114,11 @@ impl Cluster {
         self.add_nodes([24, 3, 3]);
     }
 
+    /// All but the fences.
+    pub fn users_pods(&self) -> Vec<Value> {
+        self.list(&format!("/api/v1/pods?fieldSelector=metadata.namespace!%3D{FENCE_NAMESPACE}"))
+    }
+
     /// Waits until there are `count` pods and the scheduler has bound or turned down each.
     /// Returns them with their zones, which is `None` for a pod that is Pending.
     #[track_caller]
@@ -123,7 +128,7 @@ impl Cluster {
         };
         let pods = wait_for("the scheduler", || {
             std::thread::sleep(std::time::Duration::from_millis(200));
-            Some(self.list("/api/v1/pods")).filter(|pods| pods.len() == count && pods.iter().all(is_settled))
+            Some(self.users_pods()).filter(|pods| pods.len() == count && pods.iter().all(is_settled))
         });
         let nodes = self.list("/api/v1/nodes");
         let zones: HashMap<_, _> =
@@ -145,7 +150,9 @@ impl Cluster {
         wait_until("the pods to go", || {
             let mut left = std::collections::BTreeSet::new();
             for (api, resource) in [("apis/batch/v1", "jobs"), ("api/v1", "pods")] {
-                for object in self.list(&format!("/{api}/{resource}")) {
+                for object in
+                    self.list(&format!("/{api}/{resource}?fieldSelector=metadata.namespace!%3D{FENCE_NAMESPACE}"))
+                {
                     left.insert(format!(
                         "/{api}/namespaces/{}/{resource}",
                         object["metadata"]["namespace"].as_str().unwrap()

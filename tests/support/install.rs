@@ -12,6 +12,7 @@ use super::objects::{self, with};
 use super::{Cluster, Relay, Server, run, wait_until, zonespread};
 
 pub const NAMESPACE: &str = "zonespread";
+pub const FENCE_NAMESPACE: &str = "zonespread-fences";
 pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/manifests/chart");
 /// Not the chart's 443, which only root may listen on.
 const SERVICE_PORT: u16 = 14_443;

@@ -14,9 +14,11 @@ mod process;
 mod relay;
 pub mod samples;
 pub mod scenarios;
+mod scheduler;
 mod server;
 mod tls_server;
 mod tools;
+pub mod work;
 
 use std::time::{Duration, Instant};
 
@@ -24,7 +26,7 @@ pub use api::ApiError;
 pub use cluster::{Cluster, write_kubeconfig};
 pub use exporter::Exporter;
 pub use https::{Connection, Reply};
-pub use install::{CHART, Install, NAMESPACE};
+pub use install::{CHART, FENCE_NAMESPACE, Install, NAMESPACE};
 pub use process::{Process, run, zonespread};
 pub use relay::Relay;
 pub use server::{Server, Standalone};

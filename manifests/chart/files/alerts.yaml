@@ -84,6 +84,13 @@ groups:
         annotations:
           summary: "{{ $labels.zone }} has been cordoned for a day."
           runbook_url: docs/runbooks.md#zonespreadcordonforgotten
+      - alert: ZonespreadPaused
+        expr: max(zonespread_pauses) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "zonespread has been paused for an hour. Run zonespread resume to end that."
+          runbook_url: docs/runbooks.md#zonespreadpaused
       # The rest need the cluster view. Every replica reports the whole cluster, so they never add replicas up.
       - alert: ZonespreadZoneSick
         expr: max by (zone, signal) (zonespread_zone_sick) > 0
@@ -132,3 +139,24 @@ groups:
         annotations:
           summary: "A replica cannot see the cluster, so it only prefers zones and judges none."
           runbook_url: docs/runbooks.md#zonespreadviewblind
+      - alert: ZonespreadZoneStalling
+        # A stall lasts 180 s, and doubles each time that it comes back.
+        expr: max by (zone) (zonespread_zone_stall_seconds) >= 720
+        labels: {severity: warning}
+        annotations:
+          summary: "For the third time in a row, pods that were sent to {{ $labels.zone }} got no node in time."
+          runbook_url: docs/runbooks.md#zonespreadzonestalling
+      - alert: ZonespreadLeasesCapped
+        expr: sum(increase(zonespread_lease_calls_total{outcome="capped"}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Gangs keep getting no Lease because of a cap, so they may be split."
+          runbook_url: docs/runbooks.md#zonespreadleasescapped
+      - alert: ZonespreadFenceMissing
+        expr: max by (zone) (zonespread_fence) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.zone }} has no fence, so pods that are pinned to other zones can land there."
+          runbook_url: docs/runbooks.md#zonespreadfencemissing

@@ -1,6 +1,6 @@
 //! The cluster view's metrics. What takes a pass over the pods was worked out beforehand, so a scrape only copies.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 
 use jiff::Timestamp;
@@ -29,11 +29,7 @@ pub fn encode(out: &mut DescriptorEncoder<'_>, cluster: &Cluster, config: &Snaps
         gauge(out, "addresses_known", help, [(Vec::new(), f64::from(reading.is_current(now)))])?;
     }
 
-    let mut stalls = BTreeMap::new();
-    for (zone, seconds) in cluster.view().stalls.in_force(now.as_second()) {
-        let longest = stalls.entry(zone.clone()).or_insert(0);
-        *longest = seconds.max(*longest);
-    }
+    let stalls = cluster.view().longest_stalls();
     let stalls = stalls.iter().map(|(zone, seconds)| (vec![("zone", &**zone)], *seconds as f64));
     gauge(
         out,

@@ -6,7 +6,7 @@ use crate::config::Snapshot;
 use crate::model::labels::keys::{DECISION, GANG_SIZE, HOSTNAME, NODE_POOL, POOL};
 use crate::model::node_rules::NodeRules;
 use crate::testing::{at, node, observed};
-use crate::view::shapes::MAX_SHAPES;
+use crate::view::shape_fits::MAX_SHAPES;
 use crate::view::{Assumption, Blindness, Capacity, Event, HomeLease, Kind, PodInfo, Shape, View, ZoneCapacity, key};
 
 /// One node of 16 CPUs in each of a and b, named as its zone, and none in c.

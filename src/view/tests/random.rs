@@ -13,7 +13,7 @@ use crate::config::Snapshot;
 use crate::model::labels::keys::{HOSTNAME, NODE_POOL, ZONE};
 use crate::model::volume::{Claim, Reach, Volume};
 use crate::testing::{at, from_json, node};
-use crate::view::shapes::MAX_SHAPES;
+use crate::view::shape_fits::MAX_SHAPES;
 use crate::view::{
     Assumption, Batch, Event, GangSize, HomeLease, Kind, Phase, PodInfo, Shape, Unmodelled, View, ZoneCapacity, key,
 };

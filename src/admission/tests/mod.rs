@@ -1,3 +1,5 @@
+mod with_view;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
