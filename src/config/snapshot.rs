@@ -149,6 +149,10 @@ impl Snapshot {
         self.pools.get(name).map_or(Some(&self.defaults), Option::as_ref)
     }
 
+    pub fn lists_zone(&self, zone: &str) -> bool {
+        self.pools().any(|(_, pool)| pool.listed_zones.iter().any(|own| own == zone))
+    }
+
     /// The pools that have a good ConfigMap, in no order.
     pub fn pools(&self) -> impl Iterator<Item = (&str, &Pool)> {
         self.pools.iter().filter_map(|(name, pool)| Some((name.as_str(), pool.as_ref()?)))

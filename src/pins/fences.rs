@@ -82,22 +82,29 @@ pub fn step(ledger: &Ledger, hosts: &Hosts, pods: &[FencePod], now: Timestamp) -
 
 fn next(ledger: &Ledger, zone: &str, hosts: &ZoneHosts<'_>, pods: &[FencePod], now: Timestamp) -> Fence {
     let before = ledger.fences.get(zone).cloned().unwrap_or_default();
-    if now.as_millisecond() < before.generation + LEAST_MILLISECONDS_BETWEEN_CHANGES {
+    let state = pods.iter().find(|pod| pod.zone == zone && pod.generation == before.generation).map(|pod| pod.state);
+    let is_too_soon = now.as_millisecond() < before.generation + LEAST_MILLISECONDS_BETWEEN_CHANGES;
+    // A rejected fence leaves its zone open, so it is replaced at once.
+    let is_newly_rejected = state == Some(State::Rejected) && now.as_millisecond() > before.generation;
+    if is_too_soon && !is_newly_rejected {
         return before;
     }
-    let state = pods.iter().find(|pod| pod.zone == zone && pod.generation == before.generation).map(|pod| pod.state);
     let mut rejected_by = before.rejected_by.clone();
     rejected_by.retain(|_, until| *until > now.as_second());
     if let (Some(State::Rejected), Some(host)) = (state, &before.host) {
         rejected_by.insert(host.name.clone(), now.as_second() + LIFETIME_SECONDS);
     }
-    let host = match &before.host {
-        Some(host) if hosts.can_keep(host) && !rejected_by.contains_key(&host.name) => Some(host.clone()),
-        _ if rejected_by.len() >= MAX_REJECTIONS => None,
-        _ => hosts.best(|name| rejected_by.contains_key(name)),
-    };
     let digest = manifest::digest(ledger, zone);
-    let is_as_before = host == before.host && digest == before.digest && state.is_none_or(|own| own == State::Standing);
+    let is_current = digest == before.digest && state.is_none_or(|own| own == State::Standing);
+    let best = || hosts.best(|name| rejected_by.contains_key(name));
+    let host = match &before.host {
+        Some(host) if hosts.can_keep(host) && !rejected_by.contains_key(&host.name) => {
+            if is_current || hosts.can_renew_on(host) { Some(host.clone()) } else { best().or(Some(host.clone())) }
+        }
+        _ if rejected_by.len() >= MAX_REJECTIONS => None,
+        _ => best(),
+    };
+    let is_as_before = host == before.host && is_current;
     let generation = if is_as_before { before.generation } else { now.as_millisecond() };
     Fence { generation, host, digest, rejected_by }
 }

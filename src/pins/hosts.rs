@@ -58,9 +58,14 @@ impl ZoneHosts<'_> {
         self.0.iter().any(|own| own.info.node.name == host.name && own.info.node.uid == host.uid)
     }
 
+    /// Whether its kubelet would admit the successor of the fence that stands there.
+    pub fn can_renew_on(&self, host: &Host) -> bool {
+        self.0.iter().any(|own| own.info.node.name == host.name && own.can_run_a_fence(FREE_PLACES - 1))
+    }
+
     /// An arriving node will do: a zone's first node must have its fence before it is Ready, or it takes every waiting pod.
     pub fn best(&self, is_avoided: impl Fn(&str) -> bool) -> Option<Host> {
-        let fit = self.0.iter().filter(|own| own.can_run_a_fence() && !is_avoided(&own.info.node.name));
+        let fit = self.0.iter().filter(|own| own.can_run_a_fence(FREE_PLACES) && !is_avoided(&own.info.node.name));
         // The node that is least likely to go.
         let node = &fit
             .min_by_key(|own| {
@@ -74,14 +79,14 @@ impl ZoneHosts<'_> {
 }
 
 impl Candidate {
-    fn can_run_a_fence(&self) -> bool {
+    fn can_run_a_fence(&self, places: i64) -> bool {
         let node = &self.info.node;
         let is_virtual = node.label("type") == Some("virtual-kubelet")
             || node.label("eks.amazonaws.com/compute-type") == Some("fargate");
         node.label(keys::OS).is_none_or(|os| os == "linux")
             && !is_virtual
             && !node.has_pressure
-            && node.allocatable.get(PODS).unwrap_or(0) - self.pods >= FREE_PLACES
+            && node.allocatable.get(PODS).unwrap_or(0) - self.pods >= places
     }
 }
 

@@ -15,7 +15,7 @@ use crate::model::labels::syntax;
 use crate::placement::pin::{cohort_label, slot_of};
 use crate::view::Pin;
 
-/// A fence also names the slots of this long ahead, since a fence that is not renewed lasts this long.
+/// A fence also names the slots of about this long ahead, since a fence that is not renewed lasts this long.
 pub const LIFETIME_SECONDS: i64 = 600;
 /// A slot ends this much early, because its fences take a moment to be replaced.
 const REPLACEMENT_SECONDS: i64 = 5;
@@ -136,8 +136,10 @@ impl Ledger {
     pub(super) fn advance(&mut self, config: &Snapshot, now: Timestamp) {
         let pools = config.pools().map(|(_, pool)| pool).chain([&config.defaults]);
         let patience = pools.map(|pool| pool.patience.as_secs()).max().unwrap_or(0);
-        self.first_slot = self.first_slot.max(slot_of(now.as_second() + REPLACEMENT_SECONDS - 2 * patience));
-        self.last_slot = self.last_slot.max(slot_of(now.as_second() + LIFETIME_SECONDS));
+        // Both move at the same moment, so each fence is replaced only once a slot.
+        let first = slot_of(now.as_second() + REPLACEMENT_SECONDS - 2 * patience);
+        self.first_slot = self.first_slot.max(first);
+        self.last_slot = self.last_slot.max(first + slot_of(2 * patience + LIFETIME_SECONDS));
         self.lifts.retain(|_, lift| lift.slot >= self.first_slot);
         self.released_zones.retain(|_, slot| *slot >= self.first_slot);
     }

@@ -8,12 +8,13 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use xxhash_rust::xxh64::xxh64;
 
-use super::overdue::{Outlook, Waiter};
+use super::outlooks::{BadNews, Outlooks};
+use super::overdue::Waiter;
 use super::spill::{self, Spill};
 use super::{Cause, Ledger, Lift};
 use crate::config::Snapshot;
 use crate::placement::pin::{cohort_label, cohort_of_gang, is_cohort_of};
-use crate::view::{Capacity, HomeLease, Kind, Pin, PodInfo, Shape, View};
+use crate::view::{HomeLease, Pin, PodInfo, View};
 
 /// Each is a value in every fence, which the scheduler reads for every pod.
 pub const MAX_COHORTS: usize = 1_000;
@@ -21,10 +22,8 @@ pub const MAX_COHORTS: usize = 1_000;
 const STEP_SECONDS: i64 = 15;
 /// Each step of a gang is a write to its Lease. The others follow in the next pass.
 const MAX_SPILLS: usize = 16;
-/// One pass asks the view about this many shapes, and about this many that take a scan of the nodes. Cohorts are taken
-/// in a new order each second, and `patience` needs no question.
-const MAX_SHAPES: usize = 256;
-const MAX_NEW_SHAPES: usize = 24;
+/// A tenant can write any zone into a pin, and the ledger must fit in a Lease. Pins past this end with their slots.
+const MAX_FROM_UNKNOWN_ZONES: usize = 100;
 
 pub struct Step {
     /// With the new lifts, and with the fences as they were.
@@ -46,10 +45,17 @@ pub struct Lifted {
 }
 
 /// `pods` are those of `View::pods_held_to_zones`. The view is locked for one question at a time, so no review waits.
-pub fn step(config: &Snapshot, view: &Mutex<View>, pods: &[Arc<PodInfo>], stored: &Ledger, now: Timestamp) -> Step {
+pub fn step(
+    config: &Snapshot,
+    view: &Mutex<View>,
+    pods: &[Arc<PodInfo>],
+    stored: &Ledger,
+    bad_news: &mut BadNews,
+    now: Timestamp,
+) -> Step {
     let mut ledger = stored.clone();
     ledger.advance(config, now);
-    let mut outlooks = Outlooks::new(view);
+    let mut outlooks = Outlooks::new(view, bad_news, now.as_second());
     let (mut cohorts, mut required) = (HashMap::<u64, Vec<(Waiter<'_>, Pin)>>::default(), Vec::new());
     for (pod, waiter) in pods.iter().filter_map(|pod| Some((pod, Waiter::new(config, pod)?))) {
         match waiter.held.pin {
@@ -64,7 +70,8 @@ pub fn step(config: &Snapshot, view: &Mutex<View>, pods: &[Arc<PodInfo>], stored
 
     let (mut lifted, mut cohorts) = (Vec::new(), Vec::from_iter(cohorts));
     cohorts.sort_by_cached_key(|(cohort, _)| xxh64(&cohort.to_le_bytes(), now.as_second() as u64));
-    let mut spills = 0;
+    let is_known = |zone: &str| config.lists_zone(zone) || view.lock().knows_zone(zone);
+    let (mut spills, mut from_unknown_zones) = (0, None);
     for (cohort, members) in cohorts {
         let label = cohort_label(cohort);
         let slot = members.iter().map(|(_, pin)| pin.slot).max().unwrap_or(0);
@@ -72,8 +79,16 @@ pub fn step(config: &Snapshot, view: &Mutex<View>, pods: &[Arc<PodInfo>], stored
             earlier.slot = earlier.slot.max(slot);
         }
         let earlier = ledger.lifts.get(&label);
-        let mut waiters = members.iter().map(|(waiter, _)| *waiter);
-        let Some(due) = waiters.find_map(|waiter| due(waiter, earlier, &mut outlooks, now)) else { continue };
+        let mut all_due = members.iter().filter_map(|(waiter, _)| due(*waiter, earlier, &mut outlooks, now));
+        let Some(due) = all_due.find(|due| !due.is_in_vain(&ledger, view, now)) else { continue };
+        if earlier.is_none() && !is_known(due.from()) {
+            let count = from_unknown_zones
+                .get_or_insert_with(|| ledger.lifts.values().filter(|lift| !is_known(&lift.from)).count());
+            *count += 1;
+            if *count > MAX_FROM_UNKNOWN_ZONES {
+                continue;
+            }
+        }
 
         let gang = due.waiter.pod.batch.as_ref().map(|batch| batch.run);
         let gang =
@@ -92,7 +107,7 @@ pub fn step(config: &Snapshot, view: &Mutex<View>, pods: &[Arc<PodInfo>], stored
         ledger.lifts.insert(label.clone(), lift.clone());
         lifted.push(Lifted { cohort: label, namespace, pods: members.len(), lift, home: lease });
     }
-    release_crowded_zones(&mut ledger, &mut lifted, pods, now);
+    release_crowded_zones(&mut ledger, &mut lifted, pods, is_known, now);
 
     let mut is_stranded = |waiter: Waiter<'_>| {
         let zone = &waiter.held.zone;
@@ -115,6 +130,17 @@ impl Due<'_> {
     fn from(&self) -> &str {
         self.open.last().copied().unwrap_or_default()
     }
+
+    /// Whether the pod's own rules or volumes keep it out of every zone that a lift could open. The lift would only
+    /// scatter the rest of its gang. `patience` and a pause lift it all the same.
+    fn is_in_vain(&self, ledger: &Ledger, view: &Mutex<View>, now: Timestamp) -> bool {
+        let mut closed = ledger.fences.keys().filter(|zone| !self.open.contains(&zone.as_str())).peekable();
+        self.cause != Cause::Paused
+            && now.as_second() < self.waiter.pod.waiting_since() + self.waiter.pool.patience.as_secs()
+            && self.waiter.pod.batch.as_ref().is_some_and(|batch| batch.is_gang)
+            && closed.peek().is_some()
+            && closed.all(|zone| !spill::could_run_in(self.waiter, zone, &view.lock()))
+    }
 }
 
 /// `Some` if the pod's wait is over in every zone that is open to it.
@@ -134,33 +160,39 @@ fn due<'a>(
     if waiter.is_paused(now) {
         return Some(Due { waiter, open: open.collect(), cause: Cause::Paused });
     }
-    if earlier.is_some_and(|lift| now.as_second() < lift.at + STEP_SECONDS) {
-        return None;
-    }
-    let mut cause = None;
+    // Every zone is asked about in every pass, so that bad news there has lasted by the time it matters.
+    let (mut due_at, mut cause) = (earlier.map_or(i64::MIN, |lift| lift.at + STEP_SECONDS), None);
     for zone in open.clone() {
         let opened_at = earlier.filter(|_| let_into.last().is_some_and(|last| last == zone)).map(|lift| lift.at);
         let outlook = || outlooks.of(waiter, zone, opened_at.is_some());
         let (at, why) = waiter.deadline(zone, opened_at.map_or(since, |at| at.max(since)), now, outlook);
-        if at > now.as_second() {
-            return None;
-        }
-        cause = Some(why);
+        (due_at, cause) = (due_at.max(at), Some(why));
+    }
+    if due_at > now.as_second() {
+        return None;
     }
     Some(Due { waiter, open: open.collect(), cause: cause? })
 }
 
 /// Past the cap, lets in every pod that is pinned to the zone with the most lifts, in place of those lifts.
-fn release_crowded_zones(ledger: &mut Ledger, lifted: &mut Vec<Lifted>, pods: &[Arc<PodInfo>], now: Timestamp) {
+fn release_crowded_zones(
+    ledger: &mut Ledger,
+    lifted: &mut Vec<Lifted>,
+    pods: &[Arc<PodInfo>],
+    is_known: impl Fn(&str) -> bool,
+    now: Timestamp,
+) {
     if ledger.lifts.len() <= MAX_COHORTS {
         return;
     }
     // A gang's waiting pods can be pinned to several zones. Its lift can go only when all of those are released.
-    let mut pinned_to = HashMap::<String, Vec<&str>>::default();
+    let (mut pinned_to, mut known) = (HashMap::<String, Vec<&str>>::default(), HashMap::default());
     for (held, pin) in
         pods.iter().filter_map(|pod| pod.held_to_zone.as_ref()).filter_map(|held| Some((held, held.pin?)))
     {
-        pinned_to.entry(cohort_label(pin.cohort)).or_default().push(&held.zone);
+        if *known.entry(&held.zone).or_insert_with(|| is_known(&held.zone)) {
+            pinned_to.entry(cohort_label(pin.cohort)).or_default().push(&held.zone);
+        }
     }
     while ledger.lifts.len() > MAX_COHORTS {
         let blocking = |cohort: &String, lift: &Lift, released: &BTreeMap<String, i64>| {
@@ -183,38 +215,4 @@ fn release_crowded_zones(ledger: &mut Ledger, lifted: &mut Vec<Lifted>, pods: &[
         ledger.lifts.retain(|cohort, lift| blocking(cohort, lift, &ledger.released_zones).is_some());
     }
     lifted.retain(|new| new.cohort.is_empty() || ledger.lifts.contains_key(&new.cohort));
-}
-
-/// The view's answers in one pass, by shape and pool.
-struct Outlooks<'v> {
-    view: &'v Mutex<View>,
-    known: HashMap<(*const Shape, Arc<str>), Option<Capacity>>,
-    new_shapes: usize,
-    sees_node_claims: bool,
-}
-
-impl<'v> Outlooks<'v> {
-    fn new(view: &'v Mutex<View>) -> Self {
-        let sees_node_claims = view.lock().blindness_to(Kind::NodeClaim).is_none();
-        Self { view, known: HashMap::default(), new_shapes: 0, sees_node_claims }
-    }
-
-    fn of(&mut self, waiter: Waiter<'_>, zone: &str, was_just_opened: bool) -> Outlook {
-        // Pods of one shape share one copy of it.
-        let key = (Arc::as_ptr(&waiter.pod.shape), waiter.held.governed_by.clone());
-        if !self.known.contains_key(&key) && self.known.len() < MAX_SHAPES {
-            let view = self.view.lock();
-            let is_new = !view.knows_shape(&waiter.pod.shape);
-            if !is_new || self.new_shapes < MAX_NEW_SHAPES {
-                self.new_shapes += usize::from(is_new);
-                self.known.insert(key.clone(), spill::capacity(waiter, 0, &view));
-            }
-            // Lets a review that waits for the lock go first.
-            parking_lot::MutexGuard::unlock_fair(view);
-        }
-        match self.known.get(&key) {
-            Some(Some(capacity)) => Outlook::of(capacity.of(zone), self.sees_node_claims, was_just_opened),
-            _ => Outlook::MayYetRun,
-        }
-    }
 }

@@ -13,12 +13,14 @@ pub mod hosts;
 mod ledger;
 pub mod lifts;
 pub mod manifest;
+mod outlooks;
 pub mod overdue;
 mod spill;
 #[cfg(test)]
 mod tests;
 
 pub use self::ledger::{Cause, Fence, Host, Ledger, Lift};
+pub use self::outlooks::BadNews;
 
 /// The namespace of the fences, unless another is named.
 pub fn default_namespace(webhooks: &str) -> String {

@@ -76,9 +76,7 @@ impl<'a> Waiter<'a> {
             return (since.min(now.as_second()), Cause::Cordoned);
         }
         match if self.was_turned_down() { outlook() } else { Outlook::MayYetRun } {
-            // A pin gets a second, in which the watches can bring news of a node. Nothing can be done for a pod whose
-            // zone is required, so all that matters then is to send no more.
-            Outlook::CannotGrow => (since + i64::from(self.held.pin.is_some()), Cause::CannotGrow),
+            Outlook::CannotGrow => (since, Cause::CannotGrow),
             Outlook::NothingLaunched => (since + patience / 6, Cause::NothingLaunched),
             Outlook::MayYetRun => (since + patience, Cause::Patience),
         }

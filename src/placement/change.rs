@@ -1,4 +1,4 @@
-//! The end of a decision: whether the rules change the pod at all, and the record that says so.
+//! The end of a decision: whether the rules change the pod at all, its pin's labels, and the record that says so.
 
 use std::sync::Arc;
 
@@ -109,13 +109,20 @@ fn stamp(subject: Subject<'_>, has_view: bool, placement: &Placement<'_>) -> Opt
     })
 }
 
-fn pin(Subject { workload, context, .. }: Subject<'_>, placement: &Placement<'_>, stamp: &Stamp) -> Option<PinLabels> {
+fn pin(subject: Subject<'_>, placement: &Placement<'_>, stamp: &Stamp) -> Option<PinLabels> {
+    let Subject { pod, workload, context, .. } = subject;
     if placement.enforcement != Some(Enforcement::Pinned) {
         return None;
     }
     let (zone, slot, namespace) = (stamp.zone.clone()?, pin::slot_of(stamp.at), context.namespace_name);
+    let is_this_pin =
+        |own: &PinLabels| own.zone == zone && own.pin.slot == slot && pin::is_cohort_of(namespace, own.pin.cohort);
     let cohort = match placement.choice.applied {
         Strategy::Colocate => pin::cohort_of_gang(namespace, workload.run),
+        // On a second pass the pod's shape may include rules of ours that were not taken back.
+        _ if let Some(earlier) = subject.recent.and_then(|_| PinLabels::of(pod)).filter(is_this_pin) => {
+            earlier.pin.cohort
+        }
         _ => pin::cohort_of_alike(namespace, &placement.capacity.as_ref()?.shape, &zone, slot),
     };
     Some(PinLabels::new(zone, Pin { slot, cohort }))

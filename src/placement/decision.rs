@@ -1,4 +1,7 @@
 //! The decision from start to end: `selection` has steps 1 to 4, `rules` steps 5 to 7, and `change` the record.
+//!
+//! A gang's first pod is decided twice. The first decision chooses the home by load and asks for a Lease, which
+//! `server::reviews` writes. The second follows the Lease, which may hold another replica's choice.
 
 use super::change::{self, Change};
 use super::earlier::Earlier;

@@ -79,7 +79,7 @@ pub(super) fn choose<'a>(
         [(pod.label(keys::POOL), PoolSource::Label(keys::POOL)), (pod.annotation(keys::POOL), PoolSource::Annotation)];
     let candidates = (own.into_iter())
         .chain(pool_keys().map(|key| (pod.spec.node_selector.get(key), PoolSource::NodeSelector(key))))
-        .chain(pool_keys().map(|key| (pinned_by_all(pod, key), PoolSource::NodeAffinity(key))))
+        .chain(pool_keys().map(|key| (only_value_of_all(pod, key), PoolSource::NodeAffinity(key))))
         .chain(pool_keys().map(|key| (pod.label(key), PoolSource::Label(key))));
     // `unpooled` names no pool, but it does keep the pod out of the fallbacks: a guest stays a guest.
     let mut said_unpooled = None;
@@ -132,13 +132,14 @@ fn picks_hardware(config: &Snapshot, pod: &Pod<'_>, namespace: Option<&Namespace
 }
 
 /// The one value that every required term allows for `key`. Empty terms match no node, so they have no say.
-fn pinned_by_all<'a>(pod: &'a Pod<'a>, key: &str) -> Option<&'a str> {
-    let mut pins = pod.spec.required_terms()?.iter().filter(|term| !term.is_empty()).map(|term| pinned(term, key));
-    let first = pins.next()??;
-    pins.all(|pin| pin == Some(first)).then_some(first)
+fn only_value_of_all<'a>(pod: &'a Pod<'a>, key: &str) -> Option<&'a str> {
+    let mut values =
+        pod.spec.required_terms()?.iter().filter(|term| !term.is_empty()).map(|term| only_value(term, key));
+    let first = values.next()??;
+    values.all(|value| value == Some(first)).then_some(first)
 }
 
-fn pinned<'a>(term: &'a Term<'a>, key: &str) -> Option<&'a str> {
+fn only_value<'a>(term: &'a Term<'a>, key: &str) -> Option<&'a str> {
     let mut allowed = ValueSet::default();
     for rule in term.match_expressions.iter().filter(|rule| &*rule.key == key) {
         allowed.narrow(rule.operator, rule.values.iter().map(Text::as_str));

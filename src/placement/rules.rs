@@ -64,11 +64,11 @@ pub(super) fn for_pod<'a>(
     let offers = usable_view.and_then(|view| offers::offers(subject, view, &allowed, &tolerations));
     let zones = zones::resolve(subject, allowed, offers, notes);
 
-    // Step 7: the chosen zone, and how it is enforced.
+    // Step 7: the chosen zone, and whether it is preferred, pinned or required.
     let choice = strategy::choose(subject, view, &zones, notes);
     let enforcement = enforcement::of(subject, view, &zones, &choice);
 
-    // What all that adds to the pod.
+    // What all that adds to the pod's spec. A pin is a preference here, and `change` adds its labels.
     let required_zone = match (&choice.chosen, enforcement) {
         (Some(chosen), Some(Enforcement::Required(_))) => Some(&chosen.zone),
         _ => None,

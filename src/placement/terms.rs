@@ -142,7 +142,11 @@ impl<'a> Terms<'a> {
     pub fn into_added(mut self, zone: Option<&Text<'a>>) -> Vec<(usize, Rules<'a>)> {
         if let Some(zone) = zone {
             for term in &mut self.0 {
-                term.added.push(Cow::Owned(Requirement::new(keys::ZONE, Operator::In, [zone.clone()])));
+                let rule = Requirement::new(keys::ZONE, Operator::In, [zone.clone()]);
+                // Under `takeBack: preferences` a second pass finds the first one's rule still there.
+                if !has(term.given, &rule) {
+                    term.added.push(Cow::Owned(rule));
+                }
             }
         }
         self.0.into_iter().filter(|term| !term.added.is_empty()).map(|term| (term.index, term.added)).collect()

@@ -107,11 +107,12 @@ fn cordons_by_nodes<'a>(
         // A pod that leaves the pool's zones can reach cordoned zones that those had excluded.
         let applies =
             by_rules == CordonEffect::Preferred || offers.is_outside_pool_zones && required.reaches(&cordon.zone);
-        let is_a_way_out =
+        // Growth does not count. A required rule stays on the pod for good, and the other zone may be sold out.
+        let has_a_node_elsewhere =
             |own: &ZoneCapacity| own.nodes > 0 && *own.zone != cordon.zone && required.reaches(&own.zone);
         let effect = if !applies {
             by_rules
-        } else if nodes_tell && offers.capacity.zones.iter().any(is_a_way_out) {
+        } else if nodes_tell && offers.capacity.zones.iter().any(has_a_node_elsewhere) {
             required.require(&cordon.rule);
             CordonEffect::Required
         } else {

@@ -277,5 +277,6 @@ struct Place<'q> {
 
 /// A sum's last digits depend on the order of its terms, and must neither break a tie nor cost a place.
 fn rounded(sum: f64) -> f64 {
-    (sum * 1e9).round() / 1e9
+    // An empty sum is minus zero, which would be printed with its sign.
+    (sum * 1e9).round() / 1e9 + 0.0
 }

@@ -214,6 +214,10 @@ impl View {
         self.nodes.zones.find(zone).is_some() || self.node_pools.names_zone(zone)
     }
 
+    pub fn has_node_pools(&self) -> bool {
+        !self.node_pools.is_empty()
+    }
+
     /// For each zone that has a node or a stall, the whole length of its longest stall in force, in seconds.
     pub fn longest_stalls(&self) -> BTreeMap<Arc<str>, i64> {
         let mut zones = BTreeMap::from_iter(self.nodes.zones.iter().map(|(_, zone)| (zone.name.clone(), 0)));

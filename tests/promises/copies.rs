@@ -33,8 +33,7 @@ fn check_copy(Case { manifests, earlier_manifests, pod }: &Case) -> Result<bool,
         prop_assert!(fitting(&after).is_subset(&fitting(&copy)), "a required rule was lifted: {after}");
     }
     for guard in guards(&copy).into_iter().filter(|guard| !guards(&after).contains(guard)) {
-        let as_configured =
-            json!({guard["key"].as_str().unwrap(): [{"operator": guard["operator"], "values": guard["values"]}]});
+        let as_configured = json!({guard["key"].as_str().unwrap(): [{"operator": guard["operator"], "values": items(&guard["values"])}]});
         let quoted = Value::from(as_configured.to_string()).to_string();
         prop_assert!(manifests.contains(&quoted[2..quoted.len() - 2]), "{guard} was lifted, and is not the pool's");
     }

@@ -93,3 +93,17 @@ fn a_damaged_ledger_counts_as_empty_and_so_does_each_impossible_part() {
         assert_eq!(read(text), Ledger::default(), "{text}");
     }
 }
+
+#[test]
+fn is_renewed_once_a_slot_and_on_another_node_if_its_own_has_filled_up() {
+    let mut world = World::new("a b");
+    world.run_until(10);
+    world.set_node("other", "b", json!({}));
+    world.set_node("b", "b", json!({"status": {"allocatable": {"pods": 1}}}));
+    assert_eq!(world.host_in("b").unwrap(), "b");
+    let generations = std::collections::BTreeSet::from_iter((20..620).map(|second| {
+        world.run_until(second);
+        world.ledger.fences["b"].generation
+    }));
+    assert_eq!((world.host_in("b").unwrap(), generations.len()), ("other".into(), 6));
+}

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::fences::{FencePod, State};
 use super::hosts::Hosts;
 use super::manifest::Template;
-use super::{Ledger, Lift, manifest};
+use super::{BadNews, Ledger, Lift, manifest};
 use crate::config::{Snapshot, Store};
 use crate::model::labels::keys::{COHORT, PIN, SLOT};
 use crate::placement::pin::{cohort_label, cohort_of_gang, slot_of};
@@ -21,6 +21,7 @@ struct World {
     config: Snapshot,
     view: Mutex<View>,
     ledger: Ledger,
+    bad_news: BadNews,
     /// Each with its manifest.
     fences: Vec<(FencePod, Value)>,
     second: i64,
@@ -29,8 +30,8 @@ struct World {
 impl World {
     /// With one node of 16 CPUs in each zone, named as its zone.
     fn new(zones: &str) -> Self {
-        let (view, ledger, fences) = Default::default();
-        let mut world = Self { config: Store::default().compile(), view, ledger, fences, second: 0 };
+        let (view, ledger, bad_news, fences) = Default::default();
+        let mut world = Self { config: Store::default().compile(), view, ledger, bad_news, fences, second: 0 };
         zones.split(' ').for_each(|zone| world.set_node(zone, zone, json!({})));
         world
     }
@@ -79,7 +80,7 @@ impl World {
     fn pass(&mut self) -> Vec<Lift> {
         let now = at(self.second);
         self.view.lock().advance(now);
-        let step = super::lifts::step(&self.config, &self.view, &self.waiting(), &self.ledger, now);
+        let step = super::lifts::step(&self.config, &self.view, &self.waiting(), &self.ledger, &mut self.bad_news, now);
         step.lifted.iter().filter_map(|lifted| lifted.home.clone()).for_each(|home| self.apply(Event::Lease(home)));
         let pods = Vec::from_iter(self.fences.iter().map(|(pod, _)| pod.clone()));
         self.ledger = super::fences::step(&step.ledger, &Hosts::of(&self.view.lock()), &pods, now);

@@ -11,13 +11,14 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
+use super::FREEZE;
 use super::calls::{Calls, Stored};
 use crate::config::Snapshot;
 use crate::live::Cluster;
 use crate::pins::fences::{self, FencePod, State};
 use crate::pins::hosts::Hosts;
 use crate::pins::lifts::{self, Lifted, Step};
-use crate::pins::{Ledger, manifest};
+use crate::pins::{BadNews, Ledger, manifest};
 use crate::sources::cluster::Error;
 use crate::view::{Event, Kind};
 
@@ -36,13 +37,15 @@ pub struct Keeper<'c> {
     next_round: Instant,
     /// This replica took the fences away because it could not write the Lease, and makes none until it has.
     owes_a_write: bool,
+    /// The last round took so long to read that the view may have fallen behind.
+    was_frozen: bool,
     warned: Vec<(&'static str, Instant)>,
 }
 
 impl<'c> Keeper<'c> {
     pub fn new(calls: Calls, cluster: &'c Cluster) -> Self {
         let (stored, next_round) = (Stored::default(), Instant::now());
-        Self { calls, cluster, stored, next_round, owes_a_write: false, warned: Vec::new() }
+        Self { calls, cluster, stored, next_round, owes_a_write: false, was_frozen: false, warned: Vec::new() }
     }
 
     /// As last read or written.
@@ -66,7 +69,7 @@ impl<'c> Keeper<'c> {
         self.delete(pods.iter().filter(|pod| pod.is_abandoned(now) || fences::are_paused(config, now))).await;
     }
 
-    pub async fn round(&mut self, config: &Snapshot) {
+    pub async fn round(&mut self, config: &Snapshot, bad_news: &mut BadNews) {
         let began = Instant::now();
         self.next_round = began + INTERVAL;
         // The pods first: none of them is then newer than the ledger.
@@ -88,9 +91,14 @@ impl<'c> Keeper<'c> {
             Ok(stored) => self.stored = stored,
             Err(error) => self.warn("cannot read the Lease `fences`", &error),
         }
+        // Only once, or a slow API server would stop every lift.
+        self.was_frozen = began.elapsed() > FREEZE && !self.was_frozen;
+        if self.was_frozen {
+            return;
+        }
         let now = Timestamp::now();
         let Some(waiting) = self.cluster.pods_held_to_zones(now) else { return };
-        let step = lifts::step(config, &self.cluster.view, &waiting, &self.stored.ledger, now);
+        let step = lifts::step(config, &self.cluster.view, &waiting, &self.stored.ledger, bad_news, now);
         if !can_read {
             let is_lift_due = !step.lifted.is_empty();
             return self.delete(pods.iter().filter(|pod| is_lift_due || pod.is_abandoned(now))).await;
@@ -102,8 +110,7 @@ impl<'c> Keeper<'c> {
             self.place_fences(&ledger, hosts, &pods).await
         };
 
-        let has_changes = ledger != self.stored.ledger;
-        if has_changes || self.owes_a_write {
+        if ledger != self.stored.ledger || self.owes_a_write {
             match self.calls.write_ledger(&self.stored, ledger).await {
                 Ok(Some(stored)) => (self.stored, self.owes_a_write) = (stored, false),
                 // Another replica was first. The next pass starts from what that one wrote.
@@ -111,13 +118,16 @@ impl<'c> Keeper<'c> {
                     self.next_round = Instant::now();
                     return self.delete(fences::outdated(&self.stored.ledger, &pods)).await;
                 }
+                Err(error) if lifted.is_empty() => {
+                    self.warn("cannot write the Lease `fences`", &error);
+                    let outdated = fences::outdated(&self.stored.ledger, &pods);
+                    let is_outdated = |pod: &FencePod| outdated.iter().any(|old| old.uid == pod.uid);
+                    return self.delete(pods.iter().filter(|pod| is_outdated(pod) || pod.is_abandoned(now))).await;
+                }
                 Err(error) => {
-                    self.warn("cannot write the Lease `fences`, so the fences are deleted", &error);
+                    self.warn("cannot write a lift to the Lease `fences`, so the fences are deleted", &error);
                     self.owes_a_write = true;
-                    // If nothing is due, these are the fences of another replica, which can write.
-                    let outdated =
-                        if has_changes { pods.iter().collect() } else { fences::outdated(&self.stored.ledger, &pods) };
-                    return self.delete(outdated).await;
+                    return self.delete(&pods).await;
                 }
             }
             lifted.iter().for_each(|lifted| self.announce(lifted));
