@@ -1,7 +1,7 @@
 //! The links of the chain from the API server to a decision: registration, endpoints, certificate and config.
 
 use jiff::Timestamp;
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, ServiceReference};
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration, ServiceReference};
 use k8s_openapi::api::core::v1::{Namespace, Secret, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 
@@ -24,18 +24,43 @@ pub fn unregistered() -> Check {
     REGISTRATION.error(Code::NotRegistered, message, "install the chart, or check --context and --webhook-namespace")
 }
 
-pub fn registration(name: &str, hook: &MutatingWebhook, namespaces: &[Namespace]) -> Vec<Check> {
+fn covers_pods(hook: &MutatingWebhook) -> bool {
     let has = |list: &Option<Vec<String>>, wanted: &[&str]| {
         list.iter().flatten().any(|item| item == "*" || wanted.contains(&item.as_str()))
     };
-    let covers_pods = hook.rules.iter().flatten().any(|rule| {
+    hook.rules.iter().flatten().any(|rule| {
         has(&rule.operations, &["CREATE"])
             && has(&rule.api_groups, &[""])
             && has(&rule.api_versions, &["v1"])
             && has(&rule.resources, &["pods", "*/*"])
             && rule.scope.as_deref() != Some("Cluster")
-    });
-    let mut checks = vec![if covers_pods {
+    })
+}
+
+/// The API server calls registrations in the order of their names. Kueue hashes a pod's scheduling rules to tell its
+/// role in a group. If ours are there by then, a replacement pod with another zone matches no role, and stays gated.
+pub fn order(own: &str, all: &[MutatingWebhookConfiguration]) -> Option<Check> {
+    // Its pod webhook has the name that Kubebuilder gives to any, so only its API group shows that it is Kueue's.
+    let is_kueues = |registration: &&MutatingWebhookConfiguration| {
+        let hooks = || registration.webhooks.iter().flatten();
+        let mut groups = hooks().flat_map(|hook| &hook.rules).flatten().flat_map(|rule| &rule.api_groups).flatten();
+        groups.any(|group| group == "kueue.x-k8s.io") && hooks().any(covers_pods)
+    };
+    let kueue = all.iter().filter(is_kueues).filter_map(|other| other.metadata.name.as_deref()).max()?;
+    (own < kueue).then(|| {
+        REGISTRATION.warning(
+            Code::BeforeKueue,
+            format!(
+                "{own} sorts before {kueue}, so the API server calls zonespread before Kueue. A pod that replaces one \
+                 of a Kueue pod group can then stay gated for ever"
+            ),
+            format!("install the chart under a name that sorts after {kueue}"),
+        )
+    })
+}
+
+pub fn registration(name: &str, hook: &MutatingWebhook, namespaces: &[Namespace]) -> Vec<Check> {
+    let mut checks = vec![if covers_pods(hook) {
         REGISTRATION.ok(format!("{name}, with failurePolicy {}", hook.failure_policy.as_deref().unwrap_or("Fail")))
     } else {
         let message = format!("the rules of {name} do not cover the creation of pods");
@@ -53,7 +78,7 @@ pub fn registration(name: &str, hook: &MutatingWebhook, namespaces: &[Namespace]
     checks
 }
 
-fn logs(to: &ServiceReference) -> String {
+pub fn logs(to: &ServiceReference) -> String {
     format!("`kubectl -n {} logs deploy/{}`", to.namespace, to.name)
 }
 
@@ -98,12 +123,16 @@ pub fn certificate(
     };
     let Serving { not_before, not_after, .. } = serving;
     let check = if now >= not_after {
-        CERTIFICATE.error(Code::Expired, format!("the one in the Secret {name} expired at {not_after}"), renew)
+        CERTIFICATE.error(Code::Expired, format!("the certificate in the Secret {name} expired at {not_after}"), renew)
     } else if now < not_before {
-        let message = format!("the one in the Secret {name} is not valid before {not_before}");
+        let message = format!("the certificate in the Secret {name} is not valid before {not_before}");
         CERTIFICATE.error(Code::NotYetValid, message, "check the clocks of the nodes and of this machine")
     } else if now.duration_until(not_after) < not_before.duration_until(not_after) / OVERDUE {
-        CERTIFICATE.warning(Code::Expiring, format!("the one in the Secret {name} expires at {not_after}"), renew)
+        CERTIFICATE.warning(
+            Code::Expiring,
+            format!("the certificate in the Secret {name} expires at {not_after}"),
+            renew,
+        )
     } else {
         CERTIFICATE.ok(format!("valid until {not_after}"))
     };
@@ -113,7 +142,7 @@ pub fn certificate(
 pub fn ca_bundle(hook: &MutatingWebhook, to: &ServiceReference, serving: Option<&Serving>, now: Timestamp) -> Check {
     let bundle = hook.client_config.ca_bundle.as_ref().map_or(&[][..], |bytes| &bytes.0);
     let help = format!(
-        "a running replica writes it, or cert-manager's cainjector: see {}, and keep GitOps tools from resetting it",
+        "a running replica or cert-manager writes it. See {}, and make sure that no GitOps tool resets it",
         logs(to)
     );
     let host = format!("{}.{}.svc", to.name, to.namespace);
@@ -122,13 +151,13 @@ pub fn ca_bundle(hook: &MutatingWebhook, to: &ServiceReference, serving: Option<
         serving.is_trusted(bundle, &host, if serving.is_valid_at(now) { now } else { serving.not_before })
     };
     match serving {
-        _ if bundle.is_empty() => CA_BUNDLE.error(Code::NoCaBundle, "the registration has none", help),
+        _ if bundle.is_empty() => CA_BUNDLE.error(Code::NoCaBundle, "the registration has no caBundle", help),
         _ if certificates(bundle).is_err() => CA_BUNDLE.error(Code::BadCaBundle, "it holds no PEM certificate", help),
         Some(serving) if is_trusted(serving) => CA_BUNDLE.ok(format!("trusts the certificate for {host}")),
         Some(_) => {
             CA_BUNDLE.error(Code::Untrusted, format!("it does not trust the Secret's certificate for {host}"), help)
         }
-        None => CA_BUNDLE.unknown("it is set, but there is no certificate to hold it against"),
+        None => CA_BUNDLE.unknown("it is set, but there is no certificate to check it with"),
     }
 }
 

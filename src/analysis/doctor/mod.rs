@@ -2,8 +2,11 @@
 
 pub mod addresses;
 mod code;
+pub mod growth;
 pub mod install;
 pub mod nodes;
+pub mod pause;
+pub mod pins;
 pub mod pools;
 pub mod probe;
 mod spread;
@@ -15,6 +18,16 @@ use k8s_openapi::api::core::v1::Namespace;
 use serde::Serialize;
 
 pub use self::code::Code;
+pub use self::supply::Supply;
+
+/// What the replicas are known to run with.
+#[derive(Clone, Copy, Default)]
+pub struct Features {
+    pub view: bool,
+    pub pins: bool,
+    /// `None` if that could not be found out.
+    pub reads_node_pools: Option<bool>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -8,34 +8,53 @@ use super::{Check, Code, Subject, some_of};
 use crate::config::Snapshot;
 use crate::health::is_too_many;
 use crate::model::labels::keys;
-use crate::model::node::{Node, Readiness};
+use crate::view::{NodeInfo, NodeState, View};
 
 pub const NODES: Subject<'_> = Subject("nodes");
 
-pub fn nodes(nodes: &[Node], config: Option<&Snapshot>, has_view: bool, now: Timestamp) -> Vec<Check> {
+pub fn nodes(view: &View, config: Option<&Snapshot>, has_view: bool, now: Timestamp) -> Vec<Check> {
+    let mut nodes = Vec::from_iter(view.nodes().map(|(info, _)| &**info));
     if nodes.is_empty() {
-        return vec![NODES.unknown("there are none")];
+        return vec![NODES.unknown("the cluster has no nodes")];
     }
+    nodes.sort_by_key(|info| &info.node.name);
     let mut zones = BTreeMap::<_, Vec<_>>::new();
-    nodes
-        .iter()
-        .filter_map(|node| Some((node.zone()?, node)))
-        .for_each(|(zone, node)| zones.entry(zone).or_default().push(node));
+    for info in &nodes {
+        if let Some(zone) = info.node.zone() {
+            zones.entry(zone).or_default().push(info.state);
+        }
+    }
     let is_cordoned = |zone: &str| {
         let mut cordons = config.iter().flat_map(|config| &config.cordons);
         cordons.any(|cordon| cordon.zone == zone && cordon.pools.is_none() && cordon.is_live(now))
     };
-    let down = zones.iter().filter_map(|(zone, nodes)| zone_down(zone, nodes, is_cordoned(zone)));
-    let findings: Vec<_> = unlabelled(nodes, has_view).into_iter().chain(down).collect();
+    let down = zones.iter().filter_map(|(zone, states)| zone_down(zone, states, is_cordoned(zone)));
+    let findings: Vec<_> = unlabelled(&nodes, has_view).into_iter().chain(down).collect();
     if !findings.is_empty() {
         return findings;
     }
-    vec![NODES.ok(Vec::from_iter(zones.iter().map(|(zone, nodes)| format!("{} in {zone}", nodes.len()))).join(", "))]
+    vec![NODES.ok(Vec::from_iter(zones.iter().map(|(zone, states)| describe(zone, states))).join(", "))]
 }
 
-fn unlabelled(nodes: &[Node], has_view: bool) -> Option<Check> {
-    let names: Vec<_> = nodes.iter().filter(|node| node.zone().is_none()).map(|node| node.name.as_str()).collect();
-    let (count, all) = (Some(names.len()).filter(|count| *count > 0)?, nodes.len());
+fn count(states: &[NodeState], wanted: NodeState) -> usize {
+    states.iter().filter(|state| **state == wanted).count()
+}
+
+/// As in `5 in a (1 not Ready)`.
+fn describe(zone: &str, states: &[NodeState]) -> String {
+    let words = [(NodeState::Down, "not Ready"), (NodeState::Arriving, "starting"), (NodeState::Leaving, "leaving")];
+    let others = words.into_iter().filter(|(state, _)| states.contains(state));
+    let others = Vec::from_iter(others.map(|(state, word)| format!("{} {word}", count(states, state)))).join(", ");
+    let all = states.len();
+    if others.is_empty() { format!("{all} in {zone}") } else { format!("{all} in {zone} ({others})") }
+}
+
+fn unlabelled(nodes: &[&NodeInfo], has_view: bool) -> Option<Check> {
+    let names = Vec::from_iter(nodes.iter().filter(|info| info.node.zone().is_none()).map(|info| &*info.node.name));
+    if names.is_empty() {
+        return None;
+    }
+    let (count, all) = (names.len(), nodes.len());
     let mut message = format!(
         "{count} of {all} have no zone label, so pods with zones or hard spread cannot use them: {}",
         some_of(names)
@@ -48,15 +67,11 @@ fn unlabelled(nodes: &[Node], has_view: bool) -> Option<Check> {
     Some(verdict(NODES, Code::NoZoneLabel, message, format!("label them {}=ZONE", keys::ZONE)))
 }
 
-/// All of its nodes, or as the controller manager judges a zone.
-fn zone_down(zone: &str, nodes: &[&Node], is_cordoned: bool) -> Option<Check> {
-    let is_changing = |node: &Node| {
-        node.is_deleted
-            || node.readiness == Readiness::NotYet
-            || node.taints.iter().any(|taint| taint.is_for_arrival() || taint.is_for_removal())
-    };
-    let settled: Vec<_> = nodes.iter().filter(|node| !is_changing(node)).collect();
-    let (down, all) = (settled.iter().filter(|node| node.readiness == Readiness::NotReady).count(), settled.len());
+/// A zone is down if all of its nodes are, or as many as the alert needs. As there, nodes that are starting or leaving
+/// do not count.
+fn zone_down(zone: &str, states: &[NodeState], is_cordoned: bool) -> Option<Check> {
+    let down = count(states, NodeState::Down);
+    let all = down + count(states, NodeState::Ready);
     if down == 0 || down < all && !is_too_many(down, all) {
         return None;
     }

@@ -5,7 +5,7 @@ use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::view::Sight;
+use super::view::ViewState;
 use super::{Check, Code, Subject};
 use crate::analysis::replay::replay;
 use crate::config::Config;
@@ -58,10 +58,29 @@ impl Answer {
     }
 }
 
-/// What a dry run shows of the view, if that is on. Only a replica that has a view gives an admission an id.
-pub fn sight(pod: &Value, warnings: &[String]) -> Option<Sight> {
-    let blind = Blindness::ALL.into_iter().rfind(|why| warning_of((*why).into(), warnings).is_some()).map(Sight::Blind);
-    blind.or_else(|| Record::of(&Pod::deserialize(pod).ok()?)?.stamp?.admission.map(|_| Sight::Current))
+/// A pod whose dry run shows the state of the view, even if the webhook has nothing to add to it.
+///
+/// The webhook warns of an unknown strategy only after it has consulted the view, and in the same answer it warns if the
+/// view is blind. Only a pod with a claim needs the view of volumes.
+pub fn view_pod(pool: &str, has_claim: bool) -> Value {
+    let mut pod = pod(pool, "true");
+    pod["metadata"]["annotations"][keys::STRATEGY] = MARK.into();
+    if has_claim {
+        pod["spec"]["volumes"] = json!([{"name": "probe", "persistentVolumeClaim": {"claimName": MARK}}]);
+    }
+    pod
+}
+
+/// What the dry run of a [`view_pod`] shows. `None` if no replica with a view has answered.
+pub fn view_state(pod: &Value, warnings: &[String]) -> Option<ViewState> {
+    if let Some(why) = Blindness::ALL.into_iter().rfind(|why| warning_of((*why).into(), warnings).is_some()) {
+        return Some(ViewState::Blind(why));
+    }
+    warning_of(Note::UnknownStrategy(MARK), warnings)?;
+    // Only a replica that has a view gives an admission an id. An old one may still run during a rollout.
+    let record = Record::of(&Pod::deserialize(pod).ok()?);
+    let has_view = record.is_none_or(|record| record.stamp.is_some_and(|stamp| stamp.admission.is_some()));
+    has_view.then_some(ViewState::Current)
 }
 
 /// The note's sentence, whatever name it ends in.
@@ -92,13 +111,13 @@ pub fn pod(pool: &str, flag: &str) -> Value {
 }
 
 impl Probe {
-    pub fn new(config: &Config, has_view: bool, now: Timestamp) -> Self {
+    pub fn new(config: &Config, namespace: &str, has_view: bool, now: Timestamp) -> Self {
         let mut pools: Vec<_> =
             config.snapshot.pools().filter(|(_, pool)| pool.admits(MARK)).map(|(name, _)| name).collect();
         pools.sort_unstable();
         let outcome = |pool: &str| {
             let json = pod(pool, "true");
-            let outcome = Pod::deserialize(&json).map(|pod| replay(config, &pod, MARK, now).decision.outcome);
+            let outcome = Pod::deserialize(&json).map(|pod| replay(config, &pod, namespace, now).decision.outcome);
             outcome.unwrap_or(Outcome::Skipped(Skip::UnreadablePod))
         };
         let rank = |(_, outcome): &(&str, Outcome)| match outcome {
@@ -118,7 +137,9 @@ impl Probe {
         !config.snapshot.problems.is_empty()
             || match answer {
                 Answer::Marked(revision) => *revision == config.snapshot.revision,
-                Answer::Warned => self.has_view || self.expected == Outcome::Skipped(Skip::NothingToAdd),
+                Answer::Warned => {
+                    self.has_view || matches!(self.expected, Outcome::Skipped(Skip::NothingToAdd | Skip::Paused))
+                }
                 _ => true,
             }
     }
@@ -129,12 +150,12 @@ impl Probe {
             |why: String, help: &str| DRY_RUN.warning(Code::Unproven, format!("it proves nothing: {why}"), help);
         let is_narrowed = hook.match_conditions.as_ref().is_some_and(|all| !all.is_empty())
             || hook.object_selector.as_ref().is_some_and(|selector| *selector != Default::default());
-        let unreachable = "fix what failed above; if nothing did, let the control plane reach the pods' port, past \
-                           firewalls and NetworkPolicies, or set the chart's hostNetwork";
+        let unreachable = "fix the errors above. If there are none, check that firewalls and NetworkPolicies let the \
+                           control plane reach the replicas' port, or set the chart's hostNetwork";
         match (answer, self.expected) {
             (answer, _) if config.is_some_and(|config| !self.agrees(answer, config)) => DRY_RUN.warning(
                 Code::StaleConfig,
-                "the webhook answers, but not by the config that is in the cluster now",
+                "the webhook answers, but it uses another config than the one in the cluster",
                 "see in its logs whether its watch fails, or whether it runs with --config or another --namespace",
             ),
             (Answer::Marked(_), Outcome::Audited) => DRY_RUN.ok(format!("a pod in {namespace} came back audited")),
@@ -151,9 +172,12 @@ impl Probe {
                 format!("the pod was refused in {namespace}, patched or not: {cause}"),
                 "name a namespace where you may create a plain pod, with -n",
             ),
+            (Answer::Silence, Outcome::Skipped(Skip::Paused)) => {
+                DRY_RUN.unknown("a pause stops all changes, so a dry run cannot show whether the webhook works")
+            }
             (Answer::Silence, Outcome::Skipped(why)) if why != Skip::NothingToAdd => unproven(
                 format!("{why}, so a webhook that works looks the same as one that is down"),
-                "with a valid config and `mode: audit`, which moves no pod, run this again",
+                "run this again with a valid config and `mode: audit`, which moves no pod",
             ),
             (Answer::Silence, _) if config.is_none() => unproven(
                 "the pod came back unchanged, and without the config nobody can tell whether it should have".into(),

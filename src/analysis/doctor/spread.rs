@@ -4,50 +4,50 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::supply::Supply;
-use super::{Check, Code, some_of};
+use super::{Check, Code, Features, Subject, Supply, some_of};
 use crate::analysis::simulate::sample_size;
 use crate::config::{Firmness, Strategy};
-use crate::model::labels::keys;
 use crate::model::node::Node;
 use crate::model::pod::{InclusionPolicy, WhenUnsatisfiable};
+use crate::view::ZoneCapacity;
 
 /// Hard spread over a zone in which no node takes the pool's pods.
-pub(super) fn stalls(supply: &Supply<'_>, now: Timestamp) -> Vec<Check> {
-    let view = &supply.view;
-    let Some(rule) = view.zone_spread().find(|rule| rule.when_unsatisfiable == WhenUnsatisfiable::DoNotSchedule) else {
+pub(super) fn stalls(supply: &Supply<'_>, subject: Subject<'_>, now: Timestamp) -> Vec<Check> {
+    let pool = &supply.pool;
+    let Some(rule) = pool.zone_spread().find(|rule| rule.when_unsatisfiable == WhenUnsatisfiable::DoNotSchedule) else {
         return Vec::new();
     };
-    let counted = match rule.node_taints_policy {
-        InclusionPolicy::Honor => supply.tolerated_nodes(),
-        InclusionPolicy::Ignore => view.matching_nodes().collect(),
+    let is_counted = |zone: &ZoneCapacity| match rule.node_taints_policy {
+        InclusionPolicy::Honor => zone.tolerated_nodes > 0,
+        InclusionPolicy::Ignore => zone.selected_nodes > 0,
     };
-    let open_nodes = supply.open_nodes();
-    let open = || open_nodes.iter().copied();
-
-    let mut zones = view.zones();
-    zones.retain(|zone| !view.is_cordoned(zone, now));
-    let usable: BTreeSet<_> = open().filter_map(Node::zone).filter(|zone| zones.contains(zone)).collect();
-    let needed =
-        rule.min_domains.filter(|_| view.listed(keys::ZONE).is_some()).map_or(0, |min| min.unsigned_abs() as usize);
+    let is_pools = |zone: &&ZoneCapacity| zone.selected_nodes > 0 || supply.lists(&zone.zone);
+    let zones = Vec::from_iter(supply.zones.iter().filter(is_pools).filter(|own| !pool.is_cordoned(&own.zone, now)));
+    let min_domains = if pool.pool.listed_zones.is_empty() { None } else { rule.min_domains };
+    let needed = min_domains.map_or(0, |min| min.unsigned_abs() as usize).min(zones.len());
+    let has_too_few = zones.iter().filter(|zone| zone.offers()).count() < needed;
+    let nodes = Vec::from_iter(supply.usable_nodes());
     let help = "give that zone nodes that fit, cordon it, or use ScheduleAnyway";
 
     let mut checks = Vec::new();
-    for zone in zones.iter().copied().filter(|zone| supply.launching(Some((keys::ZONE, zone))).next().is_none()) {
-        if usable.contains(zone) {
-            let own: BTreeSet<_> = open().filter(|node| node.zone() == Some(zone)).flat_map(devices).collect();
-            let lacking: BTreeSet<_> = open().flat_map(devices).filter(|device| !own.contains(device)).collect();
-            checks.extend((!lacking.is_empty()).then(|| {
+    for capacity in zones.into_iter().filter(|zone| !zone.grows()) {
+        let zone = &*capacity.zone;
+        if capacity.nodes > 0 {
+            let all = || nodes.iter().copied();
+            let own: BTreeSet<_> = all().filter(|node| node.zone() == Some(zone)).flat_map(devices).collect();
+            let lacking: BTreeSet<_> = all().flat_map(devices).filter(|device| !own.contains(device)).collect();
+            if !lacking.is_empty() {
+                let lacking = some_of(lacking);
                 let message =
-                    format!("hard spread will stall pods that need {}, which no node in {zone} has", some_of(lacking));
-                supply.subject.warning(Code::HardSpreadStalls, message, help)
-            }));
-        } else if usable.len() < needed.min(zones.len()) || counted.iter().any(|node| node.zone() == Some(zone)) {
+                    format!("no node in {zone} has {lacking}, so hard spread keeps pods that need it Pending");
+                checks.push(subject.warning(Code::HardSpreadStalls, message, help));
+            }
+        } else if has_too_few || is_counted(capacity) {
             let message = format!("hard spread counts {zone}, where no node fits, so pods stay Pending in every zone");
-            checks.push(supply.subject.error(Code::HardSpreadStalls, message, help));
+            checks.push(subject.error(Code::HardSpreadStalls, message, help));
         } else {
-            let message = format!("hard spread is over {zone}, where no node fits, so the other zones take its share");
-            checks.push(supply.subject.warning(Code::HardSpreadGap, message, help));
+            let message = format!("no node in {zone} fits, so hard spread gives its share to the other zones");
+            checks.push(subject.warning(Code::HardSpreadGap, message, help));
         }
     }
     checks
@@ -60,31 +60,34 @@ fn devices(node: &Node) -> impl Iterator<Item = &str> {
 
 /// The scheduler lists nodes by taking one from each zone in turn, so the list ends with the larger zones' surplus.
 /// A sample that lies within that end holds no node of the smallest zone, however much the pod prefers it.
-pub(super) fn sampling(supply: &Supply<'_>, cluster_size: usize, has_view: bool) -> Option<Check> {
-    let view = &supply.view;
-    let is_soft = |firmness| firmness == Firmness::Preferred || firmness == Firmness::Auto && !has_view;
-    let prefers = view.uses(Strategy::Rotate)
-        || view.uses(Strategy::Balance) && (!has_view || is_soft(view.pool.balancing))
-        || view.uses(Strategy::Colocate) && is_soft(view.pool.colocation);
-    let nodes: Vec<_> = view.matching_nodes().collect();
-    let zones = (prefers && (has_view || view.listed(keys::ZONE).is_some())).then(|| view.zones())?.into_iter();
-    let counts: Vec<_> =
-        zones.map(|zone| (nodes.iter().filter(|node| node.zone() == Some(zone)).count(), zone)).collect();
-    let (fewest, zone) = counts.iter().filter(|(count, _)| *count > 0).min()?;
-    let (surplus, sample) =
-        (counts.iter().map(|(count, _)| count.saturating_sub(*fewest)).sum::<usize>(), sample_size(cluster_size, 0));
-    (surplus > sample).then(|| {
-        supply.subject.warning(
-            Code::WeakPreferences,
-            format!(
-                "the scheduler scores {sample} nodes for each pod, and only {fewest} of the pool's {} are in {zone}, so \
-                 a preference for that zone will often be missed",
-                nodes.len()
-            ),
-            "turn on the cluster view and use balance, with `balancing` and `colocation` at auto; or, where the \
-             scheduler is yours, set its percentageOfNodesToScore to 100",
+pub(super) fn sampling(supply: &Supply<'_>, subject: Subject<'_>, features: Features) -> Option<Check> {
+    let pool = &supply.pool;
+    let is_soft = |firmness| firmness == Firmness::Preferred || firmness == Firmness::Auto && !features.view;
+    let prefers = pool.uses(Strategy::Rotate)
+        || pool.uses(Strategy::Balance) && (!features.view || is_soft(pool.pool.balancing))
+        || pool.uses(Strategy::Colocate) && is_soft(pool.pool.colocation);
+    if !prefers || !features.view && pool.pool.listed_zones.is_empty() {
+        return None;
+    }
+    let with_nodes = || supply.zones.iter().filter(|zone| zone.nodes > 0);
+    let (fewest, zone) = with_nodes().map(|zone| (zone.nodes, &zone.zone)).min()?;
+    let all: i64 = with_nodes().map(|zone| zone.nodes).sum();
+    let surplus: i64 = with_nodes().map(|zone| zone.nodes - fewest).sum();
+    let sample = sample_size(supply.view.nodes().count(), 0);
+    let settings = "use `strategy: balance`, and leave `balancing` and `colocation` at auto";
+    let help = if features.pins {
+        format!("{settings}. Pins are on, so zonespread then pins each pod to its zone")
+    } else {
+        format!(
+            "upgrade the chart with pins.enabled=true, {settings}. Or, if you run the scheduler, set its \
+             percentageOfNodesToScore to 100"
         )
-    })
+    };
+    let message = format!(
+        "the scheduler scores {sample} nodes for each pod, and only {fewest} of the pool's {all} are in {zone}, so it \
+         will often miss a preference for that zone"
+    );
+    (surplus > sample as i64).then(|| subject.warning(Code::WeakPreferences, message, help))
 }
 
 #[cfg(test)]

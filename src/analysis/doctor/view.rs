@@ -12,61 +12,71 @@ pub struct Right {
     pub group: &'static str,
     pub resource: &'static str,
     pub verbs: &'static [&'static str],
-    /// In the webhook's namespace, and not in all.
+    /// In one namespace, and not in all.
     pub is_local: bool,
+    /// The only object that it is needed for.
+    pub name: Option<&'static str>,
 }
 
-const fn watch(resource: &'static str) -> Right {
-    Right { group: "", resource, verbs: &["list", "watch"], is_local: false }
+impl Right {
+    pub(super) const fn local(group: &'static str, resource: &'static str, verbs: &'static [&'static str]) -> Self {
+        Self { group, resource, verbs, is_local: true, name: None }
+    }
+}
+
+const fn watch(group: &'static str, resource: &'static str) -> Right {
+    Right { is_local: false, ..Right::local(group, resource, &["list", "watch"]) }
 }
 
 pub const VIEW_RIGHTS: [Right; 5] = [
-    watch("nodes"),
-    watch("pods"),
-    watch("persistentvolumeclaims"),
-    watch("persistentvolumes"),
-    Right {
-        group: "coordination.k8s.io",
-        resource: "leases",
-        verbs: &["get", "list", "watch", "create", "update", "delete"],
-        is_local: true,
-    },
+    watch("", "nodes"),
+    watch("", "pods"),
+    watch("", "persistentvolumeclaims"),
+    watch("", "persistentvolumes"),
+    Right::local("coordination.k8s.io", "leases", &["get", "list", "watch", "create", "update", "delete"]),
 ];
-pub const CORDON_RIGHTS: [Right; 1] =
-    [Right { group: "", resource: "configmaps", verbs: &["create", "update"], is_local: true }];
+pub const NODE_POOL_RIGHTS: [Right; 1] = [watch("karpenter.sh", "nodepools")];
+pub const CORDON_RIGHTS: [Right; 1] = [Right::local("", "configmaps", &["create", "update"])];
 
 /// What a dry run showed of one replica's view.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sight {
+pub enum ViewState {
     Current,
     Blind(Blindness),
+    /// It has the nodes and the pods, but not the volumes or their claims.
+    BlindToVolumes(Blindness),
 }
 
 const GRANT: &str = "upgrade the chart with clusterView.enabled=true, which grants that";
 
-/// `denied` is `None` where the API server could not be asked, and `sight` where no dry run got that far.
-pub fn on(denied: Option<&[String]>, sight: Option<Sight>) -> Check {
-    let blind = "so it decides as if the view were off";
+/// `denied` is `None` if the API server could not be asked, and `state` if no dry run showed it.
+pub fn on(denied: Option<&[String]>, state: Option<ViewState>) -> Check {
+    if let Some(denied @ [_, ..]) = denied {
+        let denied = some_of(denied.iter().map(String::as_str));
+        return VIEW.error(Code::ViewForbidden, format!("it is on, but the replicas may not {denied}"), GRANT);
+    }
+    let (why, what, pods) = match state {
+        None => {
+            return VIEW.unknown("it is on, but no dry run showed whether it is current: see zonespread_view_synced");
+        }
+        Some(ViewState::Current) => return VIEW.ok("on, and current on the replica that answered"),
+        Some(ViewState::Blind(why)) => (why, "nodes or pods", "all pods"),
+        Some(ViewState::BlindToVolumes(why)) => (why, "volumes or their claims", "pods with a volume claim"),
+    };
+    let effect = format!("so it decides on {pods} as if the view were off");
     let logs = "see in its logs why a watch fails, and whether it runs out of memory";
-    match (denied, sight) {
-        (Some(denied @ [_, ..]), _) => {
-            let denied = some_of(denied.iter().map(String::as_str));
-            VIEW.error(Code::ViewForbidden, format!("it is on, but the replicas may not {denied}"), GRANT)
+    match why {
+        Blindness::Forbidden => {
+            VIEW.error(Code::ViewForbidden, format!("a replica may not watch {what}, {effect}"), GRANT)
         }
-        (_, Some(Sight::Blind(Blindness::Forbidden))) => {
-            VIEW.error(Code::ViewForbidden, format!("a replica was refused a watch, {blind}"), GRANT)
+        Blindness::Stale => {
+            VIEW.warning(Code::ViewStale, format!("a replica has lost its watch of {what}, {effect}"), logs)
         }
-        (_, Some(Sight::Blind(Blindness::Stale))) => {
-            VIEW.warning(Code::ViewStale, format!("a replica's is stale, {blind}"), logs)
-        }
-        (_, Some(Sight::Blind(Blindness::NotSynced))) => {
-            let help = format!("if it has only just started, run this again; else {logs}");
-            VIEW.warning(Code::ViewStale, format!("a replica's is not synced yet, {blind}"), help)
-        }
-        (_, Some(Sight::Current)) => VIEW.ok("on, and current on the replica that answered"),
-        (_, None) => {
-            VIEW.unknown("it is on, but whether it is current shows only in the metric zonespread_view_synced")
-        }
+        Blindness::NotSynced => VIEW.warning(
+            Code::ViewStale,
+            format!("a replica has not listed {what} yet, {effect}"),
+            format!("if it has only just started, run this again. Otherwise {logs}"),
+        ),
     }
 }
 
@@ -75,7 +85,7 @@ pub fn off(config: &Snapshot) -> Vec<Check> {
     let turn_on = "upgrade the chart with clusterView.enabled=true";
     let mut checks = Vec::new();
     if wants_cordons(config) {
-        let message = "its mode is enforce, but the cluster view is off, so no zone is judged";
+        let message = "its mode is enforce, but the cluster view is off, so zonespread checks no zone's health";
         checks.push(AUTO_CORDON.warning(
             Code::ViewOff,
             message,

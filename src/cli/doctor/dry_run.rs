@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
 use k8s_openapi::api::core::v1::Namespace;
+use serde_json::Value;
 
 use super::visit::Visit;
 use crate::analysis::doctor::probe::{self, Answer, DRY_RUN, MARK, Probe};
+use crate::analysis::doctor::view::ViewState;
 use crate::analysis::doctor::{Code, selects};
 use crate::cli::Error;
 use crate::cli::input::WEBHOOK;
@@ -35,26 +37,28 @@ impl Visit<'_> {
             all.iter().filter(|namespace| selects(hook, namespace) && namespace.metadata.deletion_timestamp.is_none());
         let mut names: Vec<_> = open.filter_map(|namespace| namespace.metadata.name.as_deref()).collect();
         names.retain(|name| given.is_none_or(|given| given == *name));
-        names.sort_by_key(|name| (*name != own, *name != "default", name.starts_with("kube-")));
+        let pauses = config.iter().flat_map(|config| &config.snapshot.pauses).filter(|pause| pause.is_live(self.now));
+        let paused = BTreeSet::from_iter(pauses.flat_map(|pause| &pause.pods_in).flatten().map(String::as_str));
+        names.sort_by_key(|name| (paused.contains(name), *name != own, *name != "default", name.starts_with("kube-")));
         names.extend(all.is_empty().then_some(given.unwrap_or(own)));
 
         let has_view = self.replica().is_ok_and(|pod| pod.as_ref().is_some_and(runs_with_view));
-        let probe = Probe::new(config.unwrap_or(&Config::from_iter([])), has_view, self.now);
         let mut answers = Vec::new();
         for name in names.into_iter().take(NAMESPACES_TRIED) {
+            let probe = Probe::new(config.unwrap_or(&Config::from_iter([])), name, has_view, self.now);
             let mut answer = self.ask(&probe, name)?;
             if config.is_some_and(|config| !probe.agrees(&answer, config)) {
                 std::thread::sleep(SETTLE);
                 answer = self.ask(&probe, name)?;
             }
             if !matches!(answer, Answer::Refused(_)) {
-                answers = vec![(name, answer)];
+                answers = vec![(name, probe, answer)];
                 break;
             }
-            answers.push((name, answer));
+            answers.push((name, probe, answer));
         }
         self.checks.push(match answers.first() {
-            Some((name, answer)) => probe.judge(answer, name, hook, config),
+            Some((name, probe, answer)) => probe.judge(answer, name, hook, config),
             None => DRY_RUN.warning(
                 Code::Unproven,
                 format!(
@@ -64,9 +68,12 @@ impl Visit<'_> {
                 "label a namespace so that the registration's namespaceSelector matches it",
             ),
         });
+        if let (Some((name, probe, Answer::Marked(_) | Answer::Warned)), true) = (answers.first(), has_view) {
+            self.view_state = self.probe_view(&probe.pool, name)?;
+        }
         match (answers.first(), config) {
-            (Some((name, Answer::Marked(_) | Answer::PatchRefused { .. })), Some(config)) => {
-                self.try_other_pools(&probe, name, hook, config)
+            (Some((name, probe, Answer::Marked(_) | Answer::PatchRefused { .. })), Some(config)) => {
+                self.try_other_pools(probe, name, hook, config)
             }
             _ => Ok(()),
         }
@@ -89,12 +96,27 @@ impl Visit<'_> {
         Ok(())
     }
 
-    fn ask(&mut self, probe: &Probe, namespace: &str) -> Result<Answer, Error> {
+    fn probe_view(&self, pool: &str, namespace: &str) -> Result<Option<ViewState>, Error> {
+        let state = |has_claim| -> Result<_, Error> {
+            let reply = self.send(&probe::view_pod(pool, has_claim), namespace)?;
+            Ok(reply.ok().and_then(|reply| probe::view_state(&reply.object, &reply.warnings)))
+        };
+        let with_claim = state(true)?;
+        if with_claim == Some(ViewState::Current) {
+            return Ok(with_claim);
+        }
+        Ok(match (with_claim, state(false)?) {
+            (Some(ViewState::Blind(why)), Some(ViewState::Current)) => Some(ViewState::BlindToVolumes(why)),
+            (_, blind @ Some(ViewState::Blind(_))) => blind,
+            _ => with_claim,
+        })
+    }
+
+    fn ask(&self, probe: &Probe, namespace: &str) -> Result<Answer, Error> {
         let reply = match self.create_flagged(&probe.pool, namespace)? {
             Ok(reply) => reply,
             Err(refusal) => return Ok(refusal),
         };
-        self.sight = probe::sight(&reply.object, &reply.warnings);
         if let Some(answer) = Answer::of(&reply.object, &reply.warnings) {
             return Ok(answer);
         }
@@ -121,8 +143,12 @@ impl Visit<'_> {
     }
 
     fn create(&self, pool: &str, flag: &str, namespace: &str) -> Result<Result<Reply, Answer>, Error> {
+        self.send(&probe::pod(pool, flag), namespace)
+    }
+
+    pub(super) fn send(&self, pod: &Value, namespace: &str) -> Result<Result<Reply, Answer>, Error> {
         let path = cluster::path("/api/v1", Some(namespace), "pods?dryRun=All");
-        Ok(match self.connection.send("POST", &path, Some(&probe::pod(pool, flag))) {
+        Ok(match self.connection.send("POST", &path, Some(pod)) {
             Err(cluster::Error::Refused(status)) if status.message.contains(WEBHOOK) => {
                 Err(Answer::CallFailed(status.message))
             }

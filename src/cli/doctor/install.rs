@@ -5,7 +5,7 @@ use kube::api::ListParams;
 
 use super::visit::Visit;
 use crate::analysis::doctor::install::{self, CERTIFICATE, CONFIG, ENDPOINTS, REGISTRATION};
-use crate::analysis::doctor::{Code, Subject};
+use crate::analysis::doctor::{Code, Subject, pause};
 use crate::cli::Error;
 use crate::cli::input::WEBHOOK;
 use crate::config::Config;
@@ -18,7 +18,7 @@ impl Visit<'_> {
         webhook_namespace: Option<&str>,
         dry_run_in: Option<&str>,
     ) -> Result<Option<Config>, Error> {
-        let registrations = self.if_allowed(REGISTRATION, self.connection.registrations())?;
+        let registrations = self.if_allowed(REGISTRATION, self.connection.all_registrations())?;
         let mut found: Vec<_> = (registrations.iter().flatten())
             .filter_map(|all| Some((all, all.webhooks.iter().flatten().find(|hook| hook.name == WEBHOOK)?)))
             .collect();
@@ -48,6 +48,7 @@ impl Visit<'_> {
         let namespaces = self.if_allowed(Subject("namespaces"), namespaces)?.unwrap_or_default();
         let name = registration.metadata.name.as_deref().unwrap_or_default();
         self.checks.extend(install::registration(name, hook, &namespaces));
+        self.checks.extend(install::order(name, registrations.as_deref().unwrap_or_default()));
         self.service = hook.client_config.service.clone();
         match &hook.client_config.service {
             Some(to) => self.service(registration, hook, to)?,
@@ -100,7 +101,10 @@ impl Visit<'_> {
             return Ok(None);
         };
         let config = self.if_allowed(CONFIG, self.connection.config(webhook_namespace))?;
-        self.checks.extend(config.iter().flat_map(|config| install::config(&config.snapshot, webhook_namespace)));
+        if let Some(config) = &config {
+            self.checks.extend(install::config(&config.snapshot, webhook_namespace));
+            self.checks.extend(pause::pauses(&config.snapshot, self.now));
+        }
         Ok(config)
     }
 }

@@ -3,6 +3,7 @@
 mod addresses;
 mod dry_run;
 mod install;
+mod pins;
 mod pools;
 mod view;
 mod visit;
@@ -11,17 +12,18 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 use strum::VariantNames;
 
-use super::input::{ClusterArgs, ConfigArgs, namespace_name};
+use super::input::{ClusterArgs, ConfigArgs, inventory, namespace_name};
 use super::output::{BAD, BOLD, DIM, GOOD, OutputArgs, PLAIN, Page, WARN, plural};
 use super::{Error, Exit};
+use crate::analysis::doctor::nodes::NODES;
 use crate::analysis::doctor::{Check, Code, Status};
 
-/// Prove the install from end to end, and hold each pool against the nodes
+/// Test the install from end to end, and compare each pool with the nodes
 ///
 /// A webhook that fails open hides its own faults. This sends a pod through the API server as a dry run, and checks the
-/// registration, endpoints, certificate, caBundle, config and cluster view. It then compares each pool with the nodes, and with
-/// Karpenter's NodePools where there are any; with --config, the pools in those files. It stores nothing, and exits
-/// with 1 on an error or a warning.
+/// registration, endpoints, certificate, caBundle, config, pauses, cluster view and fences. It then compares each pool
+/// with the nodes and with Karpenter's NodePools. With --config, it compares the pools in those files. It stores
+/// nothing, and exits with 1 on an error or a warning.
 #[derive(clap::Args)]
 pub struct Args {
     /// The namespace for the dry run [default: one that the registration selects]
@@ -50,9 +52,15 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     let proposed = (!args.config.paths.is_empty()).then(|| args.config.load(&args.cluster)).transpose()?;
     let mut visit = visit::Visit::new(args.cluster.connect()?);
     let installed = visit.install(args.cluster.webhook_namespace.as_deref(), args.namespace.as_deref())?;
-    let config = proposed.or(installed).map(|config| config.snapshot);
-    let has_view = visit.view(config.as_ref())?;
-    visit.pools(config.as_ref(), has_view)?;
+    let config = proposed.as_ref().or(installed.as_ref());
+    let (features, replica) = visit.view(config.map(|config| &config.snapshot))?;
+    let nodes = visit.if_allowed(NODES, inventory::nodes(visit.connection))?;
+    if let (Some(replica), true) = (replica, features.pins) {
+        visit.pins(&replica, installed.as_ref().map(|config| &config.snapshot), nodes.as_deref())?;
+    }
+    if let Some(nodes) = nodes {
+        visit.pools(config, nodes, features)?;
+    }
     visit.checks.retain(|check| !check.code.is_some_and(|code| args.allow.contains(&code)));
 
     let count = |status| visit.checks.iter().filter(|check| check.status == status).count();

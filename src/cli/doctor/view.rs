@@ -5,31 +5,42 @@ use k8s_openapi::api::core::v1::PodSpec;
 use serde_json::json;
 
 use super::visit::Visit;
-use crate::analysis::doctor::view::{self, CORDON_RIGHTS, Right, VIEW, VIEW_RIGHTS};
+use crate::analysis::doctor::Features;
+use crate::analysis::doctor::view::{self, CORDON_RIGHTS, NODE_POOL_RIGHTS, Right, VIEW, VIEW_RIGHTS};
 use crate::cli::Error;
-use crate::cli::input::view::runs_with_view;
+use crate::cli::input::view::{runs_with_pins, runs_with_view};
 use crate::config::Snapshot;
 use crate::sources::cluster;
 
+/// The replicas' pod template, and the namespace that they run in.
+pub struct Replica {
+    pub namespace: String,
+    pub pod: PodSpec,
+}
+
 impl Visit<'_> {
-    /// Returns whether the view is known to be on.
-    pub fn view(&mut self, config: Option<&Snapshot>) -> Result<bool, Error> {
-        let Some(to) = self.service.clone() else { return Ok(self.view_is_unknown(config)) };
-        let Some(pod) = self.if_allowed(VIEW, self.replica())? else { return Ok(false) };
-        let Some(pod) = pod else { return Ok(self.view_is_unknown(config)) };
-        if !runs_with_view(&pod) {
+    pub fn view(&mut self, config: Option<&Snapshot>) -> Result<(Features, Option<Replica>), Error> {
+        let Some(pod) = self.if_allowed(VIEW, self.replica())? else { return Ok(Default::default()) };
+        let (Some(to), Some(pod)) = (&self.service, pod) else {
+            if config.is_some_and(|config| !view::off(config).is_empty()) {
+                self.checks.push(VIEW.unknown("the config uses it, but no Deployment shows whether it is on"));
+            }
+            return Ok(Default::default());
+        };
+        let replica = Replica { namespace: to.namespace.clone(), pod };
+        if !runs_with_view(&replica.pod) {
             self.checks.extend(config.into_iter().flat_map(view::off));
-            return Ok(false);
+            return Ok((Features { reads_node_pools: Some(false), ..Features::default() }, Some(replica)));
         }
-        let account = pod.service_account_name.as_deref().unwrap_or("default");
-        let denied = self.denied(&to.namespace, account, &VIEW_RIGHTS)?;
-        self.checks.push(view::on(denied.as_deref(), self.sight));
+        let denied = self.denied(&replica, &replica.namespace, &VIEW_RIGHTS)?;
+        self.checks.push(view::on(denied.as_deref(), self.view_state));
         if config.is_some_and(view::wants_cordons) {
-            let denied = self.denied(&to.namespace, account, &CORDON_RIGHTS)?;
+            let denied = self.denied(&replica, &replica.namespace, &CORDON_RIGHTS)?;
             self.checks.push(view::cordons(denied.as_deref()));
         }
-        self.addresses(&pod, &to.namespace, config)?;
-        Ok(true)
+        self.addresses(&replica.pod, &replica.namespace, config)?;
+        let reads_node_pools = self.denied(&replica, "", &NODE_POOL_RIGHTS)?.map(|denied| denied.is_empty());
+        Ok((Features { view: true, pins: runs_with_pins(&replica.pod), reads_node_pools }, Some(replica)))
     }
 
     /// The pod template of the Deployment that is named as the registration's Service.
@@ -39,23 +50,22 @@ impl Visit<'_> {
         Ok(self.connection.get_as::<Deployment>(&path)?.and_then(|deployment| deployment.spec?.template.spec))
     }
 
-    /// That is worth a line only where the config needs the view.
-    fn view_is_unknown(&mut self, config: Option<&Snapshot>) -> bool {
-        if config.is_some_and(|config| !view::off(config).is_empty()) {
-            self.checks
-                .push(VIEW.unknown("the config uses it, but no Deployment was found that tells whether it is on"));
-        }
-        false
-    }
-
-    /// What the account may not do, such as `watch pods`. `None` if the user may not ask.
-    fn denied(&self, namespace: &str, account: &str, rights: &[Right]) -> Result<Option<Vec<String>>, Error> {
-        let user = format!("system:serviceaccount:{namespace}:{account}");
-        let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{namespace}")];
+    /// What the replicas may not do, such as `watch pods`. `None` if the user may not ask.
+    pub(super) fn denied(
+        &self,
+        replica: &Replica,
+        namespace: &str,
+        rights: &[Right],
+    ) -> Result<Option<Vec<String>>, Error> {
+        let (own, account) = (&replica.namespace, replica.pod.service_account_name.as_deref().unwrap_or("default"));
+        let user = format!("system:serviceaccount:{own}:{account}");
+        let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{own}")];
         let mut denied = Vec::new();
-        for Right { group, resource, verbs, is_local } in rights {
+        for Right { group, resource, verbs, is_local, name } in rights {
             for verb in *verbs {
-                let what = json!({"group": group, "resource": resource, "verb": verb, "namespace": is_local.then_some(namespace)});
+                let namespace = is_local.then_some(namespace);
+                let what =
+                    json!({"group": group, "resource": resource, "verb": verb, "namespace": namespace, "name": name});
                 let review = json!({"spec": {"user": user, "groups": groups, "resourceAttributes": what}});
                 match self.connection.send("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", Some(&review))
                 {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::api::admissionregistration::v1::ServiceReference;
 
-use crate::analysis::doctor::view::Sight;
+use crate::analysis::doctor::view::ViewState;
 use crate::analysis::doctor::{Check, Subject};
 use crate::cli::Error;
 use crate::cli::input::Connection;
@@ -14,12 +14,12 @@ pub struct Visit<'a> {
     pub checks: Vec<Check>,
     /// Where the registration sends pods.
     pub service: Option<ServiceReference>,
-    pub sight: Option<Sight>,
+    pub view_state: Option<ViewState>,
 }
 
 impl<'a> Visit<'a> {
     pub fn new(connection: &'a Connection) -> Self {
-        Self { connection, now: Timestamp::now(), checks: Vec::new(), service: None, sight: None }
+        Self { connection, now: Timestamp::now(), checks: Vec::new(), service: None, view_state: None }
     }
 
     pub fn if_allowed<T>(

@@ -1,7 +1,7 @@
 //! The config: from `--config`, else from the ConfigMaps in the webhook's namespace.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -61,18 +61,26 @@ impl ConfigArgs {
     }
 
     fn read(&self) -> Result<Config, Error> {
-        let mut all = Vec::new();
+        let (mut all, mut unused) = (Vec::new(), Vec::new());
         for path in files::expand(&self.paths)? {
-            let name = files::name(&path);
-            let found = manifests::read(&name, &files::text(&path)?)
+            let (name, text) = (files::name(&path), files::text(&path)?);
+            let found = manifests::read(&name, &text)
                 .map_err(|faults| crate::sources::files::Error::Parse { path: name.clone().into(), faults })?;
             found.warnings.iter().for_each(|warning| output::warn(&format!("{name}, {warning}")));
-            all.push(found);
+            if !found.sources.is_empty() || !found.namespaces.is_empty() {
+                all.push(found);
+            // /dev/null is the way to ask for the defaults, and a folder may hold manifests of other kinds.
+            } else if path != Path::new("/dev/null") && (self.paths.contains(&path) || text.trim().is_empty()) {
+                unused.push(name);
+            }
         }
-        // /dev/null is the way to ask for the defaults.
-        let is_empty = all.iter().all(|found| found.sources.is_empty() && found.namespaces.is_empty());
-        if is_empty && self.paths != [PathBuf::from("/dev/null")] {
-            output::warn(&format!("--config holds no ConfigMap labelled {}, so the defaults apply", keys::CONFIG));
+        let label = keys::CONFIG;
+        if !all.is_empty() {
+            for name in unused {
+                output::warn(&format!("{name} holds no ConfigMap labelled {label}, so it adds nothing to the config"));
+            }
+        } else if self.paths != [PathBuf::from("/dev/null")] {
+            output::warn(&format!("--config holds no ConfigMap labelled {label}, so the defaults apply"));
         }
         let config = Config::from_iter(all);
         let faults = config.snapshot.problems.iter().flat_map(|problem| match &problem.kind {
@@ -114,9 +122,13 @@ impl ClusterArgs {
 }
 
 impl Connection {
+    pub(in crate::cli) fn all_registrations(&self) -> Result<Vec<MutatingWebhookConfiguration>, Error> {
+        Ok(self.list_as(REGISTRATIONS, ListParams::default())?)
+    }
+
     /// The registrations that hold our webhook, whatever their names and labels.
     pub(in crate::cli) fn registrations(&self) -> Result<Vec<MutatingWebhookConfiguration>, Error> {
-        let mut all: Vec<MutatingWebhookConfiguration> = self.list_as(REGISTRATIONS, ListParams::default())?;
+        let mut all = self.all_registrations()?;
         all.retain(|registration| registration.webhooks.iter().flatten().any(|hook| hook.name == WEBHOOK));
         Ok(all)
     }
