@@ -53,7 +53,7 @@ impl<'w> Inquiry<'w> {
             let known = self.lacking.entry((pod.load.request, plan.allowed));
             known.or_insert_with(|| most_lacking(room, request, allowed.intersection(&self.live))).clone()
         });
-        Diagnosis { cause, lacking, matching_nodes, lost_nodes, blame }
+        Diagnosis { cause, lacking, matching_nodes, lost_nodes, blame, no_growth: None }
     }
 
     /// Applies the pod's rules one by one, the author's first, and names the one that excludes the last of `nodes`.

@@ -20,8 +20,13 @@ pub struct Forecast {
     pub changed: usize,
     /// How many of them the config, or a what-if, leaves without a node.
     pub stranded: usize,
+    /// How many of them wait for a node that an autoscaler can add.
+    pub waiting: usize,
+    /// How many were pinned to a zone that could not take them.
+    pub lifted_pins: usize,
     pub pools: Vec<PoolForecast>,
-    /// Every pod that is left without a node, the stranded ones first.
+    pub new_nodes: Vec<Waiting>,
+    /// Every other pod that is left without a node, the stranded ones first.
     pub unplaced: Vec<Unplaced>,
     pub left_out: Vec<LeftOut>,
     /// Pools that have a ConfigMap and no pod here, so that nothing is known of their rules.
@@ -30,6 +35,13 @@ pub struct Forecast {
     pub omitted: Option<Vec<Omission>>,
     /// Whether the decisions were made with the cluster view.
     pub cluster_view: bool,
+    pub pins: bool,
+    /// How many NodePools were read.
+    pub node_pools: usize,
+    /// Karpenter made some of the nodes, and none of its NodePools was read.
+    pub lacks_node_pools: bool,
+    /// The ConfigMaps of the pauses that are in force.
+    pub pauses: Vec<String>,
     /// The Kubernetes version whose scores are modelled.
     pub scheduler_version: &'static str,
 }
@@ -42,6 +54,7 @@ pub struct Change<T> {
 }
 
 #[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct PoolForecast {
     pub name: String,
     pub pods: usize,
@@ -49,7 +62,10 @@ pub struct PoolForecast {
     pub changed: usize,
     /// The other pods, by the reason that the decision gives.
     pub unchanged: Vec<Unchanged>,
+    /// A pod that waits for a new node counts in that node's zone.
     pub zones: Vec<ZoneForecast>,
+    /// The pods that wait for a new node, in a zone that the autoscaler will choose.
+    pub any_zone: Usage,
     pub pending: Change<Usage>,
     pub gangs: Change<Gangs>,
 }
@@ -81,6 +97,29 @@ pub struct Gangs {
     pub total: usize,
     /// Those whose pods all have a node, in one zone.
     pub whole: usize,
+}
+
+/// Pods of one pool that wait for new nodes in one zone.
+#[derive(Debug, Serialize)]
+pub struct Waiting {
+    pub pool: String,
+    /// `None` if the autoscaler is free to choose among several.
+    pub zone: Option<String>,
+    #[serde(flatten)]
+    pub by: AddedBy,
+    /// As `namespace/name`.
+    pub pods: Vec<String>,
+}
+
+/// What says that the node can be added.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(tag = "by", content = "nodePool", rename_all = "snake_case")]
+pub enum AddedBy {
+    NodePool(String),
+    /// The pool says `autoscaled: true`.
+    Config,
+    /// Karpenter made a node that could hold the pod.
+    Guess,
 }
 
 /// Pods of one pool that have no node for the same reason.
@@ -116,6 +155,8 @@ pub struct Diagnosis {
     pub lost_nodes: usize,
     /// `None` where no node at all would do.
     pub blame: Option<Blame>,
+    /// Why no NodePool adds a node for the pod. `None` if there are no NodePools.
+    pub no_growth: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -30,10 +30,12 @@ pub struct Intake<'a> {
 }
 
 impl<'a> Intake<'a> {
-    pub fn new(config: &'a Config, turns: &'a Turns, now: Timestamp, nodes: Nodes<'a>) -> Self {
+    pub fn new(config: &'a Config, turns: &'a Turns, now: Timestamp, nodes: Nodes<'a>, has_autoscaler: bool) -> Self {
         let world = World {
             compiler: Compiler::new(nodes),
             requests: IndexSet::new(),
+            has_autoscaler,
+            needs: IndexSet::new(),
             pools: IndexSet::new(),
             tried_pools: IndexSet::new(),
             fixed: Vec::new(),

@@ -67,12 +67,11 @@ impl Column {
 }
 
 impl<'a> Nodes<'a> {
-    pub fn new(given: &'a [Node], options: &Options) -> Result<Self, Error> {
-        if given.is_empty() {
-            return Err(Error::NoNodes);
-        }
+    /// `can_grow_in` says whether a NodePool has the zone, which can then be lost although it has no node.
+    pub fn new(given: &'a [Node], can_grow_in: impl Fn(&str) -> bool, options: &Options) -> Result<Self, Error> {
         let instance_type = |node: &'a Node| node.label(keys::INSTANCE_TYPE);
-        check_known("zone", &options.lose_zones, given.iter().filter_map(Node::zone))?;
+        let without_growth = Vec::from_iter(options.lose_zones.iter().filter(|zone| !can_grow_in(zone)).cloned());
+        check_known("zone", &without_growth, given.iter().filter_map(Node::zone))?;
         check_known("instance type", &options.lose_instance_types, given.iter().filter_map(instance_type))?;
 
         let among = |names: &[String], own: Option<&str>| names.iter().any(|name| Some(name.as_str()) == own);

@@ -1,11 +1,14 @@
 //! From a pod and a decision on it to its entry in the queue.
 
+use std::sync::Arc;
+
 use super::ids::Id;
-use super::world::{Before, Load, Origin, QueuedPod, World};
+use super::world::{Before, Load, Needs, Origin, QueuedPod, World};
 use crate::analysis::replay::Replay;
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::OwnedPod;
 use crate::model::text::Text;
+use crate::view::Shape;
 
 /// A pod as it stands, with whatever an earlier config added.
 #[derive(Clone, Copy)]
@@ -33,7 +36,20 @@ impl Arrival<'_> {
         let rules = compiler.rules(written, &patched, namespace);
         let of_either_config = [&pod.spec.tolerations[..], &patched.spec.tolerations[..]].concat();
         let relaxed = rules.relaxed(compiler.matcher.taint_filter(&of_either_config));
+        let needs = world.has_autoscaler.then(|| {
+            let own = NodeRules { tolerations: of_either_config, ..NodeRules::of(&written.spec) };
+            let needs = Needs {
+                shape: Arc::new(Shape::new(NodeRules::of(&patched.spec), pod)),
+                relaxed: Arc::new(Shape::new(own, pod)),
+                pool: replay.governing_pool().into(),
+                zone: decision.zone().map(Into::into),
+            };
+            world.needs.insert_full(needs).0
+        });
         let queued = QueuedPod {
+            needs,
+            new_node: None,
+            is_pin_lifted: false,
             name,
             origin,
             pool: world.pools.insert_full(replay.pool().name.into()).0,

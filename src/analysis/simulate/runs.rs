@@ -18,7 +18,7 @@ pub struct Runs<'w> {
 impl<'w> Runs<'w> {
     /// Goes on until every pod that can has a node under the proposed config.
     pub fn complete(&self, scheduler: &mut Scheduler<'_>, placement: &mut Placement) {
-        self.settle(placement, |pod| scheduler.place(self.world, pod.plan, pod.load));
+        self.place_each(placement, |pod| scheduler.place(self.world, pod.plan, pod.load));
     }
 
     /// The pools with a running pod that has no node even if those that may stay do stay.
@@ -26,14 +26,14 @@ impl<'w> Runs<'w> {
     /// Placing a full cluster afresh can leave a few pods over under any config. The snapshot shows that they fit.
     pub fn pools_that_fall_short(&self) -> HashSet<Id> {
         let (mut scheduler, mut placement) = self.start(self.world.compiler.matcher.nodes.live);
-        self.settle(&mut placement, |pod| {
+        self.place_each(&mut placement, |pod| {
             pod.current_node.filter(|node| scheduler.place_on(self.world, pod.plan, pod.load, *node))
         });
-        self.settle(&mut placement, |pod| {
+        self.place_each(&mut placement, |pod| {
             pod.current_node.and_then(|_| scheduler.place(self.world, pod.plan, pod.load))
         });
-        let short =
-            self.world.queue.iter().zip(placement).filter(|(pod, node)| pod.current_node.is_some() && node.is_none());
+        let is_short = |pod: &QueuedPod| pod.current_node.is_some() && pod.new_node.is_none();
+        let short = self.world.queue.iter().zip(placement).filter(|(pod, node)| node.is_none() && is_short(pod));
         short.map(|(pod, _)| pod.pool).collect()
     }
 
@@ -44,7 +44,7 @@ impl<'w> Runs<'w> {
             node.iter().for_each(|node| scheduler.bind(self.world, pod.load, *node));
         }
         let mut placement = placement.clone();
-        self.settle(&mut placement, |pod| scheduler.place(self.world, pod.relaxed, pod.load));
+        self.place_each(&mut placement, |pod| scheduler.place(self.world, pod.relaxed, pod.load));
         placement
     }
 
@@ -53,9 +53,10 @@ impl<'w> Runs<'w> {
     }
 
     /// Tries each pod that has no node. One with hard spread is tried again, since other pods can make way for it.
-    fn settle(&self, placement: &mut Placement, mut place: impl FnMut(&QueuedPod) -> Option<usize>) {
+    fn place_each(&self, placement: &mut Placement, mut place: impl FnMut(&QueuedPod) -> Option<usize>) {
         let (queue, plans) = (&self.world.queue, &self.world.compiler.plans);
-        let mut waiting: Vec<Id> = (0..queue.len()).filter(|pod| placement[*pod].is_none()).collect();
+        let needs_node = |pod: &Id| placement[*pod].is_none() && queue[*pod].new_node.is_none();
+        let mut waiting: Vec<Id> = (0..queue.len()).filter(needs_node).collect();
         let mut has_placed = true;
         while std::mem::take(&mut has_placed) {
             waiting.retain(|pod| {

@@ -2,14 +2,21 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::forecast::{Change, Gangs, PoolForecast, Unchanged, Usage, ZoneForecast};
+use super::forecast::{AddedBy, Change, Gangs, PoolForecast, Unchanged, Usage, Waiting, ZoneForecast};
 use super::runs::Placement;
 use super::world::{Before, QueuedPod, World};
 use crate::model::quantity::Quantity;
 use crate::placement::Outcome;
+use crate::view::Growth;
 
-/// A pod's zone. The outer `None` is for a pod with no node, the inner for a node with no zone.
-type Place<'w> = Option<Option<&'w str>>;
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Place<'w> {
+    /// `None` for a node with no zone.
+    Zone(Option<&'w str>),
+    /// On a new node, in a zone that the autoscaler chooses.
+    AnyZone,
+    Pending,
+}
 
 #[derive(Default)]
 struct Sums<'w> {
@@ -23,13 +30,36 @@ struct Sums<'w> {
 
 pub fn pools(world: &World<'_>, placement: &Placement) -> Vec<PoolForecast> {
     let mut pools = BTreeMap::<&str, Sums<'_>>::new();
-    let place = |node: Option<usize>| node.map(|node| world.compiler.matcher.nodes.all[node].zone());
+    let place = |node: Option<usize>| {
+        node.map_or(Place::Pending, |node| Place::Zone(world.compiler.matcher.nodes.all[node].zone()))
+    };
     for (pod, node) in world.queue.iter().zip(placement) {
         let before = (pod.before != Before::New).then(|| place(pod.before.node()));
         let cpu = world.requests[pod.load.request].stated.cpu();
-        pools.entry(&world.pools[pod.pool]).or_default().add(pod, cpu, before, place(*node));
+        let after = match &pod.new_node {
+            Some(new) => new.zone.as_deref().map_or(Place::AnyZone, |zone| Place::Zone(Some(zone))),
+            None => place(*node),
+        };
+        pools.entry(&world.pools[pod.pool]).or_default().add(pod, cpu, before, after);
     }
     pools.into_iter().map(|(name, sums)| sums.finish(name)).collect()
+}
+
+pub fn new_nodes(world: &World<'_>) -> Vec<Waiting> {
+    let mut groups = BTreeMap::<_, Vec<String>>::new();
+    for pod in &world.queue {
+        let Some(new) = &pod.new_node else { continue };
+        let by = match &new.growth {
+            Growth::ByNodePool(name) => AddedBy::NodePool(name.to_string()),
+            Growth::ByConfig => AddedBy::Config,
+            Growth::Guessed | Growth::No(_) => AddedBy::Guess,
+        };
+        groups.entry((&world.pools[pod.pool], new.zone.as_deref(), by)).or_default().push(pod.name.clone());
+    }
+    let groups = groups.into_iter();
+    groups
+        .map(|((pool, zone, by), pods)| Waiting { pool: pool.clone(), zone: zone.map(Into::into), by, pods })
+        .collect()
 }
 
 impl<'w> Sums<'w> {
@@ -59,8 +89,11 @@ impl<'w> Sums<'w> {
     }
 
     fn finish(self, name: &str) -> PoolForecast {
-        let zone =
-            |(place, usage): (&Place<'_>, &_)| Some(ZoneForecast { zone: (*place)?.map(Into::into), usage: *usage });
+        let zone = |(place, usage): (&Place<'_>, &_)| match place {
+            Place::Zone(zone) => Some(ZoneForecast { zone: zone.map(Into::into), usage: *usage }),
+            Place::AnyZone | Place::Pending => None,
+        };
+        let usage = |place| self.usage.get(&place).copied().unwrap_or_default();
         PoolForecast {
             name: name.into(),
             pods: self.pods,
@@ -68,7 +101,8 @@ impl<'w> Sums<'w> {
             changed: self.changed,
             unchanged: self.unchanged.into_values().collect(),
             zones: self.usage.iter().filter_map(zone).collect(),
-            pending: self.usage.get(&None).copied().unwrap_or_default(),
+            any_zone: usage(Place::AnyZone).after,
+            pending: usage(Place::Pending),
             gangs: Change { before: gangs(&self.gangs.before), after: gangs(&self.gangs.after) },
         }
     }
@@ -76,7 +110,8 @@ impl<'w> Sums<'w> {
 
 fn gangs(runs: &HashMap<u64, Vec<Place<'_>>>) -> Gangs {
     let gangs = || runs.values().filter(|places| places.len() > 1);
-    let is_whole =
-        |places: &&Vec<Place<'_>>| places.iter().all(|place| place.is_some() && Some(place) == places.first());
+    let is_whole = |places: &&Vec<Place<'_>>| {
+        places.iter().all(|place| matches!(place, Place::Zone(_)) && Some(place) == places.first())
+    };
     Gangs { total: gangs().count(), whole: gangs().filter(is_whole).count() }
 }

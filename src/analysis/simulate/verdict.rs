@@ -2,16 +2,24 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::autoscaler::Refusal;
 use super::blame::Inquiry;
-use super::forecast::{Cause, Unplaced, Verdict};
+use super::forecast::{Cause, Diagnosis, Unplaced, Verdict};
+use super::ids::Id;
 use super::runs::{Placement, Runs};
 use super::scheduler::Scheduler;
 use super::world::{QueuedPod, World};
 
 /// `scheduler` is as it was left by the run that made `placement`.
-pub fn unplaced<'w>(runs: &Runs<'w>, scheduler: Scheduler<'w>, placement: &Placement) -> Vec<Unplaced> {
+pub fn unplaced<'w>(
+    runs: &Runs<'w>,
+    scheduler: Scheduler<'w>,
+    placement: &Placement,
+    refusals: &HashMap<Id, Refusal>,
+) -> Vec<Unplaced> {
     let world = runs.world;
-    let left = || world.queue.iter().enumerate().filter(|(index, _)| placement[*index].is_none());
+    let left =
+        || world.queue.iter().enumerate().filter(|(index, pod)| placement[*index].is_none() && pod.new_node.is_none());
     if left().next().is_none() {
         return Vec::new();
     }
@@ -24,15 +32,17 @@ pub fn unplaced<'w>(runs: &Runs<'w>, scheduler: Scheduler<'w>, placement: &Place
     for (index, pod) in left() {
         let alike = (pod.plan, pod.relaxed, pod.load.request);
         let diagnosis = diagnoses.entry(alike).or_insert_with(|| inquiry.diagnose(pod));
+        let refusal = pod.needs.and_then(|needs| refusals.get(&needs));
         let verdict = match pod.current_node {
             Some(_) if has_shifted || short.contains(&pod.pool) => Verdict::Stranded,
             Some(_) => Verdict::LeftOver,
-            None if relieved[index].is_some() => Verdict::Stranded,
+            None if relieved[index].is_some() || refusal.is_some_and(|own| own.is_by_change) => Verdict::Stranded,
             // A pod that waits for room today would wait for good.
             None if diagnosis.cause == Cause::NoNodeMatches && matches_by_itself(world, pod) => Verdict::Stranded,
             None => Verdict::PendingAnyway,
         };
-        groups.entry((verdict, world.pools[pod.pool].as_str(), diagnosis.clone())).or_default().push(pod.name.clone());
+        let diagnosis = Diagnosis { no_growth: refusal.and_then(|own| own.why.clone()), ..diagnosis.clone() };
+        groups.entry((verdict, world.pools[pod.pool].as_str(), diagnosis)).or_default().push(pod.name.clone());
     }
     groups
         .into_iter()

@@ -1,10 +1,12 @@
 //! A run with the cluster view on. Each pod is decided just before it is placed, by a view that has seen all before it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
 use xxhash_rust::xxh64::xxh64;
 
+use super::autoscaler::Autoscaler;
+use super::pins::Pinned;
 use super::queue::Arrival;
 use super::runs::Placement;
 use super::scheduler::Scheduler;
@@ -17,19 +19,29 @@ use crate::manifest::workload::PodTemplate;
 use crate::model::pod::OwnedPod;
 use crate::model::text::Text;
 use crate::placement::{Context, Decision, LeaseRequest, decide, observe};
-use crate::view::{self, Event, HomeLease, Kind, View};
+use crate::view::{Event, HomeLease, View};
 
 pub struct Webhook<'a> {
     pub config: &'a Config,
     pub cluster: &'a Inventory,
     pub new: &'a [PodTemplate],
     pub now: Timestamp,
+    pub pins: bool,
 }
 
 impl Webhook<'_> {
     /// Decides each queued pod anew, and gives it one try. Runs have no Leases yet, since all start afresh.
-    pub fn admit_all(&self, world: &mut World<'_>, scheduler: &mut Scheduler<'_>) -> Placement {
-        let (mut view, turns, config) = (self.view(world), Turns::default(), &self.config.snapshot);
+    pub fn admit_all(
+        &self,
+        world: &mut World<'_>,
+        scheduler: &mut Scheduler<'_>,
+        autoscaler: &mut Autoscaler<'_>,
+    ) -> Placement {
+        let (turns, config) = (Turns::default(), &self.config.snapshot);
+        let mut left_of_gang = HashMap::<u64, i64>::new();
+        for run in world.queue.iter().filter_map(|pod| pod.gang) {
+            *left_of_gang.entry(run).or_default() += 1;
+        }
         let turn = |pool: &str| turns.next(config, pool, false);
         let first = world.queue.iter().filter_map(|pod| pod.created).min().unwrap_or(self.now);
         let (mut placement, mut clock) = (Vec::new(), self.now);
@@ -47,18 +59,34 @@ impl Webhook<'_> {
             // The view's clock keeps the gaps between the pods, so that a gang's hold on room ends as it would.
             let gap = queued.created.unwrap_or(self.now).duration_since(first).max(SignedDuration::ZERO);
             clock = clock.max(self.now.checked_add(gap).unwrap_or(clock));
-            view.advance(clock);
+            autoscaler.view.advance(clock);
 
             let (settings, admission) = (self.config.namespace(namespace), xxh64(&(index as u64).to_le_bytes(), 1));
-            let context = Context { turn: &turn, admission, ..Context::new(namespace, settings, self.now) };
+            let context =
+                Context { turn: &turn, admission, pins: self.pins, ..Context::new(namespace, settings, self.now) };
             let replay = Replay {
                 config: self.config,
                 pod: &written,
                 namespace,
-                decision: decide(config, Some(&view), &written, context),
+                decision: decide(config, Some(&autoscaler.view), &written, context),
             };
-            let (queued, mut patched) = arrival.admit(world, name, &written, &replay);
-            let node = scheduler.place(world, queued.plan, queued.load);
+            let (mut queued, mut patched) = arrival.admit(world, name, &written, &replay);
+            note_choice(&mut autoscaler.view, &replay.decision, namespace, clock);
+            let gang_left = queued.gang.and_then(|run| left_of_gang.get_mut(&run)).map_or(1, |left| {
+                *left -= 1;
+                *left + 1
+            });
+            let node = match &replay.decision.change.pin {
+                Some(pin) => {
+                    let pinned = Pinned { zone: pin.zone.clone(), replay: &replay, gang_left, now: clock };
+                    pinned.place(&mut queued, world, scheduler, autoscaler)
+                }
+                None => scheduler.place(world, queued.plan, queued.load),
+            };
+            // At once, so that the next decision sees what is left of the NodePool's limit.
+            if let (None, None, Some(needs)) = (node, &queued.new_node, queued.needs.map(|id| &world.needs[id])) {
+                queued.new_node = autoscaler.add_in(needs, needs.zone.as_slice());
+            }
             world.queue[index] = queued;
             placement.push(node);
 
@@ -68,25 +96,9 @@ impl Webhook<'_> {
             if patched.metadata.uid.is_empty() {
                 patched.metadata.uid = index.to_string().into();
             }
-            note_choice(&mut view, &replay.decision, namespace, clock);
-            view.apply(Event::Pod(observe(config, patched, settings, clock)), clock);
+            autoscaler.view.apply(Event::Pod(observe(config, patched, settings, clock)), clock);
         }
         placement
-    }
-
-    /// The nodes that are not lost, with the pods that stay on them.
-    fn view(&self, world: &World<'_>) -> View {
-        let queued: HashSet<_> = world.queue.iter().map(|pod| pod.origin).collect();
-        let nodes = &world.compiler.matcher.nodes;
-        let stays = |index, pod: &OwnedPod| {
-            !queued.contains(&Origin::Stored(index))
-                && pod.node().and_then(|name| nodes.find(name)).is_some_and(|node| node < nodes.live)
-        };
-        let mut view = self.cluster.view_of(self.config, stays, self.now);
-        for lost in &nodes.all[nodes.live..] {
-            view.apply(Event::Gone(Kind::Node, view::key([&lost.name])), self.now);
-        }
-        view
     }
 
     /// As it stands, and as its author wrote it.

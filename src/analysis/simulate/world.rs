@@ -1,5 +1,7 @@
 //! The snapshot in the form that the scheduling loop uses. It is built once, and every run reads it.
 
+use std::sync::Arc;
+
 use indexmap::IndexSet;
 use jiff::Timestamp;
 
@@ -7,10 +9,14 @@ use super::ids::Id;
 use super::room::Request;
 use super::rules::Compiler;
 use crate::placement::Outcome;
+use crate::view::{Growth, Shape};
 
 pub struct World<'a> {
     pub compiler: Compiler<'a>,
     pub requests: IndexSet<Request>,
+    pub has_autoscaler: bool,
+    /// Empty without an autoscaler.
+    pub needs: IndexSet<Needs>,
     pub pools: IndexSet<String>,
     /// The pools whose settings some queued pod follows, as its own or as a guest.
     pub tried_pools: IndexSet<String>,
@@ -47,6 +53,29 @@ pub struct QueuedPod {
     pub current_node: Option<usize>,
     pub priority: i32,
     pub created: Option<Timestamp>,
+    pub needs: Option<Id>,
+    /// Set once it is known to wait for an autoscaler. No run then puts it on a node that exists.
+    pub new_node: Option<NewNode>,
+    /// Its zone could not take it, so its pin was lifted.
+    pub is_pin_lifted: bool,
+}
+
+/// What a pod asks of a node that does not exist yet.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Needs {
+    pub shape: Arc<Shape>,
+    /// With no rule of the config but the tolerations.
+    pub relaxed: Arc<Shape>,
+    /// The pool whose settings it follows.
+    pub pool: String,
+    /// The zone that was chosen for it.
+    pub zone: Option<Arc<str>>,
+}
+
+pub struct NewNode {
+    /// `None` if the autoscaler is free to choose among several.
+    pub zone: Option<Arc<str>>,
+    pub growth: Growth,
 }
 
 /// An index into the snapshot's pods, or into the new workloads.

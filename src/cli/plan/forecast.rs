@@ -1,7 +1,7 @@
 //! The text form of a forecast. The verdict comes last, where a terminal and a CI log leave it in view.
 
 use crate::analysis::simulate::forecast::{
-    Blame, Cause, Change, Diagnosis, Forecast, PoolForecast, Source, Unplaced, Usage, Verdict,
+    AddedBy, Blame, Cause, Change, Diagnosis, Forecast, PoolForecast, Source, Unplaced, Usage, Verdict, Waiting,
 };
 use crate::cli::output::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, WIDTH, bar, plural};
 use crate::model::quantity::Quantity;
@@ -12,24 +12,41 @@ const GROUPS_SHOWN: usize = 10;
 pub fn draw(page: &mut Page, forecast: &Forecast) {
     let lost =
         if forecast.lost_nodes == 0 { String::new() } else { format!(", with {} more lost", forecast.lost_nodes) };
-    let view = if forecast.cluster_view { ", with the cluster view" } else { "" };
+    let view = match (forecast.pins, forecast.cluster_view) {
+        (true, _) => ", with the cluster view and pins",
+        (false, true) => ", with the cluster view",
+        (false, false) => "",
+    };
     page.wrap(
         BOLD,
         format!("{} on {}{lost}{view}", plural(forecast.pods, "batch pod"), plural(forecast.nodes, "node")),
     );
     page.wrap(PLAIN, format!("The config changes the rules of {}.", plural(forecast.changed, "pod")));
+    if forecast.lifted_pins > 0 {
+        let times = plural(forecast.lifted_pins, "time");
+        page.wrap(PLAIN, format!("A pin is lifted {times}, because its zone has no room and cannot grow."));
+    }
     forecast.pools.iter().for_each(|forecast| pool(page.gap(), forecast));
 
     page.gap().put(DIM, "Not modelled").end();
-    page.tab(2).wrap(DIM, "an autoscaler, preemption, pod affinity, and images that nodes already have");
+    page.tab(2).wrap(DIM, "preemption, pod affinity, and images that nodes already have");
+    if forecast.waiting > 0 {
+        page.tab(2).wrap(DIM, "the size and price of new nodes, and whether the cloud has any to sell");
+    } else if forecast.node_pools == 0 {
+        page.tab(2).wrap(DIM, "an autoscaler, unless there are NodePools or a pool says `autoscaled: true`");
+    }
     page.tab(2).wrap(DIM, format!("scores other than those of kube-scheduler {}", forecast.scheduler_version));
     for gap in &forecast.left_out {
         page.tab(2).wrap(PLAIN, format!("{} {}", plural(gap.pods, "pod"), gap.what));
     }
 
+    if forecast.waiting > 0 {
+        page.gap().wrap(BOLD, format!("Waiting for a new node: {}", plural(forecast.waiting, "pod")));
+        forecast.new_nodes.iter().for_each(|group| waiting(page, group));
+    }
     let sections = [
         (Verdict::PendingAnyway, WARN, "Pending without this config too"),
-        (Verdict::LeftOver, WARN, "Left over by placing afresh, but able to stay where they run"),
+        (Verdict::LeftOver, WARN, "Running now and able to stay, but with no room if all pods start again"),
         (Verdict::Stranded, BAD, "Stranded"),
     ];
     for (verdict, style, title) in sections {
@@ -66,6 +83,18 @@ fn doubts(forecast: &Forecast) -> Vec<String> {
     doubts.extend(
         forecast.unused_pools.iter().map(|pool| format!("The pool {pool} matches no pod, so its rules are not tried.")),
     );
+    if forecast.lacks_node_pools {
+        doubts.push(
+            "Karpenter made some of the nodes, but no NodePool was read, so where it can add nodes is not known. A saved \
+             cluster needs `kubectl get nodepools -o json` too."
+                .into(),
+        );
+    }
+    let on_trust = forecast.new_nodes.iter().filter(|group| group.by == AddedBy::Config);
+    doubts.extend(std::collections::BTreeSet::from_iter(on_trust.map(|group| &group.pool)).into_iter().map(|pool| {
+        format!("The pool {pool} says `autoscaled: true`. Nothing checks that a node group can meet its pods' rules.")
+    }));
+    doubts.extend(forecast.pauses.iter().map(|name| format!("The pause {name} is in force, so its pods get no zone.")));
     let reasons = forecast.pools.iter().flat_map(|pool| &pool.unchanged);
     let waiting = reasons.filter(|pods| ["audited", "not_flagged", "outside_rollout"].contains(&pods.reason));
     if let waiting @ 1.. = waiting.map(|unchanged| unchanged.pods).sum::<usize>() {
@@ -85,6 +114,8 @@ fn pool(page: &mut Page, pool: &PoolForecast) {
 
     let zones = pool.zones.iter().map(|row| (row.zone.as_deref().unwrap_or("no zone"), row.usage, ACCENT));
     let has_pending = pool.pending.before.pods + pool.pending.after.pods > 0;
+    let any_zone = ("any zone", Change { after: pool.any_zone, ..Change::default() }, WARN);
+    let zones = zones.chain((pool.any_zone.pods > 0).then_some(any_zone));
     let rows: Vec<_> = zones.chain(has_pending.then_some(("Pending", pool.pending, BAD))).collect();
     let left = 3 + rows.iter().map(|(name, ..)| name.len()).max().unwrap_or(0).clamp(7, 25);
     let room = (WIDTH - left) / 2;
@@ -124,8 +155,19 @@ fn cores(cpu: Quantity) -> String {
     }
 }
 
+fn waiting(page: &mut Page, Waiting { pool, zone, by, pods }: &Waiting) {
+    let (count, zone) = (pods.len(), zone.as_deref().unwrap_or("a zone that the autoscaler chooses"));
+    let by = match by {
+        AddedBy::NodePool(name) => format!("from the NodePool {name}"),
+        AddedBy::Config => "since the pool says `autoscaled: true`".into(),
+        AddedBy::Guess => "probably from Karpenter".into(),
+    };
+    let verb = if count == 1 { "waits" } else { "wait" };
+    page.tab(2).wrap(PLAIN, format!("{count} in {pool} {verb} for a new node in {zone}, {by}"));
+}
+
 fn unplaced(page: &mut Page, group: &Unplaced) {
-    let Diagnosis { cause, lacking, matching_nodes, lost_nodes, blame } = &group.diagnosis;
+    let Diagnosis { cause, lacking, matching_nodes, lost_nodes, blame, no_growth } = &group.diagnosis;
     let (nodes, lacking) = (plural(*matching_nodes, "node"), lacking.as_deref().unwrap_or_default());
     let what = match cause {
         Cause::NoNodeMatches => "no node matches".into(),
@@ -146,6 +188,9 @@ fn unplaced(page: &mut Page, group: &Unplaced) {
             Source::DroppedToleration => format!("the config no longer tolerates {rule}"),
         };
         line("rule", text);
+    }
+    if let Some(why) = no_growth {
+        line("new", format!("no node can be added: {why}"));
     }
     if *lost_nodes > 0 {
         line("lost", plural(*lost_nodes, "matching node"));

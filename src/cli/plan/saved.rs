@@ -14,17 +14,17 @@ pub fn read(paths: &[PathBuf], mut take: impl FnMut(Object<'_>) -> Result<bool, 
     if let Some(path) = paths.iter().find(is_empty) {
         return Err(Error::Input { origin: files::name(path), cause: "the file is empty".into() });
     }
-    let mut passed_over = BTreeMap::<String, usize>::new();
+    let mut ignored = BTreeMap::<String, usize>::new();
     files::objects(paths, &mut |object: Object<'_>| {
         match take(object)? {
             true => {}
             false if object.kind.is_empty() => return Err(NoKind.into()),
-            false => *passed_over.entry(object.kind.into()).or_default() += 1,
+            false => *ignored.entry(object.kind.into()).or_default() += 1,
         }
         Ok(())
     })?;
-    for (kind, count) in passed_over {
-        output::warn(&format!("passed over {} of the kind {}", output::plural(count, "object"), Quoted(&kind)));
+    for (kind, count) in ignored {
+        output::warn(&format!("ignored {} of the kind {}", output::plural(count, "object"), Quoted(&kind)));
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::pins::PinsArgs;
 use super::saved;
 use crate::analysis::inventory::Inventory;
 use crate::analysis::omissions::omissions;
@@ -18,13 +19,14 @@ use crate::manifest::workload::{self, PodTemplate};
 
 /// Place a cluster's batch pods again under a config, and show which would no longer fit
 ///
-/// Exits with 1 if the config, or a what-if, strands a pod. It models kube-scheduler on the nodes that exist, and no
-/// autoscaler. It changes nothing.
+/// Exits with 1 if the config, or a what-if, strands a pod. It models kube-scheduler on the nodes that exist. A pod
+/// that an autoscaler can add a node for waits for that node, and is not stranded. It changes nothing.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     config: ConfigArgs,
-    /// The saved output of `kubectl get nodes,pods,namespaces -A -o json` (repeatable) [default: the cluster]
+    /// The saved output of `kubectl get nodes,pods,namespaces -A -o json`, and of Karpenter's nodepools and
+    /// node classes (repeatable) [default: the cluster]
     #[arg(long = "filename", short = 'f', value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Also place the pods of these new workloads: any kind that `explain` takes (repeatable)
@@ -33,7 +35,7 @@ pub struct Args {
     /// The namespace of new workloads that name none
     #[arg(long, short, value_name = "NAME", default_value = "default", value_parser = namespace_name)]
     namespace: String,
-    /// Accepted as a habit: the pods of every namespace take up room, so all are always read
+    /// Has no effect: the pods of every namespace take up room, so all are always read
     #[arg(long, short = 'A', hide = true)]
     all_namespaces: bool,
     /// As at the end of the rollout: `audit` is taken as `enforce`, and rolloutPercent as 100
@@ -41,10 +43,12 @@ pub struct Args {
     everyone: bool,
     #[command(flatten)]
     view: ViewArgs,
-    /// Take away every node in this zone (repeatable)
+    #[command(flatten)]
+    pins: PinsArgs,
+    /// Take away every node in this zone, and add none there (repeatable)
     #[arg(long, value_name = "ZONE", value_delimiter = ',')]
     lose_zone: Vec<String>,
-    /// Take away every node of this instance type (repeatable)
+    /// Take away every node of this instance type, and add none (repeatable)
     #[arg(long, value_name = "TYPE", value_delimiter = ',')]
     lose_instance_type: Vec<String>,
     /// The scheduler's percentageOfNodesToScore, where 0 is its default
@@ -78,6 +82,8 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     }
 
     let cluster_view = args.view.is_on(&args.cluster, args.files.is_empty())?;
+    let pins = args.pins.are_on(&args.cluster, cluster_view && args.files.is_empty())?;
+    let cluster_view = cluster_view || pins;
     if cluster_view && args.files.is_empty() {
         inventory::add_storage(args.cluster.connect()?, &mut snapshot)?;
     }
@@ -85,13 +91,15 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
         now,
         omitted,
         cluster_view,
+        pins,
         lose_zones: args.lose_zone.clone(),
         lose_instance_types: args.lose_instance_type.clone(),
         percentage_to_score: args.percentage_of_nodes_to_score,
     };
     let forecast = simulate::simulate(&config, &snapshot, &new, &options).map_err(|error| match error {
         simulate::Error::NoNodes if !args.files.is_empty() => Error::Usage(format!(
-            "{error}\n-f takes the output of `kubectl get nodes,pods,namespaces -A -o json`, and --add new workloads."
+            "{error}\n-f takes the output of `kubectl get nodes,pods,namespaces -A -o json`, and of \
+             `kubectl get nodepools -o json`. --add takes new workloads."
         )),
         _ => Error::Usage(error.to_string()),
     })?;
@@ -106,7 +114,14 @@ impl Args {
     /// A Job or CronJob with no uid has never been in a cluster, so it is new. A stored one's pods are in the snapshot.
     fn snapshot(&self, new: &mut Vec<PodTemplate>, config: &mut Vec<Source>) -> Result<Inventory, Error> {
         if self.files.is_empty() {
-            return inventory::from_cluster(self.cluster.connect()?, None);
+            let connection = self.cluster.connect()?;
+            let mut cluster = inventory::from_cluster(connection, None)?;
+            for plural in inventory::add_autoscaler(connection, &mut cluster)? {
+                output::warn(&format!(
+                    "you may not list {plural}, so a pod that would get a new node may look stranded"
+                ));
+            }
+            return Ok(cluster);
         }
         let mut cluster = Inventory::default();
         saved::read(&self.files, |object| match object.kind {
@@ -139,7 +154,7 @@ impl Args {
     }
 
     fn expand(&self, object: Object<'_>, new: &mut Vec<PodTemplate>) -> Result<bool, Refusal> {
-        match workload::expand(object.kind, &object.parse()?, &self.namespace) {
+        match workload::expand_nth(object.kind, &object.parse()?, &self.namespace, new.len() as u64) {
             Ok(templates) => {
                 let caveats = templates.iter().filter_map(|template| template.role.as_ref()?.caveat());
                 for caveat in std::collections::BTreeSet::from_iter(caveats) {

@@ -54,12 +54,19 @@ impl PodTemplate {
 ///
 /// `namespace` is for an object that names none.
 pub fn expand(kind: &str, object: &Value, namespace: &str) -> Result<Vec<PodTemplate>, Error> {
+    expand_nth(kind, object, namespace, 0)
+}
+
+/// For one of several manifests. The API server makes a new object of each that has no name, even if they have one
+/// `generateName`. So each `serial` gives such an object another uid, and its pods another run.
+pub fn expand_nth(kind: &str, object: &Value, namespace: &str, serial: u64) -> Result<Vec<PodTemplate>, Error> {
     let metadata = &object["metadata"];
     let namespace =
         [&metadata["namespace"], &object["request"]["namespace"]].into_iter().find_map(text).unwrap_or(namespace);
     let name = text(&metadata["name"]).or(text(&metadata["generateName"])).unwrap_or("unnamed");
     let own_uid = text(&metadata["uid"]).filter(|_| kind != "CronJob");
-    let uid = own_uid.map_or_else(|| made_up_uid(kind, namespace, name), Into::into);
+    let serial = if text(&metadata["name"]).is_some() { 0 } else { serial };
+    let uid = own_uid.map_or_else(|| made_up_uid(kind, namespace, name, serial), Into::into);
     let group = text(&object["apiVersion"]).map(|version| version.split_once('/').map_or("", |(group, _)| group));
     let is_pod = matches!(kind, "Pod" | "AdmissionReview");
 
@@ -100,7 +107,7 @@ pub fn expand(kind: &str, object: &Value, namespace: &str) -> Result<Vec<PodTemp
     Ok(vec![finish(pods, None)?])
 }
 
-fn made_up_uid(kind: &str, namespace: &str, name: &str) -> String {
-    let digest = xxh64(format!("{kind}/{namespace}/{name}").as_bytes(), 0);
+fn made_up_uid(kind: &str, namespace: &str, name: &str, serial: u64) -> String {
+    let digest = xxh64(format!("{kind}/{namespace}/{name}").as_bytes(), serial);
     format!("00000000-0000-0000-0000-{:012x}", digest >> 16)
 }
