@@ -91,6 +91,23 @@ fn names_each_broken_link() {
     assert_eq!(cluster.findings(""), ["registration: several-installs", FAILS_OPEN]);
     cluster.delete(&format!("{registrations}/zz-copy"));
 
+    // Only Kueue's registration has a say, and only if it is called after ours.
+    let hook = |name: &str, group: &str, resource: &str| {
+        json!({
+            "name": name, "admissionReviewVersions": ["v1"], "sideEffects": "None",
+            "clientConfig": {"service": {"namespace": "kueue-system", "name": "kueue"}},
+            "objectSelector": {"matchLabels": {"never": "set"}},
+            "rules": [{"apiGroups": [group], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [resource]}],
+        })
+    };
+    let kueues = [hook("mpod.kb.io", "", "pods"), hook("mworkload.kb.io", "kueue.x-k8s.io", "workloads")];
+    cluster.post(registrations, &json!({"metadata": {"name": "kueue"}, "webhooks": kueues}));
+    cluster.post(registrations, &json!({"metadata": {"name": "zz-other"}, "webhooks": kueues[..1]}));
+    assert_eq!(cluster.findings(""), [FAILS_OPEN]);
+    cluster.post(registrations, &json!({"metadata": {"name": "zz-kueue"}, "webhooks": kueues}));
+    assert_eq!(cluster.findings(""), ["registration: before-kueue", FAILS_OPEN]);
+    cluster.delete(&format!("{registrations}/zz-kueue"));
+
     cluster.set_in_webhook("failurePolicy", "Fail".into());
     cluster.wait_for_findings(&["dry run: call-failed"]);
     cluster.set_in_webhook("rules/0/operations", json!(["UPDATE"]));
@@ -191,4 +208,22 @@ fn sees_a_replica_whose_config_is_stale() {
     let account = command.get_envs().find(|(name, _)| *name == "KUBECONFIG").unwrap().1.unwrap();
     let ran = cluster.command(&format!("doctor --webhook-namespace {NAMESPACE} --kubeconfig {}", account.display()));
     ran.exits(1).says("unknown nodes the API server answered 403").says("it proves nothing: the pod was refused");
+}
+
+#[test]
+fn shows_a_pause_and_does_not_blame_the_webhook_for_it() {
+    let Some(cluster) = Cluster::api_server(&[]) else { return };
+    let install = cluster.install(1, json!({}));
+    cluster.set_endpoints(true);
+    install.configure("pause", "pause", "{reason: zone b is sold out, until: 2999-01-01T00:00:00Z}");
+    cluster.command("doctor").says("chooses no zone for any pod, until 2999").says("zone b is sold out");
+    for text in ["pools: [batch]", "allChanges: true", "{allChanges: true, podsIn: [default]}"] {
+        install.configure("pause", "pause", text);
+        for flags in ["", "-n default"] {
+            assert_eq!(cluster.findings(flags), ["pause: paused"], "{text} {flags}");
+        }
+    }
+    cluster.command("doctor").says("changes nothing in pods in the namespace default").says("came back patched");
+    install.configure("pause", "pause", "until: 2020-01-01T00:00:00Z");
+    assert_eq!(cluster.findings(""), NONE);
 }

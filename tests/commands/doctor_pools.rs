@@ -30,6 +30,11 @@ impl Cluster {
             .collect()
     }
 
+    fn add_node_pool_crd(&self) {
+        let crd = serde_json::from_str(&fixture("nodepool-crd.json")).unwrap();
+        self.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd);
+    }
+
     fn add_node_pool(&self, name: &str, requirements: Value) {
         self.post_node_pool(name, json!({"template": {"spec": {"requirements": requirements}}}));
     }
@@ -53,10 +58,7 @@ fn holds_pools_against_nodes_and_node_pools() {
     assert_eq!(cluster.pool_findings("instanceTypes: [m6id.large, c7g.large]"), ["instance-type-not-offered"]);
     assert_eq!(cluster.pool_findings("nodeAffinity: {disk: ssd}"), ["nothing-matches"]);
 
-    cluster.post(
-        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
-        &serde_json::from_str(&fixture("nodepool-crd.json")).unwrap(),
-    );
+    cluster.add_node_pool_crd();
     let recent = json!({"key": "karpenter.k8s.aws/instance-generation", "operator": "Gte", "values": ["6"]});
     cluster.add_node_pool("general", json!([{"key": ZONE, "operator": "In", "values": ["a", "d"]}, recent]));
     assert_eq!(cluster.pool_findings(&four_zones), NONE);
@@ -142,7 +144,8 @@ fn finds_what_defeats_a_strategy() {
     assert_eq!(cluster.pool_findings(&hard("nodeTaintsPolicy: Ignore")), ["hard-spread-stalls"]);
     assert_eq!(cluster.pool_findings(&format!("{}\ntolerations: [{{key: gpu, operator: Exists}}]", hard(""))), NONE);
     change_c(json!({"spec": {"taints": null, "unschedulable": true}}));
-    assert_eq!(cluster.pool_findings(&hard("")), ["hard-spread-stalls"]);
+    assert_eq!(cluster.pool_findings(&hard("")), ["hard-spread-gap"]);
+    assert_eq!(cluster.pool_findings(&hard("nodeTaintsPolicy: Ignore")), ["hard-spread-stalls"]);
     change_c(json!({"spec": {"unschedulable": null}}));
     cluster.patch("/api/v1/nodes/c-0/status", &json!({"status": {"allocatable": {"nvidia.com/gpu": "8"}}}));
     assert_eq!(cluster.pool_findings(&hard("")), ["hard-spread-stalls"; 2]);
@@ -158,4 +161,67 @@ fn finds_what_defeats_a_strategy() {
     cluster.helm("install", json!({"clusterView": {"enabled": true}}));
     assert_eq!(cluster.pool_findings("strategy: rotate"), ["weak-preferences"]);
     assert_eq!(cluster.pool_findings("strategy: balance"), NONE);
+    cluster.put_config("pool", "p", "strategy: rotate").unwrap();
+    cluster.command("doctor").says("upgrade the chart with pins.enabled=true, use `strategy: balance`");
+    cluster.helm("upgrade", json!({"pins": {"enabled": true}}));
+    cluster.command("doctor").says("to do: use `strategy: balance`").says("Pins are on");
+}
+
+#[test]
+fn counts_only_the_nodes_that_the_view_does() {
+    let Some(cluster) = start() else { return };
+    cluster.add_nodes([1, 1, 0]);
+    // Its kubelet has never reported Ready. For 15 minutes it counts as starting, which a unit test goes past.
+    let never = json!([{"type": "Ready", "status": "False", "reason": "KubeletNotReady", "lastTransitionTime": "2020-01-01T00:00:00Z"}]);
+    cluster.add_node("c-0", "c", json!({"status": {"conditions": never}}));
+    let doctor = || cluster.command("doctor --webhook-namespace zonespread");
+    doctor().says("1 in a, 1 in b, 1 in c (1 starting)");
+    cluster.delete("/api/v1/nodes/c-0");
+
+    let taint = json!({"spec": {"taints": [{"key": "team", "value": "ci", "effect": "NoSchedule"}]}});
+    cluster.patch("/api/v1/nodes/a-0", &taint);
+    assert_eq!(cluster.pool_findings(""), NONE);
+    doctor().says("1 of 2 nodes can take its pods");
+    cluster.patch("/api/v1/nodes/b-0", &taint);
+    assert_eq!(cluster.pool_findings(""), ["taint-not-tolerated"]);
+    doctor().says("does not tolerate: team=ci:NoSchedule");
+    assert_eq!(cluster.pool_findings("tolerations: [{key: team, operator: Exists}]"), NONE);
+}
+
+#[test]
+fn says_where_karpenter_can_add_nodes_and_whether_the_replicas_know() {
+    let Some(cluster) = Cluster::api_server(&[]) else { return };
+    let helm = |verb, view| cluster.helm(verb, json!({"webhook": {"failurePolicy": "Ignore"}, "clusterView": view}));
+    let expect = |expected: &[&str]| {
+        let flags = "--allow no-endpoints,no-ca-bundle,not-patched";
+        wait_until(&format!("the findings {expected:?}"), || cluster.findings(flags) == expected);
+    };
+    helm("install", json!({"enabled": true}));
+    cluster.add_node_pool_crd();
+    cluster.add_node_pool("general", json!([{"key": ZONE, "operator": "In", "values": ["a", "b", "c"]}]));
+    cluster.add_node("only", "a", json!({"metadata": {"labels": {"karpenter.sh/nodepool": "general"}}}));
+    expect(&["NodePools: nodepools-forbidden"]);
+    cluster.command("doctor").says("upgrade the chart with clusterView.nodePools=true");
+    cluster.put_config("pool", "default", THREE_ZONES).unwrap();
+    expect(&[]);
+    cluster.command("doctor").says("only guess where nodes can be added");
+
+    helm("upgrade", json!({"enabled": true, "nodePools": true}));
+    cluster.put_config("pool", "default", "").unwrap();
+    expect(&[]);
+    cluster.command("doctor").says("the NodePool general can add nodes in a, b, c");
+    cluster.put_config("pool", "default", &format!("nodeAffinity: {{{ZONE}: [a, b]}}")).unwrap();
+    expect(&[]);
+    cluster.command("doctor").says("its zone rules leave out c, where a NodePool could add nodes");
+
+    let general = format!("{NODE_POOLS}/general");
+    cluster.patch(&general, &json!({"spec": {"limits": {"cpu": 16}}, "status": {"resources": {"cpu": "16"}}}));
+    expect(&["pool default: nodepool-cannot-grow"]);
+    cluster.command("doctor").says("no node can be added in a, b: the NodePool general is at its limit of 16 cpu");
+
+    cluster.delete("/api/v1/nodes/only");
+    cluster.put_config("pool", "default", "").unwrap();
+    let taints = json!({"spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}});
+    cluster.patch(&general, &json!({"spec": {"limits": null, "template": taints}}));
+    expect(&["pool default: taint-not-tolerated"]);
 }

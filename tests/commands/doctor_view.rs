@@ -1,9 +1,12 @@
 //! `doctor` says when the cluster view is not what the config counts on.
 
+mod pins;
+
 use serde_json::json;
 
+use crate::running::Ran;
 use crate::support::objects::{THREE_ZONES, ZONE, is_patched, pod};
-use crate::support::{Cluster, Relay, Server, wait_until};
+use crate::support::{Cluster, Install, NAMESPACE, Relay, Server, wait_until, zonespread};
 
 const ENFORCE: &str = "autoCordon: {mode: enforce}";
 
@@ -67,7 +70,7 @@ fn tells_a_current_view_from_a_stale_one() {
     // Nor does it choose among one zone.
     cluster.put_config("pool", "p", "strategy: balance").unwrap();
     cluster.wait_for_effect(&pod("p"), |pod| !is_patched(pod));
-    cluster.command("doctor").exits(0).says("with nothing to add");
+    cluster.command("doctor").exits(0).says("with nothing to add").says("ok cluster view on, and current");
     cluster.delete(&Cluster::config_path("p"));
 
     link.route_to([]);
@@ -75,4 +78,39 @@ fn tells_a_current_view_from_a_stale_one() {
     wait_until("view-stale", || cluster.findings("") == ["cluster view: view-stale"]);
     link.route_to([cluster.api_address]);
     wait_until("no finding", || cluster.findings("").is_empty());
+}
+
+#[test]
+fn sees_that_only_the_view_of_volumes_is_blind() {
+    let Some(cluster) = Cluster::api_server(&[]) else { return };
+    cluster.helm("install", json!({"clusterView": {"enabled": true}}));
+    cluster.add_nodes([1, 1, 1]);
+    let rbac = "/apis/rbac.authorization.k8s.io/v1";
+    let path = format!("{rbac}/clusterroles/zonespread");
+    let role = cluster.get(&path).to_string().replace(r#","persistentvolumes""#, "");
+    cluster.request("PUT", &path, Some(&serde_json::from_str(&role).unwrap())).unwrap();
+    let _install = Install::start(&cluster, 1);
+    cluster.set_endpoints(true);
+
+    // This user may not ask for the replicas' rights, so only the dry run can tell.
+    let rules = json!([
+        {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]},
+        {"apiGroups": [""], "resources": ["pods"], "verbs": ["create"]},
+    ]);
+    cluster.post(&format!("{rbac}/clusterroles"), &json!({"metadata": {"name": "user"}, "rules": rules}));
+    let binding = json!({
+        "metadata": {"name": "user"},
+        "roleRef": {"kind": "ClusterRole", "name": "user"},
+        "subjects": [{"kind": "ServiceAccount", "name": "user", "namespace": NAMESPACE}],
+    });
+    cluster.post(&format!("{rbac}/clusterrolebindings"), &binding);
+    cluster.post(&format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts"), &json!({"metadata": {"name": "user"}}));
+    let kubeconfig = cluster.kubeconfig_of("user", cluster.api_address);
+    let doctor = || {
+        let mut command = zonespread();
+        command.env("KUBECONFIG", &kubeconfig);
+        Ran::of(command, "doctor", b"")
+    };
+    wait_until("the refused watch", || doctor().out.contains("may not watch volumes"));
+    doctor().exits(1).says("so it decides on pods with a volume claim as if the view were off");
 }

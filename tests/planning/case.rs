@@ -60,6 +60,10 @@ impl Case {
         (code, serde_json::from_str(&text).unwrap())
     }
 
+    pub fn warnings(mut self) -> String {
+        String::from_utf8(self.command.output().unwrap().stderr).unwrap()
+    }
+
     #[track_caller]
     pub fn assert_rejected(mut self, cause: &str) {
         let output = self.command.output().unwrap();

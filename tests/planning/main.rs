@@ -4,6 +4,7 @@
 mod support;
 
 mod agreement;
+mod autoscaled;
 mod case;
 mod random;
 mod simulate;

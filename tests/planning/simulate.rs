@@ -328,6 +328,28 @@ fn places_a_saved_job_only_if_it_was_never_stored() {
 }
 
 #[test]
+fn takes_each_manifest_with_a_generate_name_for_a_run_of_its_own() {
+    let talking = with(pod("batch"), json!({"spec": {"subdomain": "run"}}));
+    let indexed = with(job("", 2, &talking), json!({"spec": {"completionMode": "Indexed"}}));
+    let spec = json!({"driver": {"cores": 1}, "executor": {"cores": 1, "instances": 2}});
+    let spark = json!({"apiVersion": "sparkoperator.k8s.io/v1beta2", "kind": "SparkApplication", "spec": spec});
+    for manifest in [indexed, spark] {
+        let six = vec![with(manifest, json!({"metadata": {"name": null, "generateName": "run-"}})); 6];
+        let (_, forecast) = simulate(THREE_ZONES, &nodes()).objects("--add", &six).json();
+        assert_eq!(forecast["pools"][0]["gangs"]["after"]["total"], 6, "{forecast}");
+    }
+}
+
+#[test]
+fn names_a_config_file_that_adds_nothing() {
+    let warnings = |text: &str| simulate("", &snapshot(&pod("batch"))).file("--config", text).warnings();
+    for text in ["", "# nothing yet\n", "{kind: Secret}"] {
+        assert!(warnings(text).contains("file-3 holds no ConfigMap labelled"), "{text:?}");
+    }
+    assert_eq!(warnings(&manifests(&[("system", "system", "")])), "");
+}
+
+#[test]
 fn keeps_text_from_pods_inert() {
     let odd = with(pod("batch"), json!({"spec": {"nodeSelector": {"disk": "\u{1b}[2J"}}}));
     let (_, text) = simulate("", &[nodes(), vec![named("a\u{1b}[31m".into(), None, &odd)]].concat()).text();
@@ -340,7 +362,7 @@ fn rejects_with_the_cause() {
     simulate("", &nodes()).args("--lose-zone us-east-1a").assert_rejected("no node has the zone");
     simulate("", &[job("work", 1, &pod("batch"))]).assert_rejected("there are no nodes");
     simulate("", &nodes()).file("-f", "").assert_rejected("file-3: the file is empty");
-    simulate("", &[json!({"kind": "Nodes"})]).assert_rejected(r#"passed over 1 object of the kind "Nodes""#);
+    simulate("", &[json!({"kind": "Nodes"})]).assert_rejected(r#"ignored 1 object of the kind "Nodes""#);
     simulate("stratgey: none", &nodes()).assert_rejected("the config is not valid");
     simulate("", &nodes())
         .objects("--add", &[job("work", 2_000_000_000, &pod("batch"))])

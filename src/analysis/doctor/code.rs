@@ -37,6 +37,7 @@ pub enum Code {
     PinsForbidden,
     FenceRefused,
     FenceMissing,
+    FenceStale,
     NoStandingNode,
     AddressesUnknown,
     AddressesLow,

@@ -54,7 +54,7 @@ pub fn order(own: &str, all: &[MutatingWebhookConfiguration]) -> Option<Check> {
                 "{own} sorts before {kueue}, so the API server calls zonespread before Kueue. A pod that replaces one \
                  of a Kueue pod group can then stay gated for ever"
             ),
-            format!("install the chart under a name that sorts after {kueue}"),
+            format!("install the chart under a release name that sorts after {kueue}"),
         )
     })
 }

@@ -82,3 +82,37 @@ fn zone_down(zone: &str, states: &[NodeState], is_cordoned: bool) -> Option<Chec
         NODES.error(Code::ZoneDown, message, format!("keep new pods out of it: `zonespread cordon {zone}`"))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::testing::{at, node};
+    use crate::view::Event;
+
+    /// Zone a has one Ready node, and three with these changes.
+    fn codes(changes: &Value, now: Timestamp) -> Vec<Option<Code>> {
+        let mut view = View::default();
+        view.apply(Event::Node(node("ready", "a", json!({}))), now);
+        for name in ["x", "y", "z"] {
+            view.apply(Event::Node(node(name, "a", changes.clone())), now);
+        }
+        nodes(&view, None, true, now).iter().map(|check| check.code).collect()
+    }
+
+    #[test]
+    fn counts_nodes_that_never_became_ready_but_not_those_that_leave() {
+        let ready =
+            json!({"type": "Ready", "status": "False", "reason": "KubeletNotReady", "lastTransitionTime": at(0)});
+        let mut never = json!({"metadata": {"creationTimestamp": at(0)}, "status": {"conditions": [ready]}});
+        assert_eq!(codes(&never, at(60)), [None]);
+        assert_eq!(codes(&never, at(1_000)), [Some(Code::ZoneDown)]);
+        never["spec"] = json!({"taints": [{"key": "karpenter.sh/disrupted", "effect": "NoSchedule"}]});
+        assert_eq!(codes(&never, at(1_000)), [None]);
+
+        let lost = json!([{"type": "Ready", "status": "Unknown"}]);
+        let drained = json!({"spec": {"unschedulable": true}, "status": {"conditions": lost}});
+        assert_eq!(codes(&drained, at(1_000)), [None]);
+    }
+}

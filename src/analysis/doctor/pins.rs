@@ -2,20 +2,23 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::view::Right;
 use super::{Check, Code, Subject, Supply, some_of};
-use crate::view::{NodeInfo, NodeState};
+use crate::pins::fences::{FencePod, State};
+use crate::pins::hosts::Hosts;
+use crate::pins::manifest::TEMPLATE_NAME;
+use crate::view::NodeState;
 
 pub const PINS: Subject<'_> = Subject("pins");
 pub const FENCES: Subject<'_> = Subject("fences");
-/// The name of the chart's PodTemplate, and of its DaemonSet.
-pub const TEMPLATE: &str = "zonespread-fence";
 
 /// In the fences' namespace.
 pub const RIGHTS: [Right; 3] = [
     Right::local("", "pods", &["list", "create", "delete"]),
-    Right { name: Some(TEMPLATE), ..Right::local("", "podtemplates", &["get"]) },
-    Right { name: Some(TEMPLATE), ..Right::local("apps", "daemonsets", &["get"]) },
+    Right { name: Some(TEMPLATE_NAME), ..Right::local("", "podtemplates", &["get"]) },
+    Right { name: Some(TEMPLATE_NAME), ..Right::local("apps", "daemonsets", &["get"]) },
 ];
 
 const UPGRADE: &str = "upgrade the chart with pins.enabled=true";
@@ -56,35 +59,48 @@ pub fn trial(trial: &Trial, namespace: &str) -> Check {
         ),
         Trial::NoTemplate => FENCES.error(
             Code::FenceRefused,
-            format!("there is no PodTemplate {TEMPLATE} in {namespace} to make a fence from. {effect}"),
+            format!("there is no PodTemplate {TEMPLATE_NAME} in {namespace} to make a fence from. {effect}"),
             UPGRADE,
         ),
-        Trial::NoNode => FENCES.unknown("no fence was tried, since no node with a zone is known"),
+        Trial::NoNode => FENCES.unknown("no fence was tried, since no node could hold one"),
         Trial::UserMayNotCreate => {
             FENCES.unknown(format!("no fence was tried, since you may not create pods in {namespace}"))
         }
     }
 }
 
-/// `fenced` are the zones that have a fence in force.
-pub fn coverage(nodes: &[NodeInfo], fenced: &BTreeSet<&str>, is_paused: bool, logs: &str) -> Option<Check> {
-    let all = some_of(fenced.iter().copied());
-    if is_paused {
-        let left = if fenced.is_empty() { "there are none".into() } else { format!("some are left, in {all}") };
-        let message = format!("a pause of all pods removes the fences, and {left}");
-        return Some(if fenced.is_empty() { FENCES.ok(message) } else { FENCES.unknown(message) });
+/// Whether the fences that stand are those that should. `logs` is the command that shows the replicas' logs.
+pub fn standing(pods: &[FencePod], hosts: &Hosts, is_paused: bool, logs: &str, now: Timestamp) -> Vec<Check> {
+    let standing = || pods.iter().filter(|pod| pod.state == State::Standing);
+    let fenced = BTreeSet::from_iter(standing().map(|pod| pod.zone.as_str()));
+    let mut checks = Vec::new();
+    let stale = BTreeSet::from_iter(standing().filter(|pod| pod.is_abandoned(now)).map(|pod| pod.zone.as_str()));
+    if !stale.is_empty() {
+        checks.push(FENCES.error(
+            Code::FenceStale,
+            format!("no replica has renewed the fence in {} for minutes, so no pin is lifted there", some_of(stale)),
+            format!("see why in {logs}. If no replica runs, delete the fences' pods"),
+        ));
     }
-    // A zone in which no node takes pods needs no fence.
-    let zones = BTreeSet::from_iter(nodes.iter().filter(|info| info.takes_pods()).filter_map(|info| info.node.zone()));
-    let missing = some_of(zones.difference(fenced).copied());
-    if missing.is_empty() {
-        return (!zones.is_empty()).then(|| FENCES.ok(format!("each zone with nodes has a fence: {all}")));
+    let needed = hosts.by_zone();
+    let missing = some_of(needed.keys().copied().filter(|zone| !fenced.contains(zone)));
+    if !is_paused && !missing.is_empty() {
+        checks.push(FENCES.warning(
+            Code::FenceMissing,
+            format!("there is no fence in {missing}, so pods that are pinned to other zones can run there"),
+            format!("see why in {logs}. A fence needs a Linux node with room for three more pods"),
+        ));
     }
-    Some(FENCES.warning(
-        Code::FenceMissing,
-        format!("there is no fence in {missing}, so pods that are pinned to other zones can run there"),
-        format!("see why in {logs}. A fence needs a Linux node with three free pod slots"),
-    ))
+    if checks.is_empty() {
+        let zones = some_of(fenced);
+        checks.push(match (is_paused, zones.is_empty()) {
+            (true, true) => FENCES.ok("there are none, because all pods are paused"),
+            (true, false) => FENCES.unknown(format!("all pods are paused, but fences still stand in {zones}")),
+            (false, true) => FENCES.ok("there are none, because no zone has a node that takes pods"),
+            (false, false) => FENCES.ok(format!("each zone with nodes has one: {zones}")),
+        });
+    }
+    checks
 }
 
 /// Cluster Autoscaler plans a new node as if no fence kept pods off it, unless the node's zone has a fence already.

@@ -14,7 +14,6 @@ use crate::config::Snapshot;
 use crate::model::labels::{Operator, Requirement, keys};
 use crate::model::node::Node;
 use crate::model::node_pool::NodePool;
-use crate::model::node_rules::NodeRules;
 use crate::model::pod::Term;
 use crate::view::{self, CapacityQuery, Event, Growth, Kind, NoGrowth, Shape, View, ZoneCapacity};
 
@@ -153,18 +152,10 @@ impl<'a> Autoscaler<'a> {
     fn ask(&self, needs: &Needs, shape: Arc<Shape>) -> Vec<ZoneCapacity> {
         let pool = self.config.pool(&needs.pool).unwrap_or(&self.config.defaults);
         let listed = pool.listed_zones.iter().map(String::as_str);
-        let listed = Vec::from_iter(listed.filter(|zone| allows_zone(&shape.rules, zone)));
+        let listed = Vec::from_iter(listed.filter(|zone| shape.rules.allows_zone(zone)));
         let query = CapacityQuery::new(self.config, &needs.pool, pool, shape, &listed);
         self.view.capacity(&query).map(|capacity| capacity.zones).unwrap_or_default()
     }
-}
-
-fn allows_zone(rules: &NodeRules<'_>, zone: &str) -> bool {
-    let is_on_zones = |key: &str| keys::ZONE_NAME_KEYS.contains(&key);
-    let allows =
-        |term: &Term<'_>| term.match_expressions.iter().all(|rule| !is_on_zones(&rule.key) || rule.matches(Some(zone)));
-    rules.selector.iter().all(|(key, value)| !is_on_zones(key) || value == zone)
-        && rules.terms.as_ref().is_none_or(|terms| terms.iter().any(allows))
 }
 
 fn without_types(shape: &Shape, types: &[String]) -> Shape {

@@ -22,7 +22,7 @@ pub struct Forecast {
     pub stranded: usize,
     /// How many of them wait for a node that an autoscaler can add.
     pub waiting: usize,
-    /// How many were pinned to a zone that could not take them.
+    /// How many pods had a pin lifted. A gang's later pods go to the zone that was opened, and are not counted.
     pub lifted_pins: usize,
     pub pools: Vec<PoolForecast>,
     pub new_nodes: Vec<Waiting>,

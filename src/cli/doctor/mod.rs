@@ -12,10 +12,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 use strum::VariantNames;
 
-use super::input::{ClusterArgs, ConfigArgs, inventory, namespace_name};
+use super::input::{ClusterArgs, ConfigArgs, namespace_name};
 use super::output::{BAD, BOLD, DIM, GOOD, OutputArgs, PLAIN, Page, WARN, plural};
 use super::{Error, Exit};
-use crate::analysis::doctor::nodes::NODES;
 use crate::analysis::doctor::{Check, Code, Status};
 
 /// Test the install from end to end, and compare each pool with the nodes
@@ -54,12 +53,12 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     let installed = visit.install(args.cluster.webhook_namespace.as_deref(), args.namespace.as_deref())?;
     let config = proposed.as_ref().or(installed.as_ref());
     let (features, replica) = visit.view(config.map(|config| &config.snapshot))?;
-    let nodes = visit.if_allowed(NODES, inventory::nodes(visit.connection))?;
+    let machines = visit.machines()?;
     if let (Some(replica), true) = (replica, features.pins) {
-        visit.pins(&replica, installed.as_ref().map(|config| &config.snapshot), nodes.as_deref())?;
+        visit.pins(&replica, installed.as_ref(), machines.as_ref().map(|machines| &machines.view))?;
     }
-    if let Some(nodes) = nodes {
-        visit.pools(config, nodes, features)?;
+    if let Some(machines) = &machines {
+        visit.pools(config, machines, features);
     }
     visit.checks.retain(|check| !check.code.is_some_and(|code| args.allow.contains(&code)));
 

@@ -1,5 +1,7 @@
 //! The text form of a forecast. The verdict comes last, where a terminal and a CI log leave it in view.
 
+use std::collections::BTreeSet;
+
 use crate::analysis::simulate::forecast::{
     AddedBy, Blame, Cause, Change, Diagnosis, Forecast, PoolForecast, Source, Unplaced, Usage, Verdict, Waiting,
 };
@@ -24,7 +26,7 @@ pub fn draw(page: &mut Page, forecast: &Forecast) {
     page.wrap(PLAIN, format!("The config changes the rules of {}.", plural(forecast.changed, "pod")));
     if forecast.lifted_pins > 0 {
         let times = plural(forecast.lifted_pins, "time");
-        page.wrap(PLAIN, format!("A pin is lifted {times}, because its zone has no room and cannot grow."));
+        page.wrap(PLAIN, format!("A pin is lifted {times}, because its zone cannot take the pod."));
     }
     forecast.pools.iter().for_each(|forecast| pool(page.gap(), forecast));
 
@@ -90,8 +92,18 @@ fn doubts(forecast: &Forecast) -> Vec<String> {
                 .into(),
         );
     }
+    if forecast.cluster_view && !forecast.pins && forecast.node_pools > 0 {
+        doubts.push("This assumes that the replicas may read NodePools. `zonespread doctor` checks that.".into());
+    }
+    if !forecast.pins && forecast.new_nodes.iter().any(|group| group.zone.is_some()) {
+        doubts.push(
+            "Pins are off. The first new node that is Ready can take waiting pods that only prefer another zone, so the \
+             zones may be less even than shown, and gangs may split."
+                .into(),
+        );
+    }
     let on_trust = forecast.new_nodes.iter().filter(|group| group.by == AddedBy::Config);
-    doubts.extend(std::collections::BTreeSet::from_iter(on_trust.map(|group| &group.pool)).into_iter().map(|pool| {
+    doubts.extend(BTreeSet::from_iter(on_trust.map(|group| &group.pool)).into_iter().map(|pool| {
         format!("The pool {pool} says `autoscaled: true`. Nothing checks that a node group can meet its pods' rules.")
     }));
     doubts.extend(forecast.pauses.iter().map(|name| format!("The pause {name} is in force, so its pods get no zone.")));

@@ -1,0 +1,57 @@
+//! `doctor` says whether pins work.
+
+use insta::assert_snapshot;
+use serde_json::json;
+
+use crate::support::objects::{THREE_ZONES, ZONE};
+use crate::support::{Cluster, Install, wait_until};
+
+const FENCES: &str = "/api/v1/namespaces/zonespread-fences";
+
+#[test]
+fn names_each_fault_of_the_fences() {
+    let Some(cluster) = Cluster::api_server(&[]) else { return };
+    cluster.helm("install", json!({"pins": {"enabled": true}, "webhook": {"failurePolicy": "Ignore"}}));
+    // Stands in for the quota controller, without which the quota refuses every pod.
+    let set_quota = |used: &str| {
+        let status = json!({"status": {"hard": {"pods": "64"}, "used": {"pods": used}}});
+        cluster.patch(&format!("{FENCES}/resourcequotas/zonespread-fence/status"), &status);
+    };
+    set_quota("0");
+    cluster.add_nodes([1, 1, 1]);
+    cluster.wait_for_view_findings(&["fences: fence-missing"]);
+
+    set_quota("64");
+    cluster.wait_for_view_findings(&["fences: fence-refused", "fences: fence-missing"]);
+    cluster.command("doctor").says("the API server refuses a fence").says("exceeded quota: zonespread-fence");
+    set_quota("0");
+
+    let install = Install::start(&cluster, 1);
+    cluster.set_endpoints(true);
+    cluster.wait_for_view_findings(&[]);
+    let ran = cluster.command("doctor").exits(0);
+    let text = Vec::from_iter(ran.text().lines().skip_while(|line| !line.contains("dry run"))).join("\n");
+    assert_snapshot!(text);
+
+    // Cluster Autoscaler's zone d has no node to hold a fence.
+    install.configure("pool", "p", &format!("{{autoscaled: true, nodeAffinity: {{{ZONE}: [a, d]}}}}"));
+    cluster.wait_for_view_findings(&["pool p: zone-not-offered", "pool p: no-standing-node"]);
+    install.configure("pool", "p", &format!("autoscaled: true\n{THREE_ZONES}"));
+    cluster.wait_for_view_findings(&[]);
+
+    install.configure("pause", "pause", "reason: test");
+    wait_until("the fences to go", || cluster.list(&format!("{FENCES}/pods")).is_empty());
+    assert_eq!(cluster.findings(""), ["pause: paused"]);
+    drop(install);
+
+    let labels = json!({"zonespread.dev/fence": "a", "zonespread.dev/generation": "1"});
+    let mut old = cluster.get(&format!("{FENCES}/podtemplates/zonespread-fence"))["template"].take();
+    old["metadata"] = json!({"name": "old", "labels": labels});
+    cluster.post(&format!("{FENCES}/pods"), &old);
+    cluster.wait_for_view_findings(&["pause: paused", "fences: fence-stale"]);
+    cluster.delete(&format!("{FENCES}/pods/old"));
+
+    cluster.delete("/apis/rbac.authorization.k8s.io/v1/namespaces/zonespread-fences/rolebindings/zonespread-fence");
+    cluster.delete(&format!("{FENCES}/podtemplates/zonespread-fence"));
+    cluster.wait_for_view_findings(&["pause: paused", "pins: pins-forbidden", "fences: fence-refused"]);
+}
