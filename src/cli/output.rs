@@ -12,6 +12,7 @@ use serde::Serialize;
 use textwrap::core::display_width;
 
 use super::Error;
+use crate::model::quantity::Quantity;
 
 pub const WIDTH: usize = 80;
 
@@ -115,6 +116,17 @@ pub fn plural<N: std::fmt::Display + PartialEq + From<u8>>(count: N, noun: &str)
     format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
 }
 
+/// Whole cores where there are many, and millicores where those are all there is.
+pub fn cores(cpu: Quantity) -> String {
+    let millis = cpu.millis();
+    let exact = format!("{}.{:03}", millis / 1000, millis % 1000);
+    if millis >= 100_000 {
+        (millis.saturating_add(500) / 1000).to_string()
+    } else {
+        exact.trim_end_matches('0').trim_end_matches('.').into()
+    }
+}
+
 /// A bar of `value` against `most`, padded to `width`. Anything above zero shows.
 pub fn bar(value: u64, most: u64, width: usize) -> String {
     let cells = (u128::from(value.min(most)) * width as u128 * 2 / u128::from(most.max(1))).div_ceil(2) as usize;
@@ -194,6 +206,24 @@ impl Page {
                 self.tab(left + index * room).put(PLAIN, format!("{figure:>digits$} "));
                 let bar = bar(*value, most, room.saturating_sub(digits + 3));
                 self.put(ACCENT, bar.trim_end());
+            }
+            self.end();
+        }
+        self
+    }
+
+    /// A table of text, with each column as wide as its widest cell.
+    pub fn table(&mut self, indent: usize, head: &[&str], rows: &[Vec<String>]) -> &mut Self {
+        let head = Vec::from_iter(head.iter().map(ToString::to_string));
+        let all = || [&head].into_iter().chain(rows);
+        let width =
+            |column| all().filter_map(|row| row.get(column)).map(|cell: &String| display_width(&escape(cell))).max();
+        let widths = Vec::from_iter((0..head.len()).map(|column| width(column).unwrap_or(0) + 2));
+        for (index, row) in all().enumerate() {
+            let mut start = indent;
+            for (cell, width) in row.iter().zip(&widths) {
+                self.tab(start).put(if index == 0 { DIM } else { PLAIN }, cell);
+                start += width;
             }
             self.end();
         }

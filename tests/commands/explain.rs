@@ -1,9 +1,10 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
+use crate::report::autoscaled::{at_its_limit, node_pool};
 use crate::running::{Ran, fixture, offline, piped};
 use crate::support::objects::{self, FLAG, THREE_ZONES, job, pod, with};
-use crate::support::{Cluster, Standalone, wait_for};
+use crate::support::{Cluster, NAMESPACE, Standalone, wait_for, wait_until};
 
 /// With the time in each record set to zeros.
 fn timeless(text: &str) -> String {
@@ -191,4 +192,74 @@ fn reads_a_pod_that_the_first_release_patched() {
     cluster.command("explain pod p -n team").exits(0).says("was patched as spark").says("out of date");
     let copy = Ran::of(cluster.zonespread(), "explain -f -", cases[2]["patched"].to_string().as_bytes());
     copy.exits(0).says("is taken back").says("- operator: NotIn");
+}
+
+#[test]
+fn shows_the_pin_and_why_a_zone_cannot_grow() {
+    let Some(cluster) = Cluster::api_server(&[]) else { return };
+    let subjects = json!([{"kind": "ServiceAccount", "name": "reader", "namespace": NAMESPACE}]);
+    let pools = json!({"batch": "strategy: balance\npatience: 2m"});
+    cluster.helm("install", json!({"pins": {"enabled": true}, "pools": pools, "userRoles": {"readers": subjects}}));
+    let work = pod("batch").to_string();
+    let explain = |flags: &str| Ran::of(cluster.zonespread(), &format!("explain -f - {flags}"), work.as_bytes());
+    let ran = explain("").exits(0).says("none of the pod's zones has a node for it, or is known to grow");
+    assert!(!ran.out.contains("needs the cluster view"));
+
+    // A reader whose role is from before NodePools were read.
+    cluster.post(&format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts"), &json!({"metadata": {"name": "reader"}}));
+    let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/zonespread-reader";
+    cluster.patch(role, &json!({"rules": cluster.get(role)["rules"].as_array().unwrap()[..2]}));
+    let kubeconfig = cluster.kubeconfig_of("reader", cluster.api_address);
+    let unseen = || {
+        let line = format!("explain -f - -o json --kubeconfig {}", kubeconfig.display());
+        piped(&line, &work).exits(0).json()["unseen"].take()
+    };
+    assert_eq!(unseen(), json!([]));
+    let crd = serde_json::from_str(&fixture("nodepool-crd.json")).unwrap();
+    cluster.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd);
+    let (path, general) = ("/apis/karpenter.sh/v1/nodepools", node_pool(&["a", "b"]));
+    wait_until("the CRD", || cluster.request("POST", path, Some(&general)).is_ok());
+    wait_until("discovery", || unseen() == json!(["autoscaler"]));
+
+    (explain("").exits(0))
+        .says("pinned: fences keep it out")
+        .says("within 2m (patience)")
+        .says("a, b can grow, by the NodePool general")
+        .says("Only it knows of such stalls")
+        .says("+ zonespread.dev/pin:");
+    assert!(!explain("--pins=false").says("only preferred").out.contains("zonespread.dev/pin"));
+    explain("--pins --cluster-view=false").exits(2).says("--pins needs the cluster view");
+    cluster.patch(&format!("{path}/general"), &at_its_limit(general));
+    explain("").exits(0).says("a, b cannot grow: the NodePool general is at its limit of 16 cpu");
+}
+
+#[test]
+fn accepts_every_key_that_zonespread_reads_or_writes() {
+    let labels = json!({"zonespread.dev/pin": "a", "zonespread.dev/slot": "1", "zonespread.dev/cohort": "1"});
+    let metadata = json!({"labels": labels, "annotations": {"zonespread.dev/gang-requests": "cpu=8"}});
+    piped("explain -f - --config config.yaml", with(pod("batch"), json!({"metadata": metadata})).to_string()).exits(0);
+}
+
+#[test]
+fn shows_a_pause_for_the_pods_that_it_covers() {
+    let config = |text| objects::manifests(&[("pause", "stop", text)]);
+    let explain = |text| piped("explain -f job.yaml --config config.yaml --config -", config(text)).exits(0);
+    explain("podsIn: [etl]").says("paused for all pods in the namespace etl").says("strategy none, not spread");
+    explain("allChanges: true").says("It changes no new pod");
+    assert!(!explain("podsIn: [web]").out.contains("paused"));
+}
+
+#[test]
+fn starts_with_the_state_of_a_pod_that_exists() {
+    let stored = with(pod("batch"), json!({"metadata": {"name": "p", "creationTimestamp": "2025-01-01T00:00:00Z"}}));
+    let table = [
+        (json!({}), "cause not zonespread"),
+        (json!({"spec": {"schedulingGates": [{"name": "queue"}]}}), "behind a scheduling gate"),
+        (json!({"spec": {"nodeName": "n"}, "status": {"phase": "Running"}}), "default/p: Running on the node n"),
+        (json!({"status": {"phase": "Failed"}}), "default/p: Failed given nothing"),
+    ];
+    for (changes, words) in table {
+        let ran = piped("explain -f - --config config.yaml", with(stored.clone(), changes).to_string()).exits(0);
+        ran.says(words).says("zonespread did not change this pod").says("A new pod like it: patched");
+    }
 }

@@ -1,3 +1,7 @@
+pub mod autoscaled;
+mod pins;
+mod summary;
+
 use insta::assert_snapshot;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -44,13 +48,17 @@ fn rejects_saved_pods_without_nodes() {
 
 /// Reports on one node of 16 CPUs in each of a, b and c, and on these pods.
 fn report(config: &[(&str, &str, &str)], pods: &[Value], flags: &str) -> Ran {
+    report_on(&["a", "b", "c"].map(|zone| node(zone, zone)), config, pods, flags)
+}
+
+fn report_on(others: &[Value], config: &[(&str, &str, &str)], pods: &[Value], flags: &str) -> Ran {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, manifests(config)).unwrap();
     let named = pods
         .iter()
         .enumerate()
         .map(|(index, pod)| with(pod.clone(), json!({"metadata": {"name": format!("p{index}")}})));
-    let objects = Value::from_iter(["a", "b", "c"].map(|zone| node(zone, zone)).into_iter().chain(named));
+    let objects = Value::from_iter(others.iter().cloned().chain(named));
     piped(&format!("report -f - --config {} {flags}", file.path().display()), objects.to_string())
 }
 
@@ -197,7 +205,7 @@ fn gives_a_job_advice_that_does_not_fail_it() {
     cluster.add_nodes([1, 0, 0]);
     cluster.create_job("default", &with(job("work", 2, &pod("batch")), json!({"spec": {"backoffLimit": 0}})));
     assert_eq!(cluster.pods_per_zone(2), [0, 0, 0]);
-    cluster.command("report").exits(1).says("loosen the pool's rules").says("Do not delete them");
+    cluster.command("report").exits(1).says("loosen the pool's rules").says("Do not delete a Job's pod");
     install.configure("cordon", "full", "zone: c");
     cluster.command("report --config config.yaml").says("leaves out the cluster's cordon on c");
     cluster.command("simulate --config config.yaml").says("leaves out the cluster's cordon on c");

@@ -2,25 +2,25 @@
 
 mod slips;
 mod steps;
+mod this_pod;
 mod zones;
 
 use std::collections::{BTreeSet, HashMap};
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::slips::{Slip, note_partly_flagged_gangs};
 pub use self::steps::Step;
+pub use self::this_pod::{Admitted, ThisPod};
 use self::zones::ZoneRow;
 use crate::admission::Summary;
 use crate::analysis::replay::{self, Replay};
-use crate::config::{Config, Strategy};
+use crate::analysis::report::{Facts, PauseInForce};
+use crate::config::Strategy;
 use crate::manifest::workload::{self, PodTemplate, Role};
-use crate::model::labels::keys;
 use crate::model::pod::Pod;
-use crate::placement::{Context, FlagSource, Outcome, Record, Submission};
-use crate::view::View;
+use crate::placement::{FlagSource, Outcome, Record, Submission};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -43,9 +43,15 @@ pub struct Explanation {
     /// The part of an operator's object that this is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub role: Option<String>,
+    /// Only for a pod that exists. All that follows is about a new pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub this_pod: Option<ThisPod>,
+    /// The pause that is in force for such pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pause: Option<PauseInForce>,
     /// How many pods run at once.
     pub pods: u64,
-    /// The same fields as the server logs.
+    /// The same fields as the server logs. Null if the config was not read.
     pub decision: Value,
     pub verdict: String,
     pub steps: Vec<Step>,
@@ -71,13 +77,11 @@ pub struct Explanation {
 
 /// What an explanation depends on, besides the object.
 pub struct Setting<'a> {
-    pub config: &'a Config,
+    pub facts: Facts<'a>,
     /// The Namespace objects that are at hand, by name.
     pub namespaces: &'a HashMap<String, Value>,
     /// The namespaces whose pods the API server does not send to the webhook.
     pub unreached: &'a BTreeSet<String>,
-    pub view: Option<&'a View>,
-    pub now: Timestamp,
 }
 
 pub fn pods_of(kind: &str, object: &Value, namespace: &str) -> Result<Vec<PodTemplate>, Error> {
@@ -101,14 +105,19 @@ fn name_of<'v>(kind: &str, object: &'v Value) -> Option<&'v str> {
     ["name", "generateName"].into_iter().find_map(|field| metadata[field].as_str().filter(|name| !name.is_empty()))
 }
 
+/// Whether it is a pod that exists, and not one that would be created.
+pub fn is_stored(kind: &str, template: &PodTemplate) -> bool {
+    kind == "Pod" && template.json["metadata"]["creationTimestamp"].is_string()
+}
+
 pub fn explain(
     kind: &str,
     object: &Value,
     template: &PodTemplate,
     setting: &Setting<'_>,
 ) -> Result<Explanation, Error> {
-    let is_stored = kind == "Pod" && template.json["metadata"]["creationTimestamp"].is_string();
-    let (config, namespace, given) = (setting.config, &*template.namespace, &template.pod);
+    let (is_stored, facts) = (is_stored(kind, template), &setting.facts);
+    let (config, namespace, given) = (facts.config, &*template.namespace, &template.pod);
     let mut sent = template.clone();
     if is_stored {
         replay::rewind(given, &mut sent.json)?;
@@ -119,17 +128,22 @@ pub fn explain(
 
     // From the JSON, since the patch depends on which parents that has.
     let written = Pod::deserialize(&before)?;
-    let context = Context::new(namespace, config.namespace(namespace), setting.now);
+    let context = facts.context(namespace);
     let submission = Submission::new(&config.snapshot, &written, context);
     let replay = Replay {
         config,
         pod: submission.pod(),
         namespace,
-        decision: submission.decide(&config.snapshot, setting.view, context),
+        decision: submission.decide(&config.snapshot, facts.webhooks_view(), context),
     };
     let (decision, patch, mut pod) = (&replay.decision, replay.patch(), before.clone());
     json_patch::patch(&mut pod, &patch)?;
-    Ok(Explanation {
+    let phase = template.json["status"]["phase"].as_str();
+    let this_pod = is_stored.then(|| ThisPod::of(given, phase, &replay, facts));
+    let pools = [replay.pool().name, replay.governing_pool()];
+    let notes = history(given, &replay, this_pod.as_ref()).into_iter().chain(caveats(template, &replay));
+    let explanation = Explanation {
+        pause: config.snapshot.pause_for(pools, namespace, facts.now).map(Into::into),
         kind: kind.into(),
         namespace: template.namespace.clone(),
         name: name_of(kind, object).unwrap_or_default().into(),
@@ -141,9 +155,9 @@ pub fn explain(
             Outcome::Audited => "only annotated, since the mode is audit".into(),
             Outcome::Skipped(why) => format!("unchanged, since {why}"),
         },
-        steps: steps::of(&template.namespace, &replay, setting.now),
-        zones: zones::of(decision),
-        notes: history(given, &replay, is_stored).into_iter().chain(caveats(template, &replay)).collect(),
+        steps: steps::of(&template.namespace, &replay, facts.now),
+        zones: zones::of(&replay, facts),
+        notes: notes.chain(stalls(&replay)).collect(),
         slips: slips::find(kind, object, template, decision, setting),
         outcome: decision.outcome,
         unread: template.role.as_ref().and_then(Role::caveat),
@@ -151,28 +165,57 @@ pub fn explain(
         patch,
         before,
         pod,
-    })
+        this_pod,
+    };
+    Ok(if facts.has_config() { explanation } else { explanation.without_decision() })
+}
+
+impl Explanation {
+    /// A decision by the defaults says nothing of what the real config would do.
+    fn without_decision(self) -> Self {
+        Self {
+            decision: Value::Null,
+            verdict: "not known without zonespread's config".into(),
+            steps: Vec::new(),
+            zones: Vec::new(),
+            notes: Vec::new(),
+            patch: json_patch::Patch::default(),
+            pod: self.before.clone(),
+            gang: None,
+            ..self
+        }
+    }
+}
+
+/// Each replica learns of stalls from the pods that it watches over time, which one look at the cluster cannot.
+fn stalls(Replay { decision, .. }: &Replay<'_>) -> Option<String> {
+    let chosen = decision.placement.as_ref()?.choice.chosen.as_ref()?;
+    let note = "The webhook avoids a zone where similar pods have lately waited too long. Only it knows of such stalls, \
+                so it may choose another zone.";
+    chosen.basis.is_by_load().then(|| note.into())
 }
 
 /// What happened to a pod that has been through admission before.
-fn history(given: &Pod<'_>, replay: &Replay<'_>, is_stored: bool) -> Option<String> {
-    let shown = "The steps are for the pod as its author wrote it, were it created now.";
-    Some(match (Record::of(given), is_stored) {
-        (Some(record), true) => {
-            let causes: Vec<_> = replay.outdates(given).iter().map(ToString::to_string).collect();
-            let state =
-                if causes.is_empty() { "up to date".into() } else { format!("out of date: {}", causes.join(", ")) };
-            let Record { workload, strategy, revision, .. } = record;
-            format!(
-                "This pod was patched as {workload} with the strategy {strategy}, under the config {revision}. \
-                 Its rules are {state}. {shown}"
-            )
-        }
-        (None, true) if given.annotation(keys::AUDIT).is_some() => format!("This pod was audited. {shown}"),
-        (None, true) => format!("This pod exists, and was not patched. {shown}"),
-        (Some(_), false) => "This pod has a record already, so what that shows to be ours is taken back first.".into(),
-        (None, false) => return None,
-    })
+fn history(given: &Pod<'_>, replay: &Replay<'_>, this_pod: Option<&ThisPod>) -> Option<String> {
+    let shown = "The steps are for a new pod, as the author wrote it.";
+    let Some(this_pod) = this_pod else {
+        let note = "This pod has a record already, so what zonespread added is taken back first.";
+        return Record::of(given).map(|_| note.into());
+    };
+    let Some(Record { workload, strategy, revision, .. }) = Record::of(given) else {
+        let state = if this_pod.admitted == Admitted::Audited { "was audited" } else { "exists, and was not patched" };
+        return Some(format!("This pod {state}. {shown}"));
+    };
+    let causes: Vec<_> = replay.outdates(given).iter().map(ToString::to_string).collect();
+    let state = match &this_pod.waiting {
+        _ if !causes.is_empty() => format!(" Its rules are out of date: {}.", causes.join(", ")),
+        // "Up to date" would suggest that a new pod gets the same zone.
+        Some(waiting) if waiting.zone.is_some() => String::new(),
+        _ => " Its rules are up to date.".into(),
+    };
+    Some(format!(
+        "This pod was patched as {workload} with the strategy {strategy}, under the config {revision}.{state} {shown}"
+    ))
 }
 
 /// Where the real pods may come out otherwise.
@@ -188,7 +231,7 @@ fn caveats(template: &PodTemplate, Replay { decision, .. }: &Replay<'_>) -> Opti
     }
     if choice.and_then(|choice| choice.chosen.as_ref()).is_some_and(|chosen| chosen.basis.is_by_load()) {
         parts.push(
-            "This is the first pod, in the cluster as it is now. Each adds to its zone's load, and ties go at random.",
+            "This is the first pod, in the cluster as it is now. Each pod adds to its zone's load, and ties are broken at random.",
         );
     }
     let runs_by_uid = decision

@@ -1,4 +1,4 @@
-//! Mistakes in a manifest that the webhook cannot see, or must pass over in silence.
+//! Mistakes in a manifest that the webhook cannot see, or must ignore in silence.
 
 use std::collections::HashMap;
 
@@ -12,8 +12,9 @@ use crate::model::text::{Quoted, closest};
 use crate::placement::{Decision, Outcome, PoolSource, Skip};
 
 /// The keys that authors set, and those that zonespread writes.
-const SETTINGS: [&str; 4] = [keys::ENABLED, keys::STRATEGY, keys::POOL, keys::GANG_SIZE];
-const WRITTEN: [&str; 4] = [keys::GROUP, keys::DECISION, keys::AUDIT, keys::CONFIG];
+const SETTINGS: [&str; 5] = [keys::ENABLED, keys::STRATEGY, keys::POOL, keys::GANG_SIZE, keys::GANG_REQUESTS];
+const WRITTEN: [&str; 7] =
+    [keys::GROUP, keys::DECISION, keys::AUDIT, keys::CONFIG, keys::PIN, keys::SLOT, keys::COHORT];
 
 #[derive(Debug, Serialize)]
 pub struct Slip {
@@ -102,7 +103,7 @@ pub fn note_partly_flagged_gangs(explained: &mut [Explanation]) {
 
 /// Annotations written as labels, and keys that are nearly ours.
 fn misplaced(metadata: &Value, owner: &str, path: &str) -> Vec<Slip> {
-    let as_labels = [keys::ENABLED, keys::STRATEGY, keys::GANG_SIZE].into_iter();
+    let as_labels = [keys::ENABLED, keys::STRATEGY, keys::GANG_SIZE, keys::GANG_REQUESTS].into_iter();
     let as_labels =
         as_labels.filter(|key| has(metadata, "labels", key) && !has(metadata, "annotations", key)).map(|key| {
             let message = format!("{key} is a label on {owner}, and only an annotation counts");
@@ -126,7 +127,7 @@ fn misplaced(metadata: &Value, owner: &str, path: &str) -> Vec<Slip> {
 
 /// A pool needs no ConfigMap, so only a name that was typed for us, and is nearly that of one, is suspect.
 fn unknown_pool(decision: &Decision<'_>, setting: &Setting<'_>) -> Option<Slip> {
-    let (choice, snapshot) = (decision.selection.pool?, &setting.config.snapshot);
+    let (choice, snapshot) = (decision.selection.pool?, &setting.facts.config.snapshot);
     let is_typed =
         matches!(choice.source, PoolSource::Label(keys::POOL) | PoolSource::Annotation | PoolSource::Namespace);
     let mut names: Vec<_> = snapshot.pools().map(|(name, _)| name).collect();

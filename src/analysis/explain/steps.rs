@@ -72,9 +72,7 @@ impl Steps<'_, '_> {
         let (workload, choice) = (decision.selection.workload?, decision.selection.pool?);
         let mut step = Step::new("pool", choice.name, self.pool_source(choice.source));
         step.details.extend(
-            choice
-                .host
-                .map(|host| format!("a guest of {host}: it borrows that pool's settings, tolerations and zones")),
+            choice.host.map(|host| format!("a guest of {host}: it uses that pool's settings, tolerations and zones")),
         );
         step.details.extend(skip.filter(|_| choice.rules.is_none()).map(|why| why.to_string()));
         self.all.push(step);
@@ -223,13 +221,20 @@ impl Steps<'_, '_> {
             _ => String::new(),
         };
         let enforcement = placement.enforcement.filter(|own| has_view || own.is_required());
-        let is_blind = asked == Strategy::Balance && applied != asked && !has_view;
-        let details =
-            (is_blind.then(|| "balance needs the cluster view, and this decision is without it".into()).into_iter())
-                .chain(self.decision.zone().or(unnamed).map(|zone| format!("choose {zone}, of {among}{basis}")))
-                .chain(enforcement.map(|own| own.to_string()))
-                .chain(additions.spread.iter().map(|spread| format!("spread {spread}")))
-                .collect();
+        // With the view on, a note says why the decision is blind all the same.
+        let is_view_off = !has_view && !self.decision.notes.iter().any(|note| Note::BLIND.contains(note));
+        let is_paused = self.decision.notes.contains(&Note::Paused);
+        let lacks_view = asked == Strategy::Balance && applied != asked && is_view_off && !is_paused;
+        let details = (lacks_view
+            .then(|| "balance needs the cluster view, and this decision is without it".into())
+            .into_iter())
+        .chain(self.decision.zone().or(unnamed).map(|zone| format!("choose {zone}, of {among}{basis}")))
+        .chain(enforcement.map(|own| own.to_string()))
+        .chain(self.decision.change.pin.as_ref().map(|pin| {
+            format!("the pin is lifted if {} has no node for the pod within {:#} (patience)", pin.zone, pool.patience)
+        }))
+        .chain(additions.spread.iter().map(|spread| format!("spread {spread}")))
+        .collect();
         Step { details, ..Step::new("strategy", result, source) }
     }
 }

@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
-use crate::placement::Decision;
+use crate::analysis::replay::Replay;
+use crate::analysis::report::Facts;
+use crate::model::node_rules::NodeRules;
+use crate::placement::Note;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -12,6 +15,8 @@ pub struct ZoneRow {
     pub offer: String,
     pub nodes: i64,
     pub grows: bool,
+    /// Whether the zone can get a node for the pod, with the reason.
+    pub growth: String,
     pub room: i64,
     /// `None` for a zone that weighs 0.
     pub load: Option<f64>,
@@ -20,10 +25,15 @@ pub struct ZoneRow {
     pub is_chosen: bool,
 }
 
-/// Empty for a blind decision.
-pub(super) fn of(decision: &Decision<'_>) -> Vec<ZoneRow> {
-    let Some((capacity, pool)) = decision.capacity().zip(decision.selection.pool.and_then(|choice| choice.rules))
-    else {
+/// Empty for a blind decision, unless it is blind because no zone offers the pod anything. The rows then say why.
+pub(super) fn of(replay: &Replay<'_>, facts: &Facts<'_>) -> Vec<ZoneRow> {
+    let decision = &replay.decision;
+    let capacity = if decision.notes.contains(&Note::NoOffer) {
+        facts.capacity(replay, &NodeRules::of(&replay.patched().spec))
+    } else {
+        decision.capacity().cloned()
+    };
+    let Some((capacity, pool)) = capacity.zip(decision.selection.pool.and_then(|choice| choice.rules)) else {
         return Vec::new();
     };
     let rows = capacity.zones.iter().map(|own| ZoneRow {
@@ -35,8 +45,11 @@ pub(super) fn of(decision: &Decision<'_>) -> Vec<ZoneRow> {
         },
         nodes: own.nodes,
         grows: own.grows(),
+        growth: own.growth.to_string(),
         room: own.room,
-        load: Some(pool.zone_weight(&own.zone)).filter(|weight| *weight > 0).map(|weight| own.load / f64::from(weight)),
+        load: Some(pool.zone_weight(&own.zone))
+            .filter(|weight| *weight > 0)
+            .map(|weight| own.load.abs() / f64::from(weight)),
         balance_by: capacity.measure.to_string(),
         is_chosen: decision.zone() == Some(&own.zone),
     });

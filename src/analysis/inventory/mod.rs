@@ -68,6 +68,10 @@ impl Inventory {
         view
     }
 
+    pub fn nodes_by_name(&self) -> HashMap<&str, &Node> {
+        self.nodes.iter().map(|node| (node.name.as_str(), node)).collect()
+    }
+
     /// Sorts by name, and keeps the first of an object that came twice, as from files that overlap.
     pub fn settle(&mut self) {
         self.nodes.sort_by(|a, b| a.name.cmp(&b.name));

@@ -1,11 +1,17 @@
 //! Where a cluster's batch pods are, and which of them need a look.
 
 mod audit;
+mod facts;
 mod gangs;
+mod missed;
 mod pending;
+mod pins;
+mod pools;
 mod room;
 mod run;
 mod stuck;
+pub mod summary;
+mod waiting;
 mod zones;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,33 +20,28 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use self::audit::Audit;
+pub use self::facts::{Facts, Install, PauseInForce, Unseen};
 use self::gangs::Gangs;
 pub use self::gangs::SplitGang;
+pub use self::missed::Missed;
+use self::missed::MissedPods;
+pub use self::pending::Pending;
 use self::pending::PendingPods;
-pub use self::pending::{Advice, Cause, Pending, State};
-use self::room::Room;
+use self::pins::PinTally;
+pub use self::pins::{Pin, PinState, PinnedPods, Pins};
+use self::pools::PoolTally;
+pub use self::pools::{Pile, PoolReport};
 pub use self::run::Run;
-use self::run::{BatchPod, RunKey, is_zone};
+pub use self::run::Scope;
+use self::run::for_each_batch_pod;
 pub use self::stuck::Stuck;
 use self::stuck::StuckPods;
+pub use self::waiting::{Advice, Cause, FENCED, State, refusal, required_zone};
 pub use self::zones::{AddressesPage, ZoneHealth};
-use crate::analysis::inventory::{Inventory, PoolView};
-use crate::analysis::replay::{as_written, replay};
-use crate::config::{Config, Mode};
+use crate::analysis::inventory::Inventory;
+use crate::config::Mode;
 use crate::health::History;
-use crate::model::labels::keys;
-use crate::model::node::Node;
-use crate::model::quantity::Quantity;
-use crate::placement::{Note, Outcome};
-
-/// Which of a cluster's pods were read, and which are to be reported on.
-pub struct Scope<'a> {
-    /// `None` for all.
-    pub namespace: Option<&'a str>,
-    pub has_every_pod: bool,
-    /// The namespaces whose pods the API server does not send to the webhook.
-    pub unreached: &'a BTreeSet<String>,
-}
+use crate::placement::Note;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,6 +49,7 @@ pub struct Report {
     /// The time at which a saved cluster was judged. `None` for a live one, and for files that hold no time.
     pub saved_at: Option<Timestamp>,
     pub nodes: usize,
+    pub pauses: Vec<PauseInForce>,
     pub pools: Vec<PoolReport>,
     pub zone_health: Vec<ZoneHealth>,
     pub addresses_page: Option<AddressesPage>,
@@ -62,44 +64,8 @@ pub struct Report {
     pub pending: Vec<Pending>,
     /// Unpatched ones that must go where other pods are, which our rules may have placed.
     pub pending_followers: Vec<Pending>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Missed {
-    #[serde(flatten)]
-    pub run: Run,
-    pub pods: Vec<String>,
-    /// When the last of them was created.
-    pub newest: Option<Timestamp>,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct PoolReport {
-    pub name: String,
-    pub pods: u64,
-    pub patched: u64,
-    pub pending: u64,
-    /// Behind a scheduling gate.
-    pub gated: u64,
-    pub zones: Vec<Zone>,
-    pub skew: Skew,
-    /// Only in audit mode.
-    pub audit: Option<Audit>,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Zone {
-    pub name: String,
-    pub pods: u64,
-    pub cpu: Quantity,
-    pub cordoned: bool,
-}
-
-/// The fullest zone less the emptiest, among those that are not cordoned.
-#[derive(Debug, Default, Serialize)]
-pub struct Skew {
-    pub pods: u64,
-    pub cpu: Quantity,
+    pub pins: Pins,
+    pub unseen: Vec<Unseen>,
 }
 
 impl Report {
@@ -110,124 +76,64 @@ impl Report {
             && self.pending.is_empty()
             && self.pending_followers.is_empty())
             || self.zone_health.iter().any(|zone| zone.sick)
+            || self.pools.iter().any(|pool| pool.pile.is_some())
     }
 }
 
-pub fn report(config: &Config, inventory: &Inventory, history: &History, scope: &Scope<'_>, now: Timestamp) -> Report {
-    let (mut room, mut pools) = (Room::new(inventory, scope.has_every_pod), BTreeMap::<String, PoolReport>::new());
-    let (mut gangs, mut missed) = (Gangs::default(), BTreeMap::<RunKey, Missed>::new());
+pub fn report(inventory: &Inventory, facts: &Facts<'_>, history: &History, scope: &Scope<'_>) -> Report {
+    let Facts { config, now, .. } = *facts;
+    let (mut pools, mut gangs) = (BTreeMap::<String, PoolTally>::new(), Gangs::default());
+    let (mut missed, mut pins) = (MissedPods::new(&inventory.nodes), PinTally::default());
     let (mut pending, mut followers) = (PendingPods::default(), PendingPods::default());
-    let mut stuck = StuckPods::default();
     // Where zonespread places no pod, it cannot be why a follower waits.
     let mut touched = BTreeSet::<String>::new();
-    let pods = inventory.pods.iter().filter(|pod| scope.namespace.is_none_or(|only| pod.namespace() == only));
-    for pod in pods.filter(|pod| !pod.metadata.deletion_timestamp.0) {
-        let node = pod.node().and_then(|name| room.node(name));
-        stuck.add(&pod, node, config, now);
-        let written = as_written(&pod);
-        let replay = replay(config, &written, pod.namespace(), now);
-        let Some(workload) = replay.workload() else { continue };
-        let mode = config.snapshot.pool(replay.governing_pool()).map(|pool| pool.mode);
-        let pool = pools.entry(replay.pool().name.into()).or_default();
-        let batch = BatchPod {
-            pod: &pod,
-            replay,
-            workload,
-            node,
-            is_patched: pod.annotation(keys::DECISION).is_some(),
-            is_reached: !scope.unreached.contains(pod.namespace()),
-        };
-        pool.count(&batch);
-        gangs.add(&batch);
+    for_each_batch_pod(inventory, facts, scope, |batch| {
+        let mode = config.snapshot.pool(batch.replay.governing_pool()).map(|pool| pool.mode);
+        let pool = pools.entry(batch.replay.pool().name.into()).or_default();
+        pool.add(batch);
+        gangs.add(batch);
+        missed.add(batch, facts);
+        pins.add(batch, facts);
         if batch.is_patched || batch.replay.decision.notes.contains(&Note::Follower) {
-            touched.insert(pod.namespace().into());
+            touched.insert(batch.pod.namespace().into());
         }
         if mode == Some(Mode::Audit) {
-            pool.audit.get_or_insert_default().add(&batch, &mut room);
+            pool.report.audit.get_or_insert_default().add(batch, facts);
         }
         if batch.is_pending() && batch.is_patched {
-            pending.add(&batch, &mut room);
+            pending.add(batch, facts);
         } else if batch.is_pending() && batch.replay.is_follower() && batch.is_reached && mode == Some(Mode::Enforce) {
-            followers.add(&batch, &mut room);
+            followers.add(batch, facts);
         }
-        if was_missed(&batch) {
-            let run = missed.entry(batch.key()).or_insert(Missed { run: batch.run(), pods: Vec::new(), newest: None });
-            run.pods.push(pod.metadata.name.to_string());
-            run.newest = run.newest.max(pod.metadata.creation_timestamp.0);
-        }
-    }
+    });
 
     let (split_gangs, left_alone): (Vec<_>, Vec<_>) = gangs.split().into_iter().partition(|gang| gang.is_enforced);
     for gang in left_alone.iter().filter(|gang| gang.is_audited) {
-        pools
-            .get_mut(&gang.run.pool)
-            .into_iter()
-            .flat_map(|pool| &mut pool.audit)
-            .for_each(|audit| audit.split_gangs += 1);
+        if let Some(audit) = pools.get_mut(&gang.run.pool).and_then(|pool| pool.report.audit.as_mut()) {
+            audit.split_gangs += 1;
+        }
     }
-    let pools = pools.into_iter().map(|(name, pool)| PoolReport { name, ..pool }.finish(config, &inventory.nodes, now));
+    let (mut stuck, nodes) = (StuckPods::default(), inventory.nodes_by_name());
+    for pod in inventory.pods.iter().filter(|pod| scope.includes(pod)) {
+        stuck.add(&pod, pod.node().and_then(|name| nodes.get(name).copied()), config, now);
+    }
+    let mut pending_followers = followers.finish();
+    pending_followers.retain(|waiting| touched.contains(&waiting.run.namespace));
+    let health = facts.view.map(|view| zones::health(&view.census(), history, &config.snapshot, now));
     Report {
         saved_at: None,
         nodes: inventory.nodes.len(),
-        pools: pools.collect(),
-        zone_health: zones::health(
-            &inventory.view_of(config, |_, _| true, now).census(),
-            history,
-            &config.snapshot,
-            now,
-        ),
+        pauses: facts.pauses(scope.namespace),
+        pools: pools.into_iter().map(|(name, pool)| pool.finish(&name, facts)).collect(),
+        zone_health: health.unwrap_or_default(),
         addresses_page: zones::addresses_page(history, now),
         stuck: stuck.finish(),
         has_every_pod: scope.has_every_pod,
         split_gangs,
-        unpatched: missed.into_values().collect(),
+        unpatched: missed.finish(),
         pending: pending.finish(),
-        pending_followers: followers
-            .finish()
-            .into_iter()
-            .filter(|waiting| touched.contains(&waiting.run.namespace))
-            .collect(),
+        pending_followers,
+        pins: pins.finish(),
+        unseen: facts.unseen.iter().copied().collect(),
     }
-}
-
-fn was_missed(batch: &BatchPod<'_>) -> bool {
-    let was_seen = batch.is_patched || batch.pod.annotation(keys::AUDIT).is_some();
-    batch.is_reached && !was_seen && batch.replay.decision.outcome == Outcome::Patched
-}
-
-impl PoolReport {
-    fn zone(&mut self, name: &str) -> Option<&mut Zone> {
-        if !self.zones.iter().any(|zone| zone.name == name) {
-            self.zones.push(Zone { name: name.into(), ..Zone::default() });
-        }
-        self.zones.iter_mut().find(|zone| zone.name == name)
-    }
-
-    fn count(&mut self, batch: &BatchPod<'_>) {
-        self.pods += 1;
-        self.patched += u64::from(batch.is_patched);
-        self.pending += u64::from(batch.is_pending());
-        self.gated += u64::from(batch.pod.spec.is_gated());
-        if let Some(zone) = batch.zone().and_then(|name| self.zone(name)) {
-            zone.pods += 1;
-            zone.cpu += batch.pod.requests().cpu();
-        }
-    }
-
-    /// Adds the pool's empty zones, which count towards the skew.
-    fn finish(mut self, config: &Config, nodes: &[Node], now: Timestamp) -> Self {
-        let name = self.name.clone();
-        if let Some(view) = PoolView::new(&config.snapshot, &name, nodes) {
-            view.zones().into_iter().for_each(|zone| _ = self.zone(zone));
-            self.zones.iter_mut().for_each(|zone| zone.cordoned = view.is_cordoned(&zone.name, now));
-        }
-        self.zones.sort_by(|a, b| (!is_zone(&a.name), &a.name).cmp(&(!is_zone(&b.name), &b.name)));
-        let open = || self.zones.iter().filter(|zone| is_zone(&zone.name) && !zone.cordoned);
-        self.skew = Skew { pods: range(open().map(|zone| zone.pods)), cpu: range(open().map(|zone| zone.cpu)) };
-        self
-    }
-}
-
-fn range<T: Ord + Default + std::ops::Sub<Output = T>>(values: impl Iterator<Item = T> + Clone) -> T {
-    values.clone().max().unwrap_or_default() - values.min().unwrap_or_default()
 }

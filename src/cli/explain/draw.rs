@@ -1,16 +1,21 @@
 //! An explanation as text.
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 use similar::{ChangeTag, TextDiff};
 
+use super::this_pod;
 use crate::analysis::explain::Explanation;
 use crate::cli::Error;
 use crate::cli::output::{self, BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, plural};
+use crate::cli::report::words;
 use crate::placement::Outcome;
 
 const RESULT: usize = 12;
 const SOURCE: usize = 26;
 
-pub fn explanation(page: &mut Page, explanation: &Explanation) -> Result<(), Error> {
+pub fn explanation(page: &mut Page, explanation: &Explanation, now: Timestamp) -> Result<(), Error> {
     let Explanation { kind, namespace, name, pods, verdict, .. } = explanation;
     let count = if matches!(&**kind, "Pod" | "AdmissionReview" | "DaemonSet") {
         String::new()
@@ -19,7 +24,17 @@ pub fn explanation(page: &mut Page, explanation: &Explanation) -> Result<(), Err
     };
     let role = explanation.role.as_ref().map(|role| format!(", {role}")).unwrap_or_default();
     let style = if explanation.outcome == Outcome::Patched { GOOD } else { WARN };
-    page.put(BOLD, format!("{kind} {namespace}/{name}{role}{count}: ")).wrap(style, verdict).gap();
+    page.put(BOLD, format!("{kind} {namespace}/{name}{role}{count}: "));
+    if let Some(pod) = &explanation.this_pod {
+        page.wrap(if pod.waiting.is_some() { WARN } else { PLAIN }, this_pod::state(pod));
+        this_pod::draw(page.gap(), pod, now);
+        page.gap().put(BOLD, "A new pod like it: ");
+    }
+    page.wrap(if explanation.steps.is_empty() { WARN } else { style }, verdict);
+    if let Some(pause) = &explanation.pause {
+        words::pause(page, pause);
+    }
+    page.gap();
 
     for step in &explanation.steps {
         page.tab(2).put(BOLD, step.step).tab(RESULT);
@@ -34,29 +49,7 @@ pub fn explanation(page: &mut Page, explanation: &Explanation) -> Result<(), Err
             page.tab(RESULT).put(DIM, "- ").wrap(PLAIN, detail);
         }
     }
-    if let Some(unit) = explanation.zones.first().map(|row| &row.balance_by) {
-        let head = ["zone".into(), "offer".into(), "room".into(), format!("load ({unit})"), String::new()];
-        let rows = explanation.zones.iter().map(|row| {
-            let load = row.load.map_or("weight 0".into(), |load| format!("{load:.1}"));
-            [
-                row.zone.clone(),
-                row.offer.clone(),
-                row.room.to_string(),
-                load,
-                if row.is_chosen { "chosen" } else { "" }.into(),
-            ]
-        });
-        let rows: Vec<[String; 5]> = [head].into_iter().chain(rows).collect();
-        let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0) + 2;
-        page.gap();
-        for (index, row) in rows.iter().enumerate() {
-            for (column, cell) in row.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
-                page.tab(RESULT + (0..column).map(width).sum::<usize>())
-                    .put(if index == 0 { DIM } else { PLAIN }, cell);
-            }
-            page.end();
-        }
-    }
+    zones(page, explanation);
     if !explanation.patch.is_empty() {
         diff(page.gap(), &output::yaml(&explanation.before)?, &output::yaml(&explanation.pod)?);
     }
@@ -68,6 +61,23 @@ pub fn explanation(page: &mut Page, explanation: &Explanation) -> Result<(), Err
         page.put(BOLD, "   help: ").wrap(PLAIN, &slip.help);
     }
     Ok(())
+}
+
+fn zones(page: &mut Page, Explanation { zones, .. }: &Explanation) {
+    let Some(unit) = zones.first().map(|row| &row.balance_by) else { return };
+    let rows = zones.iter().map(|row| {
+        let load = row.load.map_or("weight 0".into(), |load| format!("{load:.1}"));
+        let mark = if row.is_chosen { "chosen" } else { "" };
+        vec![row.zone.clone(), row.offer.clone(), row.room.to_string(), load, mark.into()]
+    });
+    page.gap().table(RESULT, &["zone", "offer", "room", &format!("load ({unit})"), ""], &Vec::from_iter(rows));
+    let mut by_growth = BTreeMap::<&str, Vec<&str>>::new();
+    for row in zones {
+        by_growth.entry(&row.growth).or_default().push(&row.zone);
+    }
+    for (growth, names) in by_growth {
+        page.tab(RESULT).put(DIM, "- ").wrap(PLAIN, format!("{} {growth}", names.join(", ")));
+    }
 }
 
 /// The changed lines, under the keys that they belong to. In YAML those say more than the neighbouring lines do.

@@ -2,6 +2,7 @@
 
 mod draw;
 mod targets;
+mod this_pod;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -9,14 +10,18 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::input::view::{self, ViewArgs};
+use super::input::partial::Reader;
+use super::input::view::{self, InstallArgs};
 use super::input::{ClusterArgs, ConfigArgs, Scope, files, reach};
 use super::output::{self, Page};
+use super::report::words;
 use super::{Error, Exit};
 use crate::analysis::explain::{self, Explanation, Setting};
+use crate::analysis::report::{Facts, Install, Unseen};
 use crate::config::Namespace;
 use crate::manifest::objects::{NoKind, Object, Refusal, into_text};
 use crate::manifest::workload::{self, PodTemplate};
+use crate::model::labels::keys;
 
 const HOW_TO_PASS_A_POD: &str = "Pass one of its pods: `zonespread explain pod/NAME`, or a Pod manifest with -f.";
 /// Kubernetes' own API groups that often stand beside a workload. Add-ons use `k8s.io` too, as Spark's operator does.
@@ -27,11 +32,14 @@ const PODLESS_GROUPS: [&str; 6] =
 ///
 /// Takes Pods, Jobs, CronJobs, Deployments and the like, Lists and AdmissionReviews, and makes the pod that the
 /// controller would. Of Spark's, Argo's, Ray's, JobSet's, Kubeflow's and Volcano's kinds it makes one for each role.
-/// A pod that exists is explained as its author wrote it. Exits with 1 if it finds a slip, such as
-/// the flag on a Job and not on its pod template.
+/// It exits with 1 if it finds a mistake, such as the flag on a Job and not on its pod template.
+///
+/// For a pod that exists, it starts with that pod: what zonespread gave it, why it waits, when its pin is lifted, and
+/// what to do. That needs only the right to get the pod. The steps for a new pod come after.
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |arg| arg.help("The namespace of objects that name none [default: the context's]")))]
 #[command(after_long_help = "Examples:
+  zonespread explain pod/nightly-x7k2p -n etl
   zonespread explain job/nightly -n etl
   zonespread explain -f job.yaml --config config/
   zonespread explain cronjobs -A")]
@@ -47,7 +55,7 @@ pub struct Args {
     #[command(flatten)]
     config: ConfigArgs,
     #[command(flatten)]
-    view: ViewArgs,
+    install: InstallArgs,
     /// The output's format
     #[arg(long, short, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
@@ -86,7 +94,8 @@ struct Manifests {
 }
 
 pub fn run(args: &Args) -> Result<Exit, Error> {
-    let mut config = args.config.load(&args.cluster)?;
+    let mut reader = Reader::default();
+    let mut config = reader.config(&args.config, &args.cluster)?;
     let is_live = args.config.paths.is_empty() || args.filename.is_empty();
     let connection = is_live.then(|| args.cluster.connect()).transpose()?;
     let fallback = args.scope.namespace.as_deref().or(connection.map(|connection| &*connection.namespace));
@@ -98,12 +107,22 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
         None => files::objects(&args.filename, &mut sink)?,
     }
     manifests.account_for_the_rest()?;
+    let stored = manifests.pods().filter(|(kind, _, template)| explain::is_stored(kind, template));
+    let stored = Vec::from_iter(stored.map(|(.., template)| template.pod.clone()));
+    let is_about_new_pods =
+        stored.len() < manifests.pods().count() || matches!(args.output, Format::Yaml | Format::Patch);
+    if let (Some(refusal), true) = (&reader.config_refusal, is_about_new_pods) {
+        return Err(Error::Usage(format!(
+            "{refusal}\nFor a pod that exists, `zonespread explain pod/NAME` needs no config."
+        )));
+    }
 
     let names = BTreeSet::from_iter(manifests.pods().map(|(.., template)| template.namespace.clone()));
     for (connection, name) in connection.iter().flat_map(|connection| names.iter().map(move |name| (connection, name)))
     {
         if !manifests.namespaces.contains_key(name) && !config.namespaces.contains_key(name) {
-            manifests.namespaces.extend(targets::namespace(connection, name)?.map(|object| (name.to_string(), object)));
+            let object = reader.allowed(Unseen::Namespaces, targets::namespace(connection, name))?.flatten();
+            manifests.namespaces.extend(object.map(|object| (name.to_string(), object)));
         }
     }
     for (name, object) in &manifests.namespaces {
@@ -114,17 +133,24 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
 
     let unreached = reach::unreached(connection)?;
     let now = Timestamp::now();
-    let view = args.view.is_on(&args.cluster, is_live)?.then(|| view::from_cluster(&args.cluster, &config, now));
-    let view = view.transpose()?;
-    let setting =
-        Setting { config: &config, namespaces: &manifests.namespaces, unreached: &unreached, view: view.as_ref(), now };
+    let asks_about_pods = is_live && !stored.is_empty();
+    let guess = || if asks_about_pods { Install::guess(&config, stored.iter().cloned()) } else { Install::default() };
+    let install = args.install.resolve(&args.cluster, is_live, &mut reader, guess)?;
+    // Why a pod waits depends on the nodes, even if the webhook does not look at them.
+    let needs_view = install.has_view || asks_about_pods && stored.iter().any(|pod| pod.node().is_none());
+    let view = needs_view.then(|| view::from_cluster(&args.cluster, &config, &mut reader, now)).transpose()?;
+    let has_pin = asks_about_pods && stored.iter().any(|pod| pod.label(keys::PIN).is_some());
+    let ledger = if has_pin { reader.published(&args.cluster, now)?.ledger } else { None };
+    let facts =
+        Facts { config: &config, view: view.as_ref(), install, ledger: ledger.as_ref(), unseen: &reader.unseen, now };
+    let setting = Setting { facts, namespaces: &manifests.namespaces, unreached: &unreached };
     let explained = manifests.pods().map(|(kind, object, template)| {
         let failed = |cause: explain::Error| Error::Input { origin: kind.into(), cause: cause.to_string() };
         explain::explain(kind, object, template, &setting).map_err(failed)
     });
     let mut explained = explained.collect::<Result<Vec<_>, _>>()?;
     explain::note_partly_flagged_gangs(&mut explained);
-    show(args.output, &explained)?;
+    show(args.output, &explained, &facts)?;
     Ok(Exit::of(explained.iter().any(|explanation| !explanation.slips.is_empty())))
 }
 
@@ -188,7 +214,7 @@ impl Manifests {
     }
 }
 
-fn show(format: Format, explained: &[Explanation]) -> Result<(), Error> {
+fn show(format: Format, explained: &[Explanation], facts: &Facts<'_>) -> Result<(), Error> {
     if matches!(format, Format::Yaml | Format::Patch) {
         let slips = explained.iter().flat_map(|one| one.slips.iter().map(move |slip| (one, slip)));
         slips.for_each(|(one, slip)| {
@@ -198,9 +224,12 @@ fn show(format: Format, explained: &[Explanation]) -> Result<(), Error> {
         for (kind, name, caveat) in BTreeSet::from_iter(caveats) {
             output::warn(&format!("{kind} {name}: {caveat}"));
         }
+        for what in facts.unseen {
+            output::warn(&format!("you may not read {what}"));
+        }
     }
     match format {
-        Format::Json => output::json(&json!({"items": explained})),
+        Format::Json => output::json(&json!({"items": explained, "unseen": facts.unseen})),
         Format::Patch => explained.iter().try_for_each(|explanation| output::json(&explanation.patch)),
         Format::Yaml => {
             let documents = explained.iter().map(|explanation| output::yaml(&explanation.pod));
@@ -208,7 +237,8 @@ fn show(format: Format, explained: &[Explanation]) -> Result<(), Error> {
         }
         Format::Text => {
             let mut page = Page::default();
-            explained.iter().try_for_each(|explanation| draw::explanation(page.gap(), explanation))?;
+            explained.iter().try_for_each(|explanation| draw::explanation(page.gap(), explanation, facts.now))?;
+            words::unseen(&mut page, facts.unseen);
             page.print()
         }
     }

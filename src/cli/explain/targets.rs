@@ -4,8 +4,8 @@ use kube::api::ListParams;
 use serde_json::Value;
 
 use super::HOW_TO_PASS_A_POD;
+use crate::cli::Error;
 use crate::cli::input::{Connection, Scope};
-use crate::cli::{Error, output};
 use crate::manifest::objects::{self, Sink};
 use crate::manifest::workload::operator_kinds;
 use crate::model::labels::syntax::is_dns_name;
@@ -93,18 +93,10 @@ fn served(connection: &Connection, group: &str, kind: &str) -> Result<Option<Str
     Ok(None)
 }
 
-/// `None` for a namespace that does not exist yet, or that the user may not read.
+/// `None` for a namespace that does not exist yet.
 pub fn namespace(connection: &Connection, name: &str) -> Result<Option<Value>, Error> {
     if !is_dns_name(name) {
         return Ok(None);
     }
-    match connection.get(&format!("/api/v1/namespaces/{name}")) {
-        Err(error) if error.is_forbidden() => {
-            output::warn(&format!(
-                "you may not read the namespace {name}, so its flag and pool are not taken into account"
-            ));
-            Ok(None)
-        }
-        other => Ok(other?),
-    }
+    Ok(connection.get(&format!("/api/v1/namespaces/{name}"))?)
 }

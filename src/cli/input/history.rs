@@ -2,8 +2,7 @@
 
 use k8s_openapi::api::coordination::v1::Lease;
 
-use super::{ClusterArgs, Connection};
-use crate::cli::{Error, output};
+use super::Connection;
 use crate::health::History;
 use crate::sources::cluster;
 
@@ -12,16 +11,4 @@ pub fn in_namespace(connection: &Connection, namespace: &str) -> Result<History,
     let path = cluster::path("/apis/coordination.k8s.io/v1", Some(namespace), &format!("leases/{}", History::LEASE));
     let lease = connection.get_as::<Lease>(&path)?;
     Ok(lease.and_then(|lease| History::from_lease(&lease.metadata)).unwrap_or_default())
-}
-
-/// Also empty if no install is found, or if the user may not read the Lease.
-pub fn from_cluster(cluster: &ClusterArgs) -> Result<History, Error> {
-    let Ok(namespace) = cluster.find_webhook_namespace() else { return Ok(History::default()) };
-    match in_namespace(cluster.connect()?, &namespace) {
-        Err(error) if error.is_forbidden() => {
-            output::warn(&format!("you may not read Leases in {namespace}, so free addresses are not shown"));
-            Ok(History::default())
-        }
-        other => Ok(other?),
-    }
 }

@@ -50,15 +50,19 @@ pub fn add_autoscaler(connection: &Connection, inventory: &mut Inventory) -> Res
         let (plural, of) = cluster::view::collection(kind, "");
         match connection.list(&of.path, of.params, &mut |object: Object<'_>| Ok(inventory.add(object).map(drop)?)) {
             Err(error) if error.code() == Some(404) => {}
-            // RBAC refuses before the API server looks whether it has the kind.
-            Err(error) if error.is_forbidden() => {
-                let api = of.path.strip_suffix(plural).unwrap_or_default().trim_end_matches('/');
-                forbidden.extend(connection.get(api)?.map(|_| plural));
-            }
+            Err(error) if error.is_forbidden() => forbidden.extend(is_served(connection, kind)?.then_some(plural)),
             other => other?,
         }
     }
     Ok(forbidden)
+}
+
+/// Whether the cluster has a kind. A refusal does not say: RBAC refuses before the API server looks.
+pub fn is_served(connection: &Connection, kind: Kind) -> Result<bool, Error> {
+    let (plural, of) = cluster::view::collection(kind, "");
+    let listed = connection.get(of.path.strip_suffix(plural).unwrap_or_default().trim_end_matches('/'))?;
+    let mut resources = listed.iter().filter_map(|api| api["resources"].as_array()).flatten();
+    Ok(resources.any(|resource| resource["name"] == plural))
 }
 
 pub fn nodes(connection: &Connection) -> Result<Vec<Node>, Error> {

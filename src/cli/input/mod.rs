@@ -5,6 +5,7 @@ mod config;
 pub mod files;
 pub mod history;
 pub mod inventory;
+pub mod partial;
 pub mod reach;
 pub mod saved;
 pub mod view;

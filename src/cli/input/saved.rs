@@ -6,16 +6,19 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 
 use super::files;
+use super::partial::Published;
 use crate::analysis::inventory::{Inventory, latest_time};
 use crate::cli::Error;
 use crate::health::History;
 use crate::manifest::objects::{NoKind, Object};
+use crate::pins::Ledger;
+use crate::view::HomeLease;
 
 #[derive(Default)]
 pub struct Saved {
     pub inventory: Inventory,
     /// Empty unless the webhook's Leases were saved too.
-    pub history: History,
+    pub published: Published,
     /// The latest time in any object. `None` if no object has one.
     pub time: Option<Timestamp>,
 }
@@ -27,7 +30,13 @@ pub fn read(paths: &[PathBuf]) -> Result<Saved, Error> {
         match (object.kind, object.name) {
             ("", _) => return Err(NoKind.into()),
             ("Lease", History::LEASE) => {
-                saved.history = History::from_lease(&object.parse::<Lease>()?.metadata).unwrap_or_default();
+                saved.published.history = History::from_lease(&object.parse::<Lease>()?.metadata).unwrap_or_default();
+            }
+            ("Lease", Ledger::LEASE_NAME) => {
+                saved.published.ledger = Some(Ledger::read(&object.parse::<Lease>()?.metadata, now));
+            }
+            ("Lease", name) if HomeLease::run_of(name).is_some() => {
+                saved.published.homes.extend(HomeLease::read(&object.parse::<Lease>()?.metadata));
             }
             _ => _ = saved.inventory.add(object)?,
         }
@@ -35,6 +44,6 @@ pub fn read(paths: &[PathBuf]) -> Result<Saved, Error> {
         Ok(())
     })?;
     saved.inventory.settle();
-    saved.time = saved.time.max(saved.history.addresses.as_ref().and_then(|reading| reading.read_at));
+    saved.time = saved.time.max(saved.published.history.addresses.as_ref().and_then(|reading| reading.read_at));
     Ok(saved)
 }

@@ -5,7 +5,9 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::PodSpec;
 use kube::api::ListParams;
 
-use super::ClusterArgs;
+use super::partial::Reader;
+use super::{ClusterArgs, inventory};
+use crate::analysis::report::{Install, Unseen};
 use crate::cli::{Error, output};
 use crate::config::Config;
 use crate::manifest::objects::Object;
@@ -18,6 +20,16 @@ pub struct ViewArgs {
     /// Decide by the cluster's nodes, pods and volumes [default: as the install does]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     cluster_view: Option<bool>,
+}
+
+/// How the webhook is taken to run.
+#[derive(clap::Args)]
+pub struct InstallArgs {
+    #[command(flatten)]
+    view: ViewArgs,
+    /// Pin pods to their zones, which implies --cluster-view [default: as the install does]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pins: Option<bool>,
 }
 
 pub fn runs_with_view(pod: &PodSpec) -> bool {
@@ -45,23 +57,68 @@ impl ViewArgs {
             given => return Ok(given == Some(true)),
         };
         let Ok(namespace) = namespace else { return Ok(false) };
-        let path = cluster::path("/apis/apps/v1", Some(&namespace), "deployments");
-        let ours = ListParams::default().labels("app.kubernetes.io/name=zonespread");
-        match cluster.connect()?.list_as::<Deployment>(&path, ours) {
-            Ok(all) => Ok(all.into_iter().filter_map(|one| one.spec?.template.spec).any(|pod| runs_with_view(&pod))),
-            Err(error) if error.is_forbidden() => {
+        match replicas(cluster, &namespace) {
+            Ok(all) => Ok(all.iter().any(runs_with_view)),
+            Err(error) if error.code() == Some(403) => {
                 output::warn("you may not see whether the install has the cluster view on, so this is without it");
                 Ok(false)
             }
-            Err(error) => Err(error.into()),
+            Err(error) => Err(error),
         }
     }
 }
 
+impl InstallArgs {
+    /// The flags; else the Deployment, if the command reads the cluster anyway; else `guess`.
+    pub fn resolve(
+        &self,
+        cluster: &ClusterArgs,
+        is_live: bool,
+        reader: &mut Reader,
+        guess: impl FnOnce() -> Install,
+    ) -> Result<Install, Error> {
+        let mut pods = Vec::new();
+        match (self.view.cluster_view, self.pins) {
+            (Some(false), Some(true)) => return Err(Error::Usage("--pins needs the cluster view".into())),
+            (Some(false), _) => return Ok(Install::default()),
+            (_, Some(true)) => return Ok(Install { has_view: true, has_pins: true }),
+            (Some(true), Some(false)) => return Ok(Install { has_view: true, has_pins: false }),
+            _ if !is_live => {}
+            _ => {
+                if let Some(namespace) = reader.webhook_namespace(cluster, Unseen::Install)? {
+                    pods = reader.allowed(Unseen::Install, replicas(cluster, &namespace))?.unwrap_or_default();
+                }
+            }
+        }
+        let found = if pods.is_empty() {
+            guess()
+        } else {
+            Install { has_view: pods.iter().any(runs_with_view), has_pins: pods.iter().any(runs_with_pins) }
+        };
+        Ok(Install {
+            has_view: self.view.cluster_view.unwrap_or(found.has_view),
+            has_pins: self.pins.unwrap_or(found.has_pins),
+        })
+    }
+}
+
+/// The pod template of each of our Deployments.
+fn replicas(cluster: &ClusterArgs, namespace: &str) -> Result<Vec<PodSpec>, Error> {
+    let path = cluster::path("/apis/apps/v1", Some(namespace), "deployments");
+    let ours = ListParams::default().labels("app.kubernetes.io/name=zonespread");
+    let all = cluster.connect()?.list_as::<Deployment>(&path, ours)?;
+    Ok(all.into_iter().filter_map(|one| one.spec?.template.spec).collect())
+}
+
 /// Writes nothing. Where the user may not list a kind, the view is blind as the server's would be.
-pub fn from_cluster(cluster: &ClusterArgs, config: &Config, now: Timestamp) -> Result<View, Error> {
+pub fn from_cluster(
+    cluster: &ClusterArgs,
+    config: &Config,
+    reader: &mut Reader,
+    now: Timestamp,
+) -> Result<View, Error> {
     let (connection, namespace, mut view) =
-        (cluster.connect()?, cluster.find_webhook_namespace().ok(), View::default());
+        (cluster.connect()?, reader.webhook_namespace(cluster, Unseen::Leases)?, View::default());
     // With no install there are no Leases.
     for kind in Kind::ALL.into_iter().filter(|kind| *kind != Kind::Lease || namespace.is_some()) {
         let ((plural, of), mut unreadable) =
@@ -75,11 +132,22 @@ pub fn from_cluster(cluster: &ClusterArgs, config: &Config, now: Timestamp) -> R
         });
         match listed {
             Err(error) if kind.is_optional() && error.code() == Some(404) => {}
+            Err(error) if error.is_forbidden() && kind.is_optional() && !inventory::is_served(connection, kind)? => {}
             Err(error) if error.is_forbidden() => {
-                output::warn(&format!(
-                    "you may not list {plural}, so the webhook's own decision may differ from this one"
-                ));
                 view.set_blindness(kind, Some(Blindness::Forbidden));
+                reader.unseen.insert(match kind {
+                    Kind::Node => Unseen::Nodes,
+                    Kind::Pod => Unseen::OtherPods,
+                    Kind::VolumeClaim | Kind::Volume => Unseen::Volumes,
+                    Kind::Lease => Unseen::Leases,
+                    Kind::NodePool | Kind::NodeClaim | Kind::Ec2NodeClass | Kind::AutoModeNodeClass => {
+                        Unseen::Autoscaler
+                    }
+                });
+                // Without nodes, the other kinds say nothing.
+                if kind == Kind::Node {
+                    break;
+                }
             }
             other => other?,
         }

@@ -1,23 +1,30 @@
 //! The text form of a report.
 
+use jiff::Timestamp;
+
+use super::words;
 use crate::analysis::report::{
-    Advice, Audit, Cause, Missed, Pending, PoolReport, Report, Run, SplitGang, State, Stuck, ZoneHealth,
+    Audit, Missed, Pending, Pile, PinnedPods, PoolReport, Report, Run, SplitGang, Stuck, Unseen, ZoneHealth,
 };
-use crate::cli::output::{BAD, BOLD, Bars, DIM, GOOD, PLAIN, Page, WARN, plural};
+use crate::cli::output::{BAD, BOLD, Bars, DIM, GOOD, PLAIN, Page, WARN, cores, plural};
 use crate::config::Signal;
-use crate::model::quantity::Quantity;
 
 /// How many runs each list shows as text.
 const SHOWN: usize = 10;
 const RULES_SHOWN: usize = 6;
 const NAMES_SHOWN: usize = 20;
 
-pub fn draw(page: &mut Page, report: &Report, namespace: Option<&str>) {
+pub fn draw(page: &mut Page, report: &Report, namespace: Option<&str>, now: Timestamp) {
     let pods = plural(report.pools.iter().map(|pool| pool.pods).sum::<u64>(), "batch pod");
     let scope = namespace.map(|name| format!(" in the namespace {name} (-A shows all)")).unwrap_or_default();
     let time = report.saved_at.map(|time| format!(", as of {time:.0}")).unwrap_or_default();
-    page.wrap(PLAIN, format!("{}, {pods}{scope}{time}", plural(report.nodes, "node")));
-    report.pools.iter().for_each(|pool| draw_pool(page.gap(), pool));
+    let has_nodes = !report.unseen.contains(&Unseen::Nodes);
+    let nodes = if has_nodes { plural(report.nodes, "node") + ", " } else { String::new() };
+    page.wrap(PLAIN, format!("{nodes}{pods}{scope}{time}"));
+    for pause in &report.pauses {
+        words::pause(page, pause);
+    }
+    report.pools.iter().for_each(|pool| draw_pool(page.gap(), pool, has_nodes));
 
     if !report.zone_health.is_empty() {
         page.gap().put(BOLD, "Zone health");
@@ -44,29 +51,25 @@ pub fn draw(page: &mut Page, report: &Report, namespace: Option<&str>) {
     section(page, "Split gangs", &report.split_gangs, draw_gang);
     section(page, "Should have been patched", &report.unpatched, draw_missed);
     if !report.unpatched.is_empty() {
-        let hint = "They came before the flag or the config, or the webhook did not answer: see `zonespread doctor`.";
+        let hint = "They were created before the flag or the config, or during a pause, or the webhook did not answer: see \
+ `zonespread doctor`.";
         page.tab(2).wrap(DIM, hint);
     }
     section(page, "Patched and Pending", &report.pending, draw_pending);
     section(page, "Followers that are Pending", &report.pending_followers, draw_pending);
-    if !report.has_findings() && !report.pools.is_empty() {
+    section(page, "Pins that wait", &report.pins.waiting, |page, pinned| draw_pin(page, pinned, now));
+    section(page, "Pins that were lifted", &report.pins.lifted, |page, pinned| draw_pin(page, pinned, now));
+    let is_fine = !report.has_findings() && !report.pools.is_empty();
+    if is_fine && (!has_nodes || report.unseen.contains(&Unseen::Config)) {
+        page.gap().wrap(PLAIN, "No patched pod is Pending. Split gangs and missed pods may not have been found.");
+    } else if is_fine {
         let start = if report.pools.iter().any(|pool| pool.audit.is_some()) { "Outside audit mode, no" } else { "No" };
         page.gap().wrap(GOOD, format!("{start} gang is split, no pod was missed, and no patched pod is Pending."));
     }
+    words::unseen(page, &report.unseen);
 }
 
-/// Whole cores where there are many, and millicores where those are all there is.
-fn cores(cpu: Quantity) -> String {
-    let millis = cpu.millis();
-    let exact = format!("{}.{:03}", millis / 1000, millis % 1000);
-    if millis >= 100_000 {
-        (millis.saturating_add(500) / 1000).to_string()
-    } else {
-        exact.trim_end_matches('0').trim_end_matches('.').into()
-    }
-}
-
-fn draw_pool(page: &mut Page, pool: &PoolReport) {
+fn draw_pool(page: &mut Page, pool: &PoolReport, has_nodes: bool) {
     let waiting = [(pool.pending, "Pending"), (pool.gated, "gated")].into_iter().filter(|(pods, _)| *pods > 0);
     let waiting: String = waiting.map(|(pods, state)| format!(", {pods} {state}")).collect();
     let counts = format!("{}, {} patched{waiting}", plural(pool.pods, "pod"), pool.patched);
@@ -78,7 +81,7 @@ fn draw_pool(page: &mut Page, pool: &PoolReport) {
         .collect();
     let pods = pool.zones.iter().map(|zone| (zone.pods, zone.pods.to_string()));
     let cpu = pool.zones.iter().map(|zone| (zone.cpu.millis().max(0).unsigned_abs(), cores(zone.cpu)));
-    if !names.is_empty() {
+    if has_nodes && !names.is_empty() {
         page.bars(
             &Vec::from_iter(names.iter().map(String::as_str)),
             &[
@@ -87,7 +90,36 @@ fn draw_pool(page: &mut Page, pool: &PoolReport) {
             ],
         );
     }
-    pool.audit.iter().for_each(|audit| draw_audit(page, audit));
+    for zone in pool.zones.iter().filter(|zone| !zone.usable) {
+        if let (Some(growth), false) = (&zone.growth, zone.grows) {
+            page.tab(2)
+                .wrap(DIM, format!("The skew leaves out {}. It has no node for the pool, and {growth}.", zone.name));
+        }
+    }
+    if let Some(pile) = &pool.pile {
+        draw_pile(page, pile);
+    }
+    if let Some(audit) = &pool.audit {
+        draw_audit(page, audit);
+    }
+}
+
+fn draw_pile(page: &mut Page, Pile { zone, percent, share_percent, could_grow, max_imbalance, needs }: &Pile) {
+    let others = could_grow.join(", ");
+    let finding = format!(
+        "{zone} has {percent}% of the pool's load, and its share is {share_percent}%. {others} could get nodes."
+    );
+    let help = match max_imbalance {
+        None => "New pods use free room first, so this can last. To send them to the other zones, set the pool's \
+                 maxImbalance, such as 25. That pays for new nodes while old ones still have room."
+            .into(),
+        Some(points) => format!(
+            "The pool's maxImbalance is {points}. It sends new pods to the other zones once the excess is more than one \
+             node. Running pods do not move."
+        ),
+    };
+    let needs = if needs.is_empty() { String::new() } else { format!(" It also needs {}.", needs.join(" and ")) };
+    page.tab(2).wrap(WARN, finding).tab(2).wrap(PLAIN, help + &needs);
 }
 
 fn draw_health(page: &mut Page, health: &ZoneHealth, expects_addresses: bool) {
@@ -142,7 +174,7 @@ fn draw_audit(page: &mut Page, audit: &Audit) {
     }
 }
 
-fn section<T>(page: &mut Page, title: &str, runs: &[T], draw: fn(&mut Page, &T)) {
+fn section<T>(page: &mut Page, title: &str, runs: &[T], draw: impl Fn(&mut Page, &T)) {
     if !runs.is_empty() {
         page.gap().put(WARN.bold(), title).end();
     }
@@ -152,7 +184,8 @@ fn section<T>(page: &mut Page, title: &str, runs: &[T], draw: fn(&mut Page, &T))
     }
 }
 
-fn heading(page: &mut Page, Run { namespace, run, workload, pool }: &Run, more: &str) {
+fn heading(page: &mut Page, Run { namespace, run, application, workload, pool }: &Run, more: &str) {
+    let run = application.as_ref().unwrap_or(run);
     page.tab(2).wrap(PLAIN, format!("{namespace}/{run} ({workload}, pool {pool}): {more}"));
 }
 
@@ -174,35 +207,11 @@ fn draw_missed(page: &mut Page, missed: &Missed) {
 
 fn draw_pending(page: &mut Page, pending: &Pending) {
     heading(page, &pending.run, &plural(pending.pods.len(), "pod"));
-    let State { cause, outdated, controller, advice, .. } = &pending.state;
-    let (style, why) = match cause {
-        Cause::OurRules => (WARN, "the rules that zonespread added"),
-        Cause::Follower => (PLAIN, "they must go where other pods are, or onto nodes that they name"),
-        Cause::Unknown => (PLAIN, "not known: a node may have room for them"),
-        Cause::PendingAnyway => (PLAIN, "not zonespread: without its rules they would wait too"),
-    };
-    page.tab(4).put(DIM, "cause      ").wrap(style, why);
-    // Rules that are out of date would look like the cause.
-    if *cause == Cause::OurRules || *advice != Advice::Leave {
-        let since = Vec::from_iter(outdated.iter().map(ToString::to_string)).join(", ");
-        let state = if since.is_empty() { "up to date".into() } else { format!("out of date: {since}") };
-        page.tab(4).put(DIM, "rules      ").wrap(PLAIN, state);
-    }
-    let advice = match advice {
-        Advice::SuspendJob => {
-            "set the Job's spec.suspend to true, and back once its pods are gone. That restarts its running pods too."
-        }
-        Advice::Delete => "delete them, and their controller makes new ones.",
-        Advice::Resubmit => "submit the work again. Deleted, they may not come back.",
-        Advice::ChangeConfig => "loosen the pool's rules or add nodes: new pods would wait too.",
-        Advice::Leave => "leave them: new pods would fare no better.",
-    };
-    let is_job = controller.as_deref() == Some("Job");
-    let caution = if is_job { " Do not delete them, which counts against the Job's backoffLimit." } else { "" };
-    page.tab(4).put(DIM, "advice     ").wrap(PLAIN, format!("{advice}{caution}"));
-    if let Some(message) = &pending.scheduler_message {
-        // The first sentence has the cause. The rest is about preemption.
-        let cause = message.split(". ").next().unwrap_or_default();
-        page.tab(4).put(DIM, "scheduler  ").wrap(PLAIN, crate::model::text::clip(cause, 400));
-    }
+    let pods = if pending.pods.len() == 1 { "the pod" } else { "the pods" };
+    words::waiting(page, 4, &pending.state, pending.scheduler_message.as_deref(), pods);
+}
+
+fn draw_pin(page: &mut Page, pinned: &PinnedPods, now: Timestamp) {
+    heading(page, &pinned.run, &format!("{}, {} Pending", plural(pinned.pods.len(), "pod"), pinned.pending));
+    page.tab(4).wrap(PLAIN, words::pin(&pinned.pin, pinned.lifted_by, now));
 }

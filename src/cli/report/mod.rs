@@ -1,24 +1,35 @@
 //! `zonespread report`
 
 mod draw;
+mod summary;
+pub(super) mod words;
 
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::input::{ClusterArgs, ConfigArgs, Scope, history, inventory, reach, saved};
+use super::input::partial::{Published, Reader};
+use super::input::view::InstallArgs;
+use super::input::{ClusterArgs, ConfigArgs, Scope, inventory, reach, saved};
 use super::output::OutputArgs;
 use super::{Error, Exit};
-use crate::analysis::report::{self, Report, report};
+use crate::analysis::inventory::Inventory;
+use crate::analysis::report::summary::{Summary, add_enforced, summary};
+use crate::analysis::report::{self, Facts, Install, Report, Unseen, report};
+use crate::view::Event;
 
 /// Show where batch pods run, and which need a look
 ///
-/// For each pool: pods and requested CPU per zone, with the skew. Then zones that are sick, pods that hang in
-/// ContainerCreating, gangs that are split, pods that should have been patched, and patched pods or followers that are
-/// Pending; it exits with 1 if there are any. For a pool in audit mode, what enforcing would change. It changes nothing.
+/// For each pool, it shows the pods and the requested CPUs in each zone, and the skew. Then it lists its findings:
+/// sick zones, a zone with far more than its share, pods that hang in ContainerCreating, split gangs, pods that should
+/// have been patched, and Pending pods, with the cause and what to do. It exits with 1 if there are any.
+/// It also shows pauses, pins that wait or were lifted, and what `enforce` would change for a pool in audit mode.
+///
+/// It changes nothing. With -n it needs only the right to list that namespace's pods, and says what it could not see.
 #[derive(clap::Args)]
 #[command(after_long_help = "Examples:
   zonespread report -A
+  zonespread report -A --summary --cross-zone-price 0.01
   kubectl get nodes,pods,namespaces -A -o json > saved.json
   zonespread report -f saved.json --config config/")]
 pub struct Args {
@@ -28,42 +39,71 @@ pub struct Args {
     /// When the files were saved, such as 2027-01-01T12:00:00Z [default: the latest time in them]
     #[arg(long, value_name = "TIME", requires = "filename")]
     saved_at: Option<Timestamp>,
+    /// Show only figures for each pool: zones' shares, split gangs and their cost, waits and idle CPUs. Exits with 0
+    #[arg(long)]
+    summary: bool,
+    /// What one GB costs when it crosses zones, in your currency, for --summary
+    #[arg(long, value_name = "PRICE", default_value_t = 0.02, requires = "summary", value_parser = price)]
+    #[arg(allow_negative_numbers = true)]
+    cross_zone_price: f64,
     #[command(flatten)]
     scope: Scope,
     #[command(flatten)]
     config: ConfigArgs,
+    #[command(flatten)]
+    install: InstallArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
 
+fn price(text: &str) -> Result<f64, &'static str> {
+    let price = text.parse::<f64>().ok().filter(|price| (0.0..=1e6).contains(price));
+    price.map(f64::abs).ok_or("write the price of one GB as a number from 0 to 1000000, such as 0.02")
+}
+
 pub fn run(args: &Args) -> Result<Exit, Error> {
-    let mut config = args.config.load(&args.cluster)?;
+    let mut reader = Reader::default();
+    let mut config = reader.config(&args.config, &args.cluster)?;
     let connection = args.filename.is_empty().then(|| args.cluster.connect()).transpose()?;
     let namespace = connection.map_or(args.scope.in_files(), |connection| args.scope.in_cluster(connection));
-    let (inventory, history, saved_at) = match connection {
+    let ((inventory, has_every_pod), published, saved_at) = match connection {
         Some(connection) => {
-            (inventory::from_cluster(connection, namespace)?, history::from_cluster(&args.cluster)?, None)
+            let needs_room = |own: &Inventory| args.summary || own.pods.iter().any(|pod| pod.node().is_none());
+            let inventory = reader.inventory(connection, namespace, needs_room)?;
+            args.config.warn_of_omissions(&args.cluster, &config);
+            (inventory, reader.published(&args.cluster, Timestamp::now())?, None)
         }
         None => {
             let saved = saved::read(&args.filename)?;
-            (saved.inventory, saved.history, args.saved_at.or(saved.time))
+            if saved.inventory.nodes.is_empty() && saved.inventory.node_pools.is_empty() {
+                let help = "save them with `kubectl get nodes,pods,namespaces -A -o json`";
+                return Err(Error::Usage(format!("the files hold no nodes, which give pods their zones: {help}")));
+            }
+            ((saved.inventory, true), saved.published, args.saved_at.or(saved.time))
         }
     };
-    if connection.is_none() && inventory.nodes.is_empty() {
-        let help = "save them with `kubectl get nodes,pods,namespaces -A -o json`";
-        return Err(Error::Usage(format!("the files hold no nodes, which give pods their zones: {help}")));
-    }
-    if connection.is_some() {
-        args.config.warn_of_omissions(&args.cluster, &config);
-    }
     inventory::share_namespaces(&inventory, &mut config);
+    let guess = || Install::guess(&config, inventory.pods.iter());
+    let install = args.install.resolve(&args.cluster, connection.is_some(), &mut reader, guess)?;
 
-    let unreached = &reach::unreached(connection)?;
-    let scope = report::Scope { namespace, has_every_pod: connection.is_none() || namespace.is_none(), unreached };
-    let now = saved_at.unwrap_or_else(Timestamp::now);
-    let report = Report { saved_at, ..report(&config, &inventory, &history, &scope, now) };
-    args.output.show(&report, |page, report| draw::draw(page, report, namespace))?;
+    let (now, Published { history, homes, ledger }) = (saved_at.unwrap_or_else(Timestamp::now), published);
+    let mut view = inventory.view_of(&config, |_, _| true, now);
+    for home in homes {
+        view.apply(Event::Lease(home), now);
+    }
+    let (unreached, unseen) = (&reach::unreached(connection)?, &reader.unseen);
+    let view = (!unseen.contains(&Unseen::Nodes)).then_some(&view);
+    let facts = Facts { config: &config, view, install, ledger: ledger.as_ref(), unseen, now };
+    let scope = report::Scope { namespace, has_every_pod, unreached };
+    if args.summary {
+        let mut figures = Summary { saved_at, ..summary(&inventory, &facts, &scope, args.cross_zone_price) };
+        add_enforced(&mut figures, config, &inventory, install, now);
+        args.output.show(&figures, |page, figures| summary::draw(page, figures, namespace))?;
+        return Ok(Exit::Fine);
+    }
+    let report = Report { saved_at, ..report(&inventory, &facts, &history, &scope) };
+    args.output.show(&report, |page, report| draw::draw(page, report, namespace, now))?;
     Ok(Exit::of(report.has_findings()))
 }
