@@ -2,7 +2,9 @@
 //!
 //! `cargo bench --bench load -- NAME...` runs only some sections. `view` stands for all that start with `view-`, and so on.
 
+mod autoscaling;
 mod baseline;
+mod captured;
 mod control_plane;
 mod measure;
 mod mock;
@@ -12,6 +14,7 @@ mod population;
 mod servers;
 #[path = "../stored/mod.rs"]
 mod stored;
+mod stored_objects;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod view;
@@ -34,7 +37,10 @@ fn main() {
         ("view-relist", view::measure_relists),
         ("view-events", view::measure_events),
         ("view-health", view::measure_health),
+        ("view-nodes", autoscaling::measure_node_events),
         ("view-real", control_plane::measure_view),
+        ("pins-pass", autoscaling::measure_pass_over_pins),
+        ("pins-scheduler", autoscaling::measure_scheduler_with_fences),
         ("placement-small", placement::measure_small_cluster),
         ("placement-large", placement::measure_large_cluster),
     ];

@@ -12,28 +12,34 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::State;
-use axum::http::Uri;
-use axum::routing::get;
-use axum::{Json, Router};
+use axum::http::{Method, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use axum::Router;
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 
 use crate::population::{self, NAMESPACES, Population, Stage, pool_config, pool_names};
 use crate::stored::uid;
+use crate::stored_objects::StoredObjects;
 use crate::support::objects::{config_map, with};
 use crate::support::{NAMESPACE, Server, run, serve_tls, zonespread};
 
+pub const VIEW: &[&str] = &["--cluster-view"];
+pub const PINS: &[&str] = &["--cluster-view", "--pins"];
 pub const NODES: usize = 5_000;
 pub const PODS: usize = 150_000;
 pub const EVENTS_PER_STEP: usize = 4;
 const VOLUMES: usize = 5_000;
 /// One for each Spark application.
 const LEASES: usize = 1_500;
+const NODE_POOLS: usize = 100;
+pub const NODE_CLAIMS: usize = 500;
 /// The newest pods have no node, and those before them no sandbox.
 const WAITING: usize = 500;
 const STARTING: usize = 1_000;
@@ -59,6 +65,9 @@ struct Shared {
     history: watch::Sender<History>,
     /// The version that a watch of pods was last brought up to.
     watched: AtomicUsize,
+    /// Events besides the steps, each with its plural.
+    events: broadcast::Sender<(&'static str, String)>,
+    written: StoredObjects,
     /// Calls for anything but ConfigMaps and Namespaces.
     view_calls: AtomicUsize,
 }
@@ -82,6 +91,10 @@ impl Mock {
             ("nodes", all(NODES, population::node)),
             ("persistentvolumeclaims", all(VOLUMES, population::claim)),
             ("persistentvolumes", all(VOLUMES, population::volume)),
+            ("nodepools", all(NODE_POOLS, population::node_pool)),
+            ("nodeclaims", all(NODE_CLAIMS, population::node_claim)),
+            ("ec2nodeclasses", Vec::new()),
+            ("nodeclasses", Vec::new()),
             ("leases", all(LEASES, population::lease)),
         ]);
         let shared = Arc::new(Shared {
@@ -89,11 +102,11 @@ impl Mock {
             objects,
             history: watch::Sender::default(),
             watched: AtomicUsize::new(0),
+            events: broadcast::Sender::new(1 << 14),
+            written: StoredObjects::default(),
             view_calls: AtomicUsize::new(0),
         });
-        // A Lease is the one thing that is created, and no other replica contends for it.
-        let routes = get(read).post(async |Json(lease): Json<Value>| Json(lease));
-        let router = Router::new().route("/{*path}", routes).with_state(shared.clone());
+        let router = Router::new().route("/{*path}", any(answer)).with_state(shared.clone());
 
         let folder = tempfile::tempdir().unwrap();
         run(zonespread().arg("dev-cert").arg(folder.path()));
@@ -104,14 +117,14 @@ impl Mock {
         Self { _runtime: runtime, shared, ca: std::fs::read(folder.path().join("ca.crt")).unwrap(), folder }
     }
 
-    /// A replica that is ready, and with the view has every object.
-    pub fn replica(&self, has_view: bool) -> Server {
+    /// A replica that is ready, and with any of these flags has every object.
+    pub fn replica(&self, flags: &[&str]) -> Server {
         let (mut command, path) = (zonespread(), |name: &str| self.folder.path().join(name));
         command.args(["serve", "--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0", "--namespace", NAMESPACE]);
-        command.args(has_view.then_some("--cluster-view")).env("KUBECONFIG", path("kubeconfig"));
+        command.args(flags).env("KUBECONFIG", path("kubeconfig"));
         command.env("ZONESPREAD_TLS_CERT", path("tls.crt")).env("ZONESPREAD_TLS_KEY", path("tls.key"));
-        let server = Server::start(&mut command, &path(&format!("view-{has_view}.log"))).ready();
-        if has_view {
+        let server = Server::start(&mut command, &path(&format!("replica{}.log", flags.len()))).ready();
+        if !flags.is_empty() {
             assert_complete(&server);
         }
         server
@@ -134,6 +147,10 @@ impl Mock {
         self.shared.history.send_modify(|history| history.now = step);
     }
 
+    pub fn send(&self, plural: &'static str, object: &Value) {
+        self.shared.events.send((plural, format!("{}\n", json!({"type": "MODIFIED", "object": object})))).unwrap();
+    }
+
     /// Replaces so many pods without telling, and ends every watch with 410.
     pub fn compact(&self, replaced: usize) {
         self.shared.history.send_modify(|history| {
@@ -154,25 +171,40 @@ impl Mock {
 
 /// Waits until the view holds just what the mock serves.
 pub fn assert_complete(server: &Server) {
-    let counts = [("node", NODES), ("pod", PODS), ("claim", VOLUMES), ("volume", VOLUMES), ("lease", LEASES)];
+    let counts = [("node", NODES), ("pod", PODS), ("claim", VOLUMES), ("volume", VOLUMES), ("lease", LEASES), ("node_pool", NODE_POOLS), ("node_claim", NODE_CLAIMS)];
     let holds =
         |(kind, count): &(&str, usize)| server.metric(&format!("view_objects{{kind=\"{kind}\"}}")) == *count as f64;
     crate::support::wait_until("the whole view", || server.metric("view_synced") == 1.0 && counts.iter().all(holds));
     assert_eq!(server.metric("view_unreadable_objects"), 0.0);
 }
 
-async fn read(State(shared): State<Arc<Shared>>, uri: Uri) -> Body {
+async fn answer(State(shared): State<Arc<Shared>>, method: Method, uri: Uri, body: Bytes) -> Response {
+    let query = uri.query().unwrap_or("");
+    if let Some((_, name)) = query.split_once("metadata.name%3D") {
+        let found = shared.objects["nodes"].iter().filter(|node| node.contains(&format!(r#""{}""#, name.split('&').next().unwrap())));
+        format!(r#"{{"metadata":{{"resourceVersion":"0"}},"items":[{}]}}"#, String::from_iter(found.map(String::as_str))).into_response()
+    } else if query.contains("limit=") || query.contains("watch=") {
+        read(shared, &uri).into_response()
+    } else {
+        shared.written.answer(&method, uri.path(), &body).into_response()
+    }
+}
+
+fn read(shared: Arc<Shared>, uri: &Uri) -> Body {
     let query: HashMap<_, _> = uri.query().unwrap_or("").split('&').filter_map(|pair| pair.split_once('=')).collect();
     let number = |name: &str| query[name].parse::<usize>().unwrap();
     let plural = uri.path().rsplit('/').next().unwrap();
     shared.view_calls.fetch_add(usize::from(!["configmaps", "namespaces"].contains(&plural)), Relaxed);
     if query.contains_key("watch") {
         let timeout = tokio::time::sleep(Duration::from_secs(number("timeoutSeconds") as u64));
+        let sent = futures_util::stream::unfold(shared.events.subscribe(), async |mut events| Some((events.recv().await.ok()?, events)));
+        let own = plural.to_owned();
+        let sent = sent.filter_map(move |(plural, line)| std::future::ready((plural == own).then_some(line)));
         let events = futures_util::stream::unfold(Some(number("resourceVersion")), {
             let is_of_pods = plural == "pods";
             move |version| shared.clone().events_since(version, is_of_pods)
         });
-        return Body::from_stream(events.map(Ok::<_, Infallible>).take_until(timeout));
+        return Body::from_stream(futures_util::stream::select(events, sent).map(Ok::<_, Infallible>).take_until(timeout));
     }
     let token = query.get("continue").and_then(|token| token.split_once('-'));
     let (version, offset) = token.map_or((shared.history.borrow().now, 0), |(version, offset)| {

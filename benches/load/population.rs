@@ -14,6 +14,7 @@ use xxhash_rust::xxh64::xxh64;
 use crate::stored::{self, TIME, ZONES, admit, node_name, uid, zone_of};
 use crate::support::objects::{DECISION, FLAG, POOL, ZONE, manifests, with};
 use crate::support::samples::{POOL_CONFIG, job_pod};
+use crate::support::work;
 
 pub const NAMESPACES: usize = 200;
 const POOLS: usize = 10;
@@ -217,6 +218,29 @@ fn status(stage: Stage, now: Timestamp) -> Value {
 pub fn node(index: usize) -> Value {
     let family = format!("m{}", pick(index, "family", 20));
     with(stored::node(index), json!({"metadata": {"labels": {"karpenter.k8s.aws/instance-family": family}}}))
+}
+
+/// Each for other instance families. One in ten is for the pool `batch`.
+pub fn node_pool(index: usize) -> Value {
+    let family = json!({"key": "karpenter.k8s.aws/instance-family", "operator": "In", "values": [format!("m{}", index % 20)]});
+    let mut pool = work::node_pool(&format!("pool-{index}"), &ZONES);
+    let template = &mut pool["spec"]["template"]["spec"];
+    template["requirements"].as_array_mut().unwrap().push(family);
+    template["taints"] = json!([{"key": if index.is_multiple_of(10) { "batch" } else { "other" }, "effect": "NoSchedule"}]);
+    with(pool, json!({"metadata": {"uid": uid(index)}, "spec": {"limits": {"cpu": "100000"}}}))
+}
+
+/// Launched just now, for a node that does not exist yet.
+pub fn node_claim(index: usize) -> Value {
+    let node = node(1_000_000 + index);
+    json!({
+        "metadata": {
+            "name": format!("claim-{index}"), "uid": uid(index), "creationTimestamp": Timestamp::now(),
+            "labels": with(node["metadata"]["labels"].clone(), json!({"karpenter.sh/initialized": null, "kubernetes.io/hostname": null})),
+        },
+        "spec": {"taints": node["spec"]["taints"]},
+        "status": {"providerID": node["spec"]["providerID"], "allocatable": node["status"]["allocatable"]},
+    })
 }
 
 pub fn claim(index: usize) -> Value {

@@ -8,37 +8,37 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::measure::{Cost, Load, cpu_micros, in_turns, latencies, millis_of};
-use crate::mock::{EVENTS_PER_STEP, Mock, PODS, assert_complete};
+use crate::mock::{EVENTS_PER_STEP, Mock, PINS, PODS, VIEW, assert_complete};
 use crate::support::objects::{DECISION, POOL, patched, review, with};
 use crate::support::samples::job_pod;
 use crate::support::{Connection, Server, wait_until};
 
 const REVIEW_INTERVAL: Duration = Duration::from_millis(2);
 const EVENTS_PER_SECOND: f64 = 1_000.0;
-const DURATION: Duration = Duration::from_secs(10);
+pub const DURATION: Duration = Duration::from_secs(10);
 /// More than the view keeps, so that each new one evicts another.
 const SHAPES: usize = 1_000;
-const LATENCIES: &str = "| While | Reviews | Blind | p50 | p99 | Worst |\n|---|---|---|---|---|---|";
+pub const LATENCIES: &str = "| While | Reviews | Blind | p50 | p99 | Worst |\n|---|---|---|---|---|---|";
 
 /// An 8 KB Job's pod in a pool with `balance`.
-fn pod(changes: Value) -> Value {
+pub fn pod(changes: Value) -> Value {
     with(with(job_pod(8_000), json!({"metadata": {"namespace": "team-0"}})), changes)
 }
 
-fn connect(mock: &Mock, server: &Server) -> Connection {
+pub fn connect(mock: &Mock, server: &Server) -> Connection {
     Connection::tls(server.address, "localhost", &mock.ca).unwrap()
 }
 
 /// One review is sent again and again. The view counts it as one pod, which it takes out and puts back each time.
 pub fn compare_reviews() {
     let mock = Mock::start("");
-    let blind = mock.replica(false);
+    let blind = mock.replica(&[]);
     println!(
         "With the view off: {} calls for the view's objects, peak memory {:.1} MB\n",
         mock.view_calls(),
         blind.peak_megabytes()
     );
-    let seeing = mock.replica(true);
+    let (seeing, pinning) = (mock.replica(VIEW), mock.replica(PINS));
     let folder = tempfile::tempdir().unwrap();
     let floor = Server::start(
         Command::new(std::env::current_exe().unwrap()).args(["baseline", "floor"]).arg(mock.tls_folder()),
@@ -54,19 +54,22 @@ pub fn compare_reviews() {
         let answer = connect(&mock, &seeing).call("POST", "/mutate", &review(pod)).unwrap().body;
         let record = patched(pod, answer.as_bytes())["metadata"]["annotations"][DECISION].to_string();
         assert!(record.contains(&format!("strategy={strategy}")), "{record}");
-        loads.extend([&blind, &seeing].map(|server| Load::of(server, &mock.ca, &review(pod))));
+        loads.extend([&blind, &seeing, &pinning].map(|server| Load::of(server, &mock.ca, &review(pod))));
     }
     let costs = in_turns(&loads);
     assert_eq!(seeing.metric("blind_decisions"), 0.0);
-    println!("| Known shape | View off | Times the floor | View on | Times the view off |\n|---|---|---|---|---|");
-    for ((name, ..), [Cost { micros: off, .. }, Cost { micros: on, .. }]) in cases.iter().zip(costs[1..].as_chunks().0)
+    assert!(pinning.metric("pins") > 0.0);
+    println!("| Known shape | View off | Times the floor | View on | Times the view off | Pins on | Times the view on |");
+    println!("|---|---|---|---|---|---|---|");
+    for ((name, ..), [Cost { micros: off, .. }, Cost { micros: on, .. }, Cost { micros: pins, .. }]) in cases.iter().zip(costs[1..].as_chunks().0)
     {
-        println!("| {name} | {off:.1} µs | {:.2} | {on:.1} µs | {:.2} |", off / costs[0].micros, on / off);
+        let ratios = [off / costs[0].micros, on / off, pins / on];
+        println!("| {name} | {off:.1} µs | {:.2} | {on:.1} µs | {:.2} | {pins:.1} µs | {:.2} |", ratios[0], ratios[1], ratios[2]);
     }
 }
 
 /// The time to answer each of 1,000 pods that differ in their requests.
-fn send_new_shapes(mock: &Mock, server: &Server, pod: &Value) -> Vec<f64> {
+pub fn send_new_shapes(mock: &Mock, server: &Server, pod: &Value) -> Vec<f64> {
     let (mut connection, mut pod) = (connect(mock, server), pod.clone());
     let send = |index| {
         pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = format!("{}Mi", 2_000 + index).into();
@@ -78,7 +81,7 @@ fn send_new_shapes(mock: &Mock, server: &Server, pod: &Value) -> Vec<f64> {
 
 pub fn measure_new_shapes() {
     let mock = Mock::start("");
-    let server = mock.replica(true);
+    let server = mock.replica(VIEW);
     let rule = json!({"key": "kubernetes.io/hostname", "operator": "NotIn", "values": [crate::stored::node_name(7)]});
     let required = json!({"nodeSelectorTerms": [{"matchExpressions": [rule]}]});
     let affinity = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
@@ -94,7 +97,7 @@ pub fn measure_new_shapes() {
 /// Prints the times of 500 reviews a second, each of another pod, for as long as `work` takes.
 ///
 /// A review's time starts when it is due, so a stall counts against every review that it held back.
-fn probe(name: &str, mock: &Mock, server: &Server, work: impl FnOnce()) {
+pub fn probe(name: &str, mock: &Mock, server: &Server, work: impl FnOnce()) {
     let (is_done, blind) = (AtomicBool::new(false), server.metric("blind_decisions"));
     let text = String::from_utf8(review(&pod(json!({})))).unwrap();
     let send = || {
@@ -122,7 +125,7 @@ fn probe(name: &str, mock: &Mock, server: &Server, work: impl FnOnce()) {
 pub fn measure_relists() {
     let mock = Mock::start("");
     let started = Instant::now();
-    let server = mock.replica(true);
+    let server = mock.replica(VIEW);
     let first = (started.elapsed().as_secs_f64(), server.peak_megabytes());
     println!("{LATENCIES}");
     let relists = [1, 2, 3].map(|turn| {
@@ -156,7 +159,7 @@ fn churn(mock: &Mock, from_step: usize) -> usize {
 }
 
 /// The share of one core that the server takes meanwhile, in percent.
-fn cpu_percent(server: &Server, work: impl FnOnce()) -> f64 {
+pub fn cpu_percent(server: &Server, work: impl FnOnce()) -> f64 {
     let before = cpu_micros(server);
     let millis = millis_of(work);
     (cpu_micros(server) - before) / millis / 10.0
@@ -165,7 +168,7 @@ fn cpu_percent(server: &Server, work: impl FnOnce()) -> f64 {
 /// With a full cache of shapes, since each binding updates them all.
 pub fn measure_events() {
     let mock = Mock::start("");
-    let server = mock.replica(true);
+    let server = mock.replica(VIEW);
     send_new_shapes(&mock, &server, &pod(json!({})));
     let mut step = 0;
     let idle = cpu_percent(&server, || sleep(DURATION));
@@ -180,7 +183,7 @@ pub fn measure_events() {
 /// for only 20 s after the mock has started, so the reviews come first.
 pub fn measure_health() {
     let mock = Mock::start("autoCordon: {after: 5s}");
-    let server = mock.replica(true);
+    let server = mock.replica(VIEW);
     wait_until("the zones to be judged", || server.metric("pool_pods") > 0.0);
     println!("{LATENCIES}");
     probe("the zones are judged every second, under those events", &mock, &server, || _ = churn(&mock, 0));

@@ -22,7 +22,7 @@ use jiff::Timestamp;
 
 pub use self::history::History;
 pub use self::nodes_down::is_too_many;
-pub use self::outcomes::{Outcomes, State};
+pub use self::outcomes::{Outcomes, State, growing_zones};
 pub use self::verdict::{Overruled, Verdict};
 use crate::config::{AutoCordon, Signal};
 use crate::view::Census;

@@ -12,7 +12,7 @@ use crate::config::{Mode, Namespace, Snapshot, UNPOOLED};
 use crate::model::resources::Resources;
 use crate::model::text::parse_flag;
 use crate::placement::is_in_rollout;
-use crate::view::{Batch, Census, Phase, PodInfo, Shape};
+use crate::view::{CapacityQuery, View, ZoneCapacity, Batch, Census, Phase, PodInfo, Shape};
 
 /// A missed pod that is younger than this suggests that the webhook is failing now.
 const RECENT_SECONDS: i64 = 900;
@@ -52,11 +52,12 @@ pub struct ZoneOutcome {
 }
 
 impl Outcomes {
-    /// `namespace` gives `None` for one whose pods are not sent to the webhook.
+    /// `namespace` gives `None` for one whose pods are not sent to the webhook. `growing` is [`growing_zones`].
     pub fn of<N: Deref<Target = Namespace>>(
         census: &Census,
         config: &Snapshot,
         namespace: impl Fn(&str) -> Option<N>,
+        growing: impl Fn(&str) -> Vec<Arc<str>>,
         now: Timestamp,
     ) -> Self {
         let no_zone = Arc::<str>::default();
@@ -73,7 +74,7 @@ impl Outcomes {
         for pod in census.pods() {
             let (batch, age) = (pod.batch.as_deref(), now.as_second() - pod.created);
             if let Some(pool) = batch
-                .and_then(|batch| missed_by(pod, batch, config, &namespace))
+                .and_then(|batch| missed_by(pod, batch, config, &namespace, now))
                 .and_then(|name| all.pool(config, name))
             {
                 *(if age <= RECENT_SECONDS { &mut pool.missed_recently } else { &mut pool.missed_earlier }) += 1;
@@ -112,7 +113,7 @@ impl Outcomes {
                 *(if is_split { &mut pool.split } else { &mut pool.whole }) += 1;
             }
         }
-        all.set_loads(census, config, now);
+        all.set_loads(census, config, growing, now);
         all
     }
 
@@ -120,7 +121,7 @@ impl Outcomes {
         self.0.get_mut(config.metric_label(name))
     }
 
-    fn set_loads(&mut self, census: &Census, config: &Snapshot, now: Timestamp) {
+    fn set_loads(&mut self, census: &Census, config: &Snapshot, growing: impl Fn(&str) -> Vec<Arc<str>>, now: Timestamp) {
         let zones_for = census.zones_for();
         for (name, outcome) in
             self.0.iter_mut().filter(|(name, _)| ![UNPOOLED, Snapshot::OTHER_POOLS].contains(&name.as_str()))
@@ -129,9 +130,15 @@ impl Outcomes {
             let with_nodes = zones_for(&Shape::of_pool(pool));
             let is_cordoned =
                 |zone: &str| config.cordons.iter().any(|one| one.zone == zone && one.is_live(now) && one.covers(name));
+            // A pile is worst where the other zones have no node at all.
+            let has_pods = outcome.zones.values().any(|own| own.pods.iter().any(|count| *count > 0));
+            let growing = if has_pods { growing(name) } else { Vec::new() };
+            for zone in &growing {
+                outcome.zones.entry(zone.clone()).or_default();
+            }
             for (zone, own) in &mut outcome.zones {
                 let is_listed = pool.listed_zones.iter().any(|listed| **listed == **zone);
-                let may_use = (with_nodes.contains(&**zone) || is_listed) && !is_cordoned(zone);
+                let may_use = (with_nodes.contains(&**zone) || is_listed || growing.contains(zone)) && !is_cordoned(zone);
                 let weight = pool.zone_weight(zone);
                 if may_use && weight > 0 {
                     own.load = Some(pool.balance_by.amount(&own.requests) / f64::from(weight));
@@ -141,14 +148,25 @@ impl Outcomes {
     }
 }
 
+/// The zones in which a NodePool can add nodes for the pool.
+pub fn growing_zones(view: &View, config: &Snapshot, name: &str) -> Vec<Arc<str>> {
+    let Some(pool) = config.pool(name).filter(|_| view.has_node_pools()) else { return Vec::new() };
+    let capacity = view.capacity(&CapacityQuery::new(config, name, pool, Arc::new(Shape::of_pool(pool)), &[]));
+    capacity.into_iter().flat_map(|all| all.zones).filter(ZoneCapacity::grows).map(|own| own.zone).collect()
+}
+
 /// For a pod with no record, the pool that would patch it if it were created now.
 fn missed_by<'p, N: Deref<Target = Namespace>>(
     pod: &PodInfo,
     batch: &'p Batch,
     config: &Snapshot,
     namespace: impl Fn(&str) -> Option<N>,
+    now: Timestamp,
 ) -> Option<&'p str> {
     let missed = batch.missed.as_ref()?;
+    if config.pause_for([&missed.pool, &missed.governed_by], &pod.namespace, now).is_some_and(|pause| pause.all_changes) {
+        return None;
+    }
     let pool = config.pool(&missed.governed_by).filter(|pool| pool.mode == Mode::Enforce)?;
     let namespace_flag = namespace(&pod.namespace)?.flag.as_deref().map(|flag| parse_flag(flag) == Some(true));
     missed.flag.or(namespace_flag).unwrap_or_else(|| is_in_rollout(pool, batch.run)).then_some(&missed.pool)

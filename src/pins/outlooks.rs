@@ -33,13 +33,16 @@ pub struct BadNews {
     last_saw_node_pools: Option<i64>,
 }
 
+/// Pods of one shape share one copy of it.
+type ShapeAndPool = (*const Shape, Arc<str>);
+
 /// The view's answers in one pass.
 pub(super) struct Outlooks<'v> {
     view: &'v Mutex<View>,
     bad_news: &'v mut BadNews,
     now: i64,
-    /// By shape and pool, with the hash of the two.
-    known: HashMap<(*const Shape, Arc<str>), Option<(Capacity, u64)>>,
+    /// Each with the hash of its key.
+    known: HashMap<ShapeAndPool, Option<(Capacity, u64)>>,
     new_shapes: usize,
     sees_node_claims: bool,
     knows_what_can_grow: bool,
@@ -66,7 +69,6 @@ impl<'v> Outlooks<'v> {
     }
 
     pub fn of(&mut self, waiter: Waiter<'_>, zone: &str, was_just_opened: bool) -> Outlook {
-        // Pods of one shape share one copy of it.
         let key = (Arc::as_ptr(&waiter.pod.shape), waiter.held.governed_by.clone());
         if self.knows_what_can_grow && !self.known.contains_key(&key) && self.known.len() < MAX_SHAPES {
             let view = self.view.lock();

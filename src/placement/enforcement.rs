@@ -39,7 +39,7 @@ pub enum WhyRequired {
     #[strum(to_string = "the config says so")]
     Config,
     #[strum(
-        to_string = "{fitting} nodes fit, too many for a preference to be heard, and its room of {room} is above the margin of {margin}"
+        to_string = "{fitting} nodes fit, so the scheduler may ignore a preference, and its room of {room} is above the margin of {margin}"
     )]
     AmpleRoom { fitting: i64, room: i64, margin: i64 },
     #[strum(to_string = "it was so a moment ago")]

@@ -236,7 +236,7 @@ impl fmt::Display for Note<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sentence = match *self {
             Self::InvalidPoolName(name) => {
-                return write!(f, "{} is no valid pool name, so it is passed over", Quoted(name));
+                return write!(f, "{} is no valid pool name, so it is ignored", Quoted(name));
             }
             Self::InvalidFlag(value) => {
                 return write!(f, "{} is {}, which counts as no: use true or false", keys::ENABLED, Quoted(value));
@@ -250,7 +250,7 @@ impl fmt::Display for Note<'_> {
                 );
             }
             Self::PoolForbidden(name) => {
-                return write!(f, "the pool {name} is passed over: this namespace may not use it");
+                return write!(f, "the pool {name} is ignored: this namespace may not use it");
             }
             Self::InvalidGangSize(value) => {
                 return write!(f, "the gang size {} is ignored: use a number from 1 to 10000", Quoted(value));

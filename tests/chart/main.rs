@@ -138,6 +138,9 @@ fn the_view_and_its_cordons_each_add_only_their_own_rights() {
     assert_eq!(added(json!({"enabled": true})), view);
     assert_eq!(added(json!({"enabled": true, "writeCordons": true}))[2..], ["[configmaps] [create,update]"]);
     assert!(added(json!({"writeCordons": true})).is_empty());
+    let of_karpenter = ["[nodepools,nodeclaims] [list,watch]", "[ec2nodeclasses] [list,watch]", "[nodeclasses] [list,watch]"];
+    assert_eq!(added(json!({"enabled": true, "nodePools": true}))[1..4], of_karpenter);
+    assert!(added(json!({"nodePools": true})).is_empty());
 
     let container = |resources| of(json!({"clusterView": {"enabled": true}, "resources": resources})).unwrap().1;
     assert!(container(json!({}))["args"].as_array().unwrap().contains(&json!("--cluster-view")));
@@ -196,4 +199,21 @@ fn alerts_fire_when_they_should() {
         "rules",
         concat!(env!("CARGO_MANIFEST_DIR"), "/tests/chart/alerts.yaml"),
     ]));
+}
+
+#[test]
+fn pins_may_write_pods_only_in_a_namespace_that_holds_nothing_else() {
+    let Some(all) = render(&json!({"pins": {"enabled": true}})) else { return };
+    let writes_pods = |rule: &Value| rule["resources"].to_string().contains(r#""pods""#) && rule["verbs"] != json!(["list", "watch"]);
+    let writers = all.iter().filter(|object| object["rules"].as_array().is_some_and(|rules| rules.iter().any(writes_pods)));
+    let places = Vec::from_iter(writers.map(|role| json!([role["kind"], role["metadata"]["namespace"]])));
+    assert_eq!(places, [json!(["Role", "zonespread-fences"])]);
+    let there = all.iter().filter(|object| object["metadata"]["namespace"] == "zonespread-fences");
+    let mut kinds = Vec::from_iter(there.filter_map(|object| object["kind"].as_str()));
+    kinds.sort_unstable();
+    assert_eq!(kinds, ["DaemonSet", "PodTemplate", "ResourceQuota", "Role", "RoleBinding"]);
+    for shared in ["zonespread", "default", "kube-system"] {
+        let refusal = template(&json!({"pins": {"enabled": true, "namespace": shared}})).unwrap().stderr;
+        assert!(String::from_utf8_lossy(&refusal).contains("a namespace of its own"));
+    }
 }

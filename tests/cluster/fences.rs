@@ -190,7 +190,7 @@ fn another_replica_finishes_a_lift_that_was_cut_off_between_any_two_writes() {
                 cluster
                     .wait_for_fences(&ZONES)
                     .into_iter()
-                    .filter(|(_, fence)| lets_in(fence, &pod))
+                    .filter(|(zone, fence)| label(&pod, PIN) == Some(zone) || lets_in(fence, &pod))
                     .map(|(zone, _)| zone),
             );
             (open.len() >= 2).then_some(open)

@@ -9,10 +9,13 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use crate::config::in_zone;
-use crate::support::objects::{first_required_values, pod};
-use crate::support::{CHART, Cluster, Connection, Install, NAMESPACE, run};
+use crate::support::objects::{DECISION, first_required_values, pod, with};
+use crate::support::work::{PIN, label, member};
+use crate::support::{CHART, Cluster, Connection, Install, NAMESPACE, Server, run, wait_until};
 
 const RELEASE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/fixtures/11a9a95");
+const RELEASE_WITH_VIEW: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/fixtures/9e1b8bd");
+const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/zonespread/leases";
 const SECRET: &str = "/api/v1/namespaces/zonespread/secrets/zonespread-tls";
 
 fn kubectl(cluster: &Cluster, line: &str) -> String {
@@ -72,6 +75,95 @@ fn loses_nothing_and_grants_nothing_unasked() {
         assert_eq!(state(&cluster).len(), before.len() + 5);
         run(cluster.tool("helm").args(["uninstall", "zonespread", "--namespace", NAMESPACE]));
     }
+}
+
+/// Starts the release's own binary in place of the replicas, if ZONESPREAD_TEST_RELEASE names it.
+fn start_release(install: &mut Install<'_>) -> bool {
+    let Some(binary) = std::env::var_os("ZONESPREAD_TEST_RELEASE") else { return false };
+    let (ours, log) = install.cluster.replica_command(install.cluster.api_address, None);
+    let mut command = Command::new(binary);
+    command.args(ours.get_args()).envs(ours.get_envs().filter_map(|(key, value)| Some((key, value?))));
+    install.replicas = vec![Server::start(&mut command, &log).ready()];
+    install.update_endpoints();
+    install.cluster.wait_for_webhook();
+    true
+}
+
+fn values_with_view() -> Value {
+    let system = json!({"strategy": "balance", "autoCordon": {"mode": "enforce", "after": "5s"}});
+    json!({"system": system, "pools": {"batch": in_zone("[a, b, c]")}, "clusterView": {"enabled": true, "writeCordons": true}})
+}
+
+fn zone_on_record(pod: &Value) -> &str {
+    let record = pod["metadata"]["annotations"][DECISION].as_str().unwrap();
+    record.split(' ').find_map(|field| field.strip_prefix("zone=")).unwrap()
+}
+
+/// `stored.json` has a gang's pod and its home, another pod, and the Lease and the cordon for a zone c that was down.
+#[test]
+fn opens_the_leases_and_records_of_9e1b8bd_turns_nothing_on_and_rolls_back() {
+    let Some(cluster) = &Cluster::api_server(&[]) else { return };
+    cluster.add_nodes([3, 3, 3]);
+    run(&mut cluster.helm_command("install", &format!("{RELEASE_WITH_VIEW}/zonespread-0.1.0.tgz"), values_with_view()));
+    run(cluster.tool("kubectl").args(["create", "--filename", &format!("{RELEASE_WITH_VIEW}/stored.json")]));
+    let rights = || kubectl(cluster, "get roles,clusterroles --all-namespaces --selector=app.kubernetes.io/name=zonespread --output=jsonpath={..rules}");
+    let homes = || cluster.list(&format!("{LEASES}?labelSelector=zonespread.dev/lease%3Dhome"));
+    let (rights_before, homes_before, pods) = (rights(), homes(), cluster.list("/api/v1/pods"));
+    let of_gang = pods.iter().find(|pod| label(pod, "spark-app-selector").is_some()).unwrap();
+    assert_eq!((homes_before.len(), pods.len(), rights_before.contains("leases")), (1, 2, true));
+    // So that only the Lease can name the home.
+    cluster.clear();
+
+    run(&mut reusing_values(cluster));
+    let mut install = Install::start(cluster, 1);
+    assert_eq!(rights(), rights_before);
+    let joined = cluster.dry_run(&member("app", 1)).unwrap();
+    assert_eq!((zone_on_record(&joined), label(&joined, PIN), homes()), (zone_on_record(of_gang), None, homes_before));
+    // A copy's record is read, so its rules are replaced and not doubled.
+    for pod in &pods {
+        let stored = json!({"name": null, "uid": null, "resourceVersion": null});
+        let copy = cluster.dry_run(&with(pod.clone(), json!({"metadata": stored}))).unwrap();
+        let preferences = |pod: &Value| pod["spec"]["affinity"].to_string().matches("\"preference\"").count();
+        assert_eq!((preferences(&copy), preferences(pod)), (1, 1));
+    }
+    assert!(cluster.get(&format!("{LEASES}/zone-health")).to_string().contains("nodesDown"));
+    assert_eq!(install.replicas[0].metric("config_errors") + install.replicas[0].metric("view_unreadable_objects"), 0.0);
+
+    run(reusing_values(cluster).arg("--set=pins.enabled=true"));
+    install.replicas = vec![cluster.start_replica(cluster.api_address).ready()];
+    install.update_endpoints();
+    cluster.wait_for_fences(&["a", "b", "c"]);
+    cluster.wait_for_webhook();
+    let pinned = cluster.create_pod("default", &member("later", 1));
+    assert!(label(&pinned, PIN).is_some());
+
+    run(cluster.tool("helm").args(["rollback", "zonespread", "1", "--namespace", NAMESPACE]));
+    wait_until("the fences' rights to go", || rights() == rights_before);
+    let namespace = cluster.get("/api/v1/namespaces/zonespread-fences");
+    assert_eq!(namespace["status"]["phase"], "Terminating");
+    if start_release(&mut install) {
+        let joined = cluster.create_pod("default", &member("later", 1));
+        assert_eq!(zone_on_record(&joined), zone_on_record(&pinned));
+        assert_eq!(install.replicas[0].metric("config_errors") + install.replicas[0].metric("view_unreadable_objects"), 0.0);
+    }
+}
+
+#[test]
+fn zz_generate() {
+    let Some(cluster) = &Cluster::api_server(&[]) else { return };
+    cluster.add_nodes([3, 3, 3]);
+    run(&mut cluster.helm_command("install", &format!("{RELEASE_WITH_VIEW}/zonespread-0.1.0.tgz"), values_with_view()));
+    let mut install = Install::start(cluster, 1);
+    install.replicas.clear();
+    for l in cluster.list(LEASES) { cluster.delete(&format!("{LEASES}/{}", l["metadata"]["name"].as_str().unwrap())); }
+    assert!(start_release(&mut install));
+    cluster.create_pod("default", &member("app", 1));
+    cluster.create_pod("default", &crate::support::work::sized(1));
+    for i in 0..3 {
+        cluster.patch(&format!("/api/v1/nodes/c-{i}/status"), &json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown", "lastTransitionTime": jiff::Timestamp::now().to_string()}]}}));
+    }
+    wait_until("cordon", || kubectl(cluster, "get configmaps --selector=zonespread.dev/config=cordon -o name").contains("c"));
+    std::fs::write("/tmp/stored.json", kubectl(cluster, "get pods,leases,configmaps -A -o json")).unwrap();
 }
 
 /// AKS adds to the namespaceSelector of each registration that does not opt out. Helm 4 then owns it no longer.

@@ -9,7 +9,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::input::view::ViewArgs;
+use super::input::view::InstallArgs;
+use super::input::partial::Reader;
+use crate::analysis::report::Install;
 use super::input::{ClusterArgs, ConfigArgs, Connection, inventory, namespace_name, reach};
 use super::output::{self, BAD, BOLD, DIM, OutputArgs, PLAIN, Page, WARN, plural};
 use super::{Error, Exit, parse_duration};
@@ -114,7 +116,8 @@ pub fn run(mut args: Args) -> Result<Exit, Error> {
 
     // The pods are read last, since that is slow on a large cluster, and the cordon may be urgent.
     config_maps.iter().for_each(|map| assume(map, &mut config));
-    let has_view = ViewArgs::default().is_on(&cluster, true).unwrap_or(false);
+    let install = InstallArgs::default().resolve(&cluster, true, &mut Reader::default(), Install::default);
+    let has_view = install.is_ok_and(|install| install.has_view);
     let pods = todays_pods(connection, &cordon.zone, &mut config, has_view, now);
     let pods = pods.inspect_err(|error| output::warn(&format!("cannot tell how many pods this affects: {error}"))).ok();
     let cordoned = Cordoned {

@@ -15,18 +15,12 @@ use crate::placement::events;
 use crate::sources::cluster;
 use crate::view::{Blindness, Kind, View};
 
+/// How the webhook is taken to run.
 #[derive(Default, clap::Args)]
-pub struct ViewArgs {
+pub struct InstallArgs {
     /// Decide by the cluster's nodes, pods and volumes [default: as the install does]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     cluster_view: Option<bool>,
-}
-
-/// How the webhook is taken to run.
-#[derive(clap::Args)]
-pub struct InstallArgs {
-    #[command(flatten)]
-    view: ViewArgs,
     /// Pin pods to their zones, which implies --cluster-view [default: as the install does]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pins: Option<bool>,
@@ -49,25 +43,6 @@ fn has_flag(pod: &PodSpec, flag: &str, variable_name: &str) -> bool {
     })
 }
 
-impl ViewArgs {
-    /// `is_live` says that the command reads the cluster anyway. Only then is the install asked.
-    pub fn is_on(&self, cluster: &ClusterArgs, is_live: bool) -> Result<bool, Error> {
-        let namespace = match self.cluster_view {
-            None if is_live => cluster.find_webhook_namespace(),
-            given => return Ok(given == Some(true)),
-        };
-        let Ok(namespace) = namespace else { return Ok(false) };
-        match replicas(cluster, &namespace) {
-            Ok(all) => Ok(all.iter().any(runs_with_view)),
-            Err(error) if error.code() == Some(403) => {
-                output::warn("you may not see whether the install has the cluster view on, so this is without it");
-                Ok(false)
-            }
-            Err(error) => Err(error),
-        }
-    }
-}
-
 impl InstallArgs {
     /// The flags; else the Deployment, if the command reads the cluster anyway; else `guess`.
     pub fn resolve(
@@ -78,7 +53,7 @@ impl InstallArgs {
         guess: impl FnOnce() -> Install,
     ) -> Result<Install, Error> {
         let mut pods = Vec::new();
-        match (self.view.cluster_view, self.pins) {
+        match (self.cluster_view, self.pins) {
             (Some(false), Some(true)) => return Err(Error::Usage("--pins needs the cluster view".into())),
             (Some(false), _) => return Ok(Install::default()),
             (_, Some(true)) => return Ok(Install { has_view: true, has_pins: true }),
@@ -96,7 +71,7 @@ impl InstallArgs {
             Install { has_view: pods.iter().any(runs_with_view), has_pins: pods.iter().any(runs_with_pins) }
         };
         Ok(Install {
-            has_view: self.view.cluster_view.unwrap_or(found.has_view),
+            has_view: self.cluster_view.unwrap_or(found.has_view),
             has_pins: self.pins.unwrap_or(found.has_pins),
         })
     }

@@ -1,7 +1,6 @@
 //! The commands that plan ahead of a rollout.
 
 mod forecast;
-mod pins;
 mod saved;
 mod simulate;
 mod size;

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::pins::PinsArgs;
+use crate::analysis::report::Install;
+use crate::cli::input::partial::Reader;
 use super::saved;
 use crate::analysis::inventory::Inventory;
 use crate::analysis::omissions::omissions;
 use crate::analysis::simulate::{self, Options};
-use crate::cli::input::view::ViewArgs;
+use crate::cli::input::view::InstallArgs;
 use crate::cli::input::{ClusterArgs, ConfigArgs, inventory, namespace_name};
 use crate::cli::output::{self, OutputArgs};
 use crate::cli::{Error, Exit};
@@ -42,9 +43,7 @@ pub struct Args {
     #[arg(long)]
     everyone: bool,
     #[command(flatten)]
-    view: ViewArgs,
-    #[command(flatten)]
-    pins: PinsArgs,
+    install: InstallArgs,
     /// Take away every node in this zone, and add none there (repeatable)
     #[arg(long, value_name = "ZONE", value_delimiter = ',')]
     lose_zone: Vec<String>,
@@ -81,9 +80,12 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
             .map_err(|cause| Error::Input { origin: "--add".into(), cause: cause.to_string() })?;
     }
 
-    let cluster_view = args.view.is_on(&args.cluster, args.files.is_empty())?;
-    let pins = args.pins.are_on(&args.cluster, cluster_view && args.files.is_empty())?;
-    let cluster_view = cluster_view || pins;
+    let mut reader = Reader::default();
+    let Install { has_view: cluster_view, has_pins: pins } =
+        args.install.resolve(&args.cluster, args.files.is_empty(), &mut reader, Install::default)?;
+    if !reader.unseen.is_empty() {
+        output::warn("you may not see whether the install has the cluster view on, so this is without it");
+    }
     if cluster_view && args.files.is_empty() {
         inventory::add_storage(args.cluster.connect()?, &mut snapshot)?;
     }

@@ -18,7 +18,8 @@ impl World {
             "opted-in" => Some(&flagged),
             _ => Some(&Namespace::PLAIN),
         };
-        Outcomes::of(&self.view.census(), &self.config, namespace, at(second))
+        let growing = |pool: &str| crate::health::growing_zones(&self.view, &self.config, pool);
+        Outcomes::of(&self.view.census(), &self.config, namespace, growing, at(second))
     }
 }
 
@@ -107,4 +108,14 @@ fn time_behind_a_gate_is_not_a_wait_for_a_node() {
         world.view.apply(Event::Pod(observed(&world.config, &uid, sent_to("a"))), at(second));
     }
     assert_eq!(world.outcomes(3_630).0["batch"].longest_wait_seconds, 30);
+}
+
+#[test]
+fn a_zone_with_no_node_has_a_load_if_a_node_pool_can_launch_there() {
+    let mut world = World::new("a", &[("pool", "batch", "")]);
+    world.add(&[bound("a0", 0, true)]);
+    world.view.apply(crate::testing::node_pool("general", &["a", "b"], json!({})), at(0));
+    let Outcomes(pools) = world.outcomes(100);
+    let loads = pools["batch"].zones.iter().filter_map(|(zone, own)| Some((&**zone, own.load?)));
+    assert_eq!(Vec::from_iter(loads), [("a", 1.0), ("b", 0.0)]);
 }

@@ -133,7 +133,7 @@ fn the_four_promises_hold_with_a_random_view() {
         panic!("{failure}");
     }
     let reached =
-        "balance colocate pinned no_offer view_stale volumes_zones zone_stalled claim_outlives_pod spread_softened";
+        "balance colocate pinned no_offer view_stale volumes_zones zone_stalled claim_outlives_pod";
     let missed: Vec<_> = reached.split(' ').filter(|code| !seen.borrow().contains(*code)).collect();
     assert!(missed.is_empty(), "no case came to {missed:?}");
 }

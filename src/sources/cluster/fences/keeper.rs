@@ -125,7 +125,7 @@ impl<'c> Keeper<'c> {
                     return self.delete(pods.iter().filter(|pod| is_outdated(pod) || pod.is_abandoned(now))).await;
                 }
                 Err(error) => {
-                    self.warn("cannot write a lift to the Lease `fences`, so the fences are deleted", &error);
+                    self.warn("cannot write the Lease `fences` while a lift is due, so the fences are deleted", &error);
                     self.owes_a_write = true;
                     return self.delete(&pods).await;
                 }
