@@ -1,5 +1,6 @@
 //! From ConfigMaps' text to one validated, compiled [`Snapshot`].
 
+mod classify;
 mod fields;
 mod format;
 pub mod manifests;

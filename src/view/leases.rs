@@ -25,7 +25,7 @@ pub struct HomeLease {
     pub homes: Vec<Arc<str>>,
     /// The last home was added because the earlier ones could not take the gang. Its later pods then go there first.
     pub has_spilled: bool,
-    /// Both are `None` until the API server has stored it.
+    /// Both are `None` until the API server is known to have stored it.
     pub uid: Option<String>,
     pub version: Option<String>,
 }
@@ -88,6 +88,13 @@ pub struct Leases {
 impl Leases {
     pub fn get(&self, run: u64) -> Option<&HomeLease> {
         self.by_run.get(&run)
+    }
+
+    /// Whether it holds a later version of this very Lease. Answers to calls and the watch overtake each other.
+    pub fn has_newer_than(&self, lease: &HomeLease) -> bool {
+        let number = |lease: &HomeLease| lease.version.as_ref()?.parse::<u64>().ok();
+        let held = self.get(lease.run).filter(|held| held.uid == lease.uid);
+        held.and_then(number).zip(number(lease)).is_some_and(|(held, other)| held > other)
     }
 
     /// The oldest first.

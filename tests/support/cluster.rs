@@ -4,6 +4,7 @@ use std::fs;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -18,6 +19,9 @@ const ADMIN_TOKEN: &str = "admin-of-this-test";
 pub struct Cluster {
     /// First, so that they end before their folder goes.
     processes: Vec<Process>,
+    /// etcd and the API server, which a test may stop and start again.
+    storage_and_api: Mutex<Vec<Process>>,
+    api_args: String,
     pub(super) client: kube::Client,
     pub runtime: Runtime,
     pub api_address: SocketAddr,
@@ -55,7 +59,7 @@ impl Cluster {
     /// etcd and the API server on an address that the caller has to itself.
     pub fn api_server_at(tools: &'static Path, api_address: SocketAddr, args: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (ip, port, path) = (api_address.ip(), api_address.port(), |name: &str| folder.path().join(name));
+        let (ip, path) = (api_address.ip(), |name: &str| folder.path().join(name));
         run(zonespread().args(["dev-cert", "--host", &ip.to_string()]).arg(folder.path()));
         fs::write(path("tokens.csv"), format!("{ADMIN_TOKEN},admin,admin,system:masters\n")).unwrap();
         write_kubeconfig(&path("kubeconfig"), api_address, ADMIN_TOKEN);
@@ -68,8 +72,10 @@ impl Cluster {
             kube::Client::try_from(config).unwrap()
         });
         let next_host = AtomicU8::new(2);
-        let mut cluster = Self {
+        let cluster = Self {
             processes: vec![],
+            storage_and_api: Mutex::default(),
+            api_args: args.into(),
             client,
             runtime,
             api_address,
@@ -79,16 +85,27 @@ impl Cluster {
             block: [0; 2],
             next_host,
         };
+        cluster.start_api_server();
+        cluster
+    }
 
+    /// Ends the API server and etcd, as a power cut would. etcd's data stays in the folder `etcd`.
+    pub fn stop_api_server(&self) {
+        self.storage_and_api.lock().unwrap().clear();
+    }
+
+    /// Starts etcd and the API server, and waits until they are ready.
+    pub fn start_api_server(&self) {
+        let (ip, port, args) = (self.api_address.ip(), self.api_address.port(), &self.api_args);
         let (clients, peers) = (format!("http://{ip}:12379"), format!("http://{ip}:12380"));
-        cluster.spawn(
+        let etcd = self.launch(
             "etcd",
             &format!(
                 "--data-dir=etcd --unsafe-no-fsync --listen-client-urls={clients} --advertise-client-urls={clients} \
                  --listen-peer-urls={peers} --initial-advertise-peer-urls={peers} --initial-cluster=default={peers}"
             ),
         );
-        cluster.spawn(
+        let api_server = self.launch(
             "kube-apiserver",
             &format!(
                 "--etcd-servers={clients} --bind-address={ip} --advertise-address={ip} --secure-port={port} --cert-dir=. \
@@ -97,11 +114,12 @@ impl Cluster {
                  --service-account-issuer=test --authorization-mode=RBAC {args}"
             ),
         );
+        let mut both = self.storage_and_api.lock().unwrap();
+        *both = vec![api_server, etcd];
         wait_until("the API server", || {
-            cluster.processes.iter_mut().for_each(Process::assert_running);
-            ["/readyz", "/api/v1/namespaces/default"].iter().all(|path| cluster.request("GET", path, None).is_ok())
+            both.iter_mut().for_each(Process::assert_running);
+            ["/readyz", "/api/v1/namespaces/default"].iter().all(|path| self.request("GET", path, None).is_ok())
         });
-        cluster
     }
 
     pub fn with_scheduler(self) -> Self {
@@ -132,9 +150,13 @@ impl Cluster {
 
     /// Starts a program of the control plane in the scratch folder.
     pub fn spawn(&mut self, program: &str, args: &str) {
+        self.processes.push(self.launch(program, args));
+    }
+
+    fn launch(&self, program: &str, args: &str) -> Process {
         let mut command = self.tool(program);
         command.args(args.split_whitespace()).current_dir(self.folder.path());
-        self.processes.push(Process::spawn(&mut command, &self.path(&format!("{program}.log"))));
+        Process::spawn(&mut command, &self.path(&format!("{program}.log")))
     }
 
     /// A file in the cluster's scratch folder.

@@ -73,7 +73,7 @@ impl Connection {
             progress.inc(1);
             objects::offer(json, kind, sink).map_err(|cause| Error::malformed(path, cause))
         };
-        self.runtime.block_on(Collection::new(path, params).list(&self.client, on_item)).map(drop)
+        self.runtime.block_on(Collection::new(path, params).list(&self.client, on_item))
     }
 
     /// A short list, whole.

@@ -71,7 +71,7 @@ impl Monitor {
         let Some(cluster) = &live.cluster else { return };
         // Nobody can tell what a system ConfigMap with no good version means to say.
         let mode = if config.system_is_broken { AutoCordonMode::Off } else { config.auto_cordon.mode };
-        if cluster.view().blindness().is_some() {
+        if cluster.view().blindness_to_nodes_or_pods().is_some() {
             return cluster.findings.store(None);
         }
         let stored = if mode == AutoCordonMode::Enforce { self.read_ledger().await } else { None };
@@ -80,7 +80,7 @@ impl Monitor {
         // The view may have gone blind during that call.
         let census = {
             let view = cluster.view();
-            view.blindness().is_none().then(|| view.census())
+            view.blindness_to_nodes_or_pods().is_none().then(|| view.census())
         };
         let Some(census) = census else { return cluster.findings.store(None) };
         let (now, addresses) = (Timestamp::now(), cluster.addresses.load_full());

@@ -23,33 +23,44 @@ pub struct Collection {
     pub only_metadata: bool,
     /// It is no fault if the cluster lacks the kind, or forbids it.
     pub is_optional: bool,
+    /// Its watch is renewed more often, so that one which has gone silent is noticed sooner.
+    pub is_urgent: bool,
 }
 
 impl Collection {
     pub fn new(path: impl Into<String>, params: ListParams) -> Self {
-        Self { path: path.into(), params, only_metadata: false, is_optional: false }
+        Self { path: path.into(), params, ..Self::default() }
     }
 
     /// `kind` is what the API server is asked to convert to, if only metadata is wanted.
     pub(super) fn accept<B>(&self, mut request: hyper::Request<B>, kind: &str) -> hyper::Request<B> {
         let converted = HeaderValue::try_from(format!("application/json;as={kind};g=meta.k8s.io;v=v1"));
-        request.headers_mut().extend(converted.ok().filter(|_| self.only_metadata).map(|value| (ACCEPT, value)));
+        if let (true, Ok(value)) = (self.only_metadata, converted) {
+            request.headers_mut().insert(ACCEPT, value);
+        }
         request
     }
 
-    /// Calls `on_item` with the kind and the JSON of each object, and returns the list's resourceVersion.
+    /// Calls `on_item` with the kind and the JSON of each object.
     pub async fn list(
         &self,
         client: &Client,
         mut on_item: impl FnMut(&str, &str) -> Result<(), Error>,
-    ) -> Result<String, Error> {
-        let mut token = None;
-        loop {
-            match self.page(client, token, &mut on_item).await? {
-                Next::Page(next) => token = Some(next),
-                Next::Watch(version) => return Ok(version),
-            }
+    ) -> Result<(), Error> {
+        let mut next = self.page(client, None, &mut on_item).await?.next;
+        while next.is_some() {
+            next = self.page(client, next, &mut on_item).await?.next;
         }
+        Ok(())
+    }
+
+    /// The resourceVersion that the API server's storage is at. It costs a list of one object's metadata.
+    pub(super) async fn newest_version(&self, client: &Client) -> Result<String, Error> {
+        // With a selector, etcd is read until an object matches. But RBAC may allow a list only with a name.
+        let field_selector = self.params.field_selector.clone().filter(|fields| fields.starts_with("metadata.name="));
+        let params = ListParams { field_selector, limit: Some(1), ..ListParams::default() };
+        let one = Self { only_metadata: true, ..Self::new(&self.path, params) };
+        Ok(one.page(client, None, |_, _| Ok(())).await?.version)
     }
 
     /// One page. No item is handed out before the whole page has come, so a failed call can be made again.
@@ -58,7 +69,7 @@ impl Collection {
         client: &Client,
         continue_token: Option<String>,
         mut on_item: impl FnMut(&str, &str) -> Result<(), Error>,
-    ) -> Result<Next, Error> {
+    ) -> Result<PageEnd, Error> {
         #[derive(Deserialize)]
         struct Page<'a> {
             kind: String,
@@ -67,7 +78,8 @@ impl Collection {
             items: Option<Vec<&'a RawValue>>,
         }
 
-        let (path, params) = (&self.path, ListParams { continue_token, ..self.params.clone().limit(PAGE) });
+        let limit = self.params.limit.or(Some(PAGE));
+        let (path, params) = (&self.path, ListParams { continue_token, limit, ..self.params.clone() });
         let request = kube::core::Request::new(path).list(&params).map_err(|cause| Error::malformed(path, cause))?;
         let mut body = send(client, self.accept(request, "PartialObjectMetadataList")).await?.into_body();
         // Frame by frame: kube's `request_text` holds three copies of the page at its peak.
@@ -86,17 +98,16 @@ impl Collection {
             // A list of every pod takes many seconds, and shares its thread.
             tokio::task::yield_now().await;
         }
-        Ok(match page.metadata.continue_.filter(|token| !token.is_empty()) {
-            Some(token) => Next::Page(token),
-            None => Next::Watch(page.metadata.resource_version.unwrap_or_default()),
+        Ok(PageEnd {
+            version: page.metadata.resource_version.unwrap_or_default(),
+            next: page.metadata.continue_.filter(|token| !token.is_empty()),
         })
     }
 }
 
-/// What to ask for after a page.
-pub(super) enum Next {
-    /// The page with this continue token.
-    Page(String),
-    /// The changes since this resourceVersion.
-    Watch(String),
+pub(super) struct PageEnd {
+    /// The resourceVersion of the whole list.
+    pub version: String,
+    /// The continue token of the next page, if there is one.
+    pub next: Option<String>,
 }
