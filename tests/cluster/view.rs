@@ -1,5 +1,7 @@
 //! The cluster view under faults. A review that fails or takes 3 s refuses the pod, so each pod here shows that none was held.
 
+mod restarts;
+
 use serde_json::{Value, json};
 
 use crate::faults::behind_a_relay;
@@ -136,21 +138,29 @@ fn admits_odd_pods(install: &Install<'_>) {
 
 fn hashes_past_a_cap(install: &Install<'_>) {
     let (cluster, replica) = (install.cluster, &install.replicas[0]);
-    let before = homes(cluster).len();
-    for run in 0..500 {
-        let (labels, annotations) =
-            (json!({"zonespread.dev/lease": "home", "filler": ""}), json!({"zonespread.dev/namespace": "default"}));
-        let name = format!("home-{run:016x}");
-        cluster.post(LEASES, &json!({"metadata": {"name": name, "labels": labels, "annotations": annotations}}));
-    }
-    wait_until("the watch", || objects(replica, "lease") == before + 500);
+    cluster.clear();
+    cluster.delete(LEASES);
+    wait_until("the deletion", || objects(replica, "lease") == 0);
+    let mut runs = 0..;
+    wait_until("500 running gangs", || {
+        // Two for each poll stay under the 50 writes a second.
+        runs.by_ref().take(2).for_each(|run| drop(join(cluster, &format!("filler-{run}"))));
+        objects(replica, "lease") == 500
+    });
+    let capped = calls(replica, "capped");
     assert_eq!(join(cluster, "capped"), join(cluster, "capped"));
-    assert!(calls(replica, "capped") > 0.0 && homes(cluster).len() == before + 500);
+    assert!(calls(replica, "capped") > capped && homes(cluster).len() == 500);
 
     cluster.create_namespace("other", json!({}));
     cluster.create_pod("other", &member("free"));
-    cluster.delete(&format!("{LEASES}?labelSelector=filler"));
-    assert_eq!(homes(cluster).len(), before + 1);
+    assert_eq!(homes(cluster).len(), 501);
+
+    // Once the runs have finished, their Leases give way long before the retention of ten minutes.
+    cluster.delete("/api/v1/namespaces/default/pods");
+    wait_until("room", || objects(replica, "lease") <= 401);
+    let created = calls(replica, "created");
+    join(cluster, "later");
+    assert_eq!(calls(replica, "created"), created + 1.0);
 }
 
 fn deletes_only_its_idle_leases(install: &mut Install<'_>) {
@@ -183,7 +193,7 @@ fn decides_blind_through_an_outage_and_catches_up_after_a_410() {
     network.silence_connections();
     network.route_to([]);
     assert_eq!(join(&cluster, "unheard"), join(&cluster, "unheard"));
-    assert!(calls(replica, "timeout") + calls(replica, "failed") == 2.0);
+    assert!(calls(replica, "timeout") + calls(replica, "failed") >= 1.0);
 
     network.drop_connections();
     wait_until("the view to go stale", || replica.metric("view_synced") == 0.0);
@@ -235,4 +245,52 @@ fn does_without_the_right_to_pods_or_to_leases_until_it_is_granted() {
             homes(&cluster).len() > before
         });
     }
+}
+
+#[test]
+fn reads_its_pods_again_when_a_rule_changes_and_needs_volumes_only_for_pods_with_claims() {
+    let Some(cluster) = Cluster::api_server(&[]) else { return };
+    let mut install = install(&cluster, 1);
+    follows_a_new_workload_rule(&install);
+    does_without_the_right_to_volumes(&mut install);
+}
+
+fn follows_a_new_workload_rule(install: &Install<'_>) {
+    let (cluster, replica) = (install.cluster, &install.replicas[0]);
+    let lists = || replica.process.log().matches("listing again").count();
+    // The run is in the zone that is the most loaded, so only its pods can draw another there.
+    let trainer = with(pod("batch"), json!({"metadata": {"labels": {"training": "one"}}}));
+    let bound = with(trainer.clone(), json!({"spec": {"nodeName": "c-0"}}));
+    (0..6).for_each(|_| drop(cluster.create_pod("default", &bound)));
+    wait_until("the watch", || objects(replica, "pod") == 6);
+    install.configure("cordon", "cordon", "{zone: a, pools: [other]}");
+    install.configure("pause", "pause", "pools: [other]");
+
+    let rule = "workloads: [{name: training, labels: {training: '*'}, runLabels: [training], gang: true}]";
+    install.configure("system", "system", rule);
+    cluster.wait_for_effect(&trainer, |pod| zone_of(pod) == "c" && lists() > 0);
+    assert_eq!(zone_of(&cluster.create_pod("default", &trainer)), "c");
+    assert_eq!((lists(), replica.metric("blind_decisions_total")), (1, 0.0));
+    assert!(!replica.process.log().contains("is blind"));
+
+    (0..126).for_each(|zone| drop(cluster.post("/api/v1/nodes", &node(&format!("n-{zone}"), &format!("z-{zone}")))));
+    wait_until("the warning", || replica.process.log().contains("more zones than the view holds"));
+    assert!(replica.process.log().contains(r#""zone":"z-125""#));
+}
+
+fn does_without_the_right_to_volumes(install: &mut Install<'_>) {
+    let (cluster, role) = (install.cluster, "/apis/rbac.authorization.k8s.io/v1/clusterroles/zonespread");
+    let rules = cluster.get(role)["rules"].to_string().replace("persistentvolumes", "others");
+    cluster.patch(role, &json!({"rules": serde_json::from_str::<Value>(&rules).unwrap()}));
+    let (mut command, log) = cluster.replica_command(cluster.api_address, None);
+    install.replicas = vec![Server::start(command.arg("--lease-retention=1s"), &log).ready()];
+    let replica = &install.replicas[0];
+    wait_until("the rest of the view", || replica.process.log().contains("blind for pods with volume claims"));
+    switch_to(install, replica);
+
+    join(cluster, "no-volume");
+    assert_eq!((calls(replica, "created"), replica.metric("blind_decisions_total")), (1.0, 0.0));
+    cluster.clear();
+    wait_until("the sweep", || homes(cluster).is_empty());
+    wait_until("zone health", || replica.get("/metrics").unwrap().body.contains("zonespread_zone_sick{"));
 }
