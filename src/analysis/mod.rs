@@ -6,6 +6,7 @@ pub mod doctor;
 pub mod explain;
 pub mod inventory;
 pub mod omissions;
+pub mod pause;
 pub mod replay;
 pub mod report;
 pub mod simulate;

@@ -15,7 +15,7 @@ use crate::manifest::diagnostic::Position;
 
 /// Validate config manifests, with no cluster
 ///
-/// Reports every error at once, with its line, and warns of what is legal but risky. Exits with 1 on an error, and
+/// Reports every error at once, with its line, and warns of settings that are valid but risky. Exits with 1 on an error, and
 /// with --strict on a warning too.
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +28,7 @@ pub struct Args {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
-    /// Leave out a warning (repeatable)
+    /// Hide a warning (repeatable)
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(Risk::VARIANTS).try_map(|code| code.parse::<Risk>()))]
     allow: Vec<Risk>,
@@ -73,7 +73,7 @@ fn draw_finding(page: &mut Page, finding: &Finding, text: &str) {
         page.tab(gutter).put(ACCENT, " = ").put(PLAIN, "help: ").wrap(PLAIN, help);
     }
     if let Some(code) = finding.code.map(<&str>::from) {
-        page.tab(gutter).put(ACCENT, " = ").put(output::DIM, format!("to accept it: --allow {code}")).end();
+        page.tab(gutter).put(ACCENT, " = ").put(output::DIM, format!("to hide this warning: --allow {code}")).end();
     }
     page.gap();
 }

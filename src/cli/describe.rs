@@ -7,7 +7,7 @@ use crate::config::schema;
 
 /// Print the config's JSON Schema, for editors
 ///
-/// It describes the text inside a ConfigMap's data entry, in its usual spelling. `zonespread check` has the last word.
+/// It describes the text inside a ConfigMap's data entry, in its usual spelling. `zonespread check` finds more errors.
 #[derive(clap::Args)]
 pub struct SchemaArgs {
     /// The kind of ConfigMap [default: any of them]
@@ -20,6 +20,7 @@ enum Kind {
     System,
     Pool,
     Cordon,
+    Pause,
 }
 
 pub fn schema(args: &SchemaArgs) -> Result<Exit, Error> {
@@ -27,6 +28,7 @@ pub fn schema(args: &SchemaArgs) -> Result<Exit, Error> {
         Some(Kind::System) => schema::system(),
         Some(Kind::Pool) => schema::pool(),
         Some(Kind::Cordon) => schema::cordon(),
+        Some(Kind::Pause) => schema::pause(),
         None => schema::any(),
     }))?;
     Ok(Exit::Fine)

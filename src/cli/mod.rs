@@ -1,6 +1,7 @@
 //! The command line: one file a command, with input and rendering beside them.
 
 mod check;
+mod config_maps;
 mod cordon;
 mod describe;
 mod dev_cert;
@@ -9,6 +10,7 @@ mod explain;
 mod fence;
 mod input;
 mod output;
+mod pause;
 mod plan;
 mod report;
 mod serve;
@@ -37,6 +39,8 @@ enum Command {
     #[command(visible_alias = "cordons")]
     Cordon(cordon::Args),
     Uncordon(cordon::lift::Args),
+    Pause(pause::Args),
+    Resume(pause::resume::Args),
     #[command(flatten)]
     Plan(plan::Command),
     Schema(describe::SchemaArgs),
@@ -102,6 +106,8 @@ pub fn run() -> ExitCode {
         Command::Report(args) => report::run(&args),
         Command::Cordon(args) => cordon::run(args),
         Command::Uncordon(args) => cordon::lift::run(args),
+        Command::Pause(args) => pause::run(args),
+        Command::Resume(args) => pause::resume::run(args),
         Command::Plan(command) => command.run(),
         Command::Schema(args) => describe::schema(&args),
         Command::Completions(args) => describe::completions(&args),

@@ -72,6 +72,9 @@ fn warns_of_settings_that_would_do_nothing() {
         codes(&[("system", "s", "workloads: [{name: w, owner: Workflow.v1alpha1.argoproj.io}]")]),
         ["version-in-owner"]
     );
+    assert_eq!(codes(&[("pause", "p", "until: 2020-01-01T00:00:00Z")]), ["expired-pause"]);
+    let mistyped = "{pools: [bacth], podsIn: [Team, team]}";
+    assert_eq!(codes(&[("pool", "batch", ""), ("pause", "p", mistyped)]), ["unknown-name"; 2]);
     assert_eq!(codes(&[("pool", "p", "nodeAffinity: {autoscaled: true}")]), ["misspelt-label"]);
 }
 

@@ -1,3 +1,5 @@
+mod pause;
+
 use insta::assert_snapshot;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -24,11 +26,12 @@ fn cordons_a_zone_and_lifts_it() {
 
     cluster.command("cordon B").exits(2).says("no node or pool has the zone \"B\": did you mean b?");
     cluster.command("cordon b --pool bacth").exits(2).says("did you mean batch?");
+    cluster.command("cordon b -n default").exits(2).says("runs in the namespace zonespread, not in default");
     cluster.command("cordon b --for 0s").exits(2).says("--for must be");
     assert_snapshot!(cluster.command("cordon b --dry-run").exits(1).text());
-    cluster.command("cordon b --dry-run --force").exits(1).says("gpu has no zone left, so its new pods stay Pending");
+    cluster.command("cordon b --dry-run --force").exits(1).says("gpu has no other zone, so its new pods stay Pending");
     // Only a pool has it, as where Karpenter has yet to launch a node.
-    cluster.command("cordon c --dry-run").exits(0).says("batch keeps a, b");
+    cluster.command("cordon c --dry-run").exits(0).says("batch new pods go to a, b");
     assert!(listed().is_empty());
 
     let (started, mut command) = (Timestamp::now(), cluster.zonespread());
@@ -42,8 +45,8 @@ fn cordons_a_zone_and_lifts_it() {
 
     cluster.command("cordon b --pool batch --force").exits(0);
     assert_eq!((listed().len(), &listed()[0]["until"], &listed()[0]["force"]), (2, &Value::Null, &json!(true)));
-    cluster.command("cordon a").exits(0).says("batch keeps c");
-    cluster.command("cordon c --dry-run").exits(1).says("batch would have no zone left");
+    cluster.command("cordon a").exits(0).says("batch new pods go to c");
+    cluster.command("cordon c --dry-run").exits(1).says("batch has no other zone");
 
     cluster.command("uncordon a --pool ci").exits(1).says("a stays cordoned by cordon-a");
     cluster.command("uncordon a --dry-run").exits(0).says("would delete");
@@ -65,7 +68,10 @@ fn cordons_a_zone_and_lifts_it() {
     cluster.create_pod("default", &pod("default"));
     cluster.command("cordon b --pool default --dry-run").says("0 would be kept out, 1 would only prefer");
     cluster.helm("upgrade", json!({"pools": pools, "clusterView": {"enabled": true}}));
-    cluster.command("cordon b --pool default --dry-run").says("keeps a").says("of today's 1 pod, 1 would be kept out");
+    cluster
+        .command("cordon b --pool default --dry-run")
+        .says("new pods go to a")
+        .says("if today's 1 pod came again, 1 would be kept out");
 }
 
 fn says_what_will_really_happen(cluster: &Cluster) {
@@ -82,7 +88,7 @@ fn says_what_will_really_happen(cluster: &Cluster) {
     let pools = &cluster.command(&format!("{cordon} -o json")).exits(0).json()["pools"];
     assert_eq!(pools[0]["pods"], json!({"keptOut": 2, "discouraged": 1, "unaffected": 1}));
     assert_eq!([1, 3].map(|index| &pools[index]["effect"]), ["required", "mode_audit"]);
-    cluster.command("cordon").says("no effect on pools that are not enforced: paused");
+    cluster.command("cordon").says("no effect on paused: zonespread does not change their pods");
     assert!(!cluster.command("uncordon b").exits(0).out.contains("automatic"));
 }
 

@@ -52,6 +52,8 @@ fn accepts_what_the_parser_accepts() {
         ("pool", "instanceTypes: {m5.large: 100000, m5.xlarge: 1, m5.metal: null}"),
         ("pool", "tolerations: [{key: a, operator: Equal, value: b, effect: NoExecute, tolerationSeconds: 5}]"),
         ("cordon", "{zone: a, until: '2100-01-01T12:00:00Z', pools: [a], force: true, reason: full}"),
+        ("pause", "{until: '2100-01-01T12:00:00Z', pools: [a], podsIn: [b], allChanges: true, reason: outage}"),
+        ("pause", "{}"),
     ];
     assert_verdicts(true, &table);
 }
@@ -83,6 +85,9 @@ fn rejects_what_the_parser_rejects() {
         ("cordon", "reason: no zone"),
         ("cordon", "{zone: a, until: tomorrow}"),
         ("cordon", "{zone: a, pools: []}"),
+        ("pause", "zone: a"),
+        ("pause", "podsIn: []"),
+        ("pause", "until: tomorrow"),
     ];
     assert_verdicts(false, &table);
 }

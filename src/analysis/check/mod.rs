@@ -84,7 +84,9 @@ pub fn check(files: &[(String, String)], now: Timestamp) -> Checked {
         let faults = match &problem.kind {
             ProblemKind::Rejected { faults, .. } => faults.clone(),
             ProblemKind::Shadowed { by } => {
-                let message = format!("this ConfigMap is ignored, since {by} configures the same and comes first");
+                let message = format!(
+                    "this ConfigMap is ignored, because {by} configures the same pool or system, and comes first"
+                );
                 vec![Diagnostic::new(None, message).help("merge the two, or give this one a pool of its own")]
             }
         };

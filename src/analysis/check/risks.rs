@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use crate::analysis::inventory::PoolView;
 use crate::config::{
-    Cordon, Document, Mode, Role, Snapshot, Source, SpreadRule, WorkloadRule, is_pool_field, same_word,
+    Cordon, Document, Mode, Pause, Role, Snapshot, Source, SpreadRule, WorkloadRule, is_pool_field, same_word,
 };
 use crate::manifest::diagnostic::{Diagnostic, Position};
 use crate::manifest::yaml::{self, Node};
-use crate::model::labels::keys;
+use crate::model::labels::{keys, syntax};
 use crate::model::pod::WhenUnsatisfiable;
 use crate::model::text::closest;
 
@@ -34,6 +34,7 @@ pub enum Risk {
     MisplacedMode,
     UnknownName,
     ExpiredCordon,
+    ExpiredPause,
     InvalidFlag,
     Ignored,
 }
@@ -64,6 +65,7 @@ pub(super) fn find(source: &Source, config: &Snapshot, now: Timestamp) -> Vec<(R
             risks.aliases(&name, &own.aliases);
         }
         (Ok(Document::Cordon(cordon)), _) => risks.cordon(&cordon, now),
+        (Ok(Document::Pause(pause)), _) => risks.pause(&pause, now),
         _ => {}
     }
     risks.found
@@ -100,8 +102,8 @@ impl Risks<'_> {
                 self.warn(
                     Risk::HardSpread,
                     &["spread", index, "whenUnsatisfiable"],
-                    "hard spread leaves pods Pending in every zone once one zone has no room for them",
-                    "use ScheduleAnyway, unless waiting is better than skew",
+                    "with DoNotSchedule, one full zone keeps new pods Pending, even if other zones have room",
+                    "use ScheduleAnyway, unless even zones matter more to you than pods that wait",
                 );
             }
             if rule.topology_key == keys::HOSTNAME {
@@ -126,7 +128,7 @@ impl Risks<'_> {
             self.warn(Risk::MisspeltLabel, path, message, format!("did you mean `{meant}`?"));
         } else if is_pool_field(key) {
             let message = format!("{key} is read as a node label here, and is also the name of a field");
-            self.warn(Risk::MisspeltLabel, path, message, "if you meant the field, indent it less");
+            self.warn(Risk::MisspeltLabel, path, message, "if you meant the field, move it to the top level");
         }
     }
 
@@ -141,7 +143,7 @@ impl Risks<'_> {
         let message = match mode {
             Mode::Off => "this `mode` is not under autoCordon, so it turns the whole webhook off",
             Mode::Enforce if auto_cordon.entries().is_empty() => {
-                "this `mode` is not under autoCordon, which is empty and so only reports"
+                "this `mode` is not under autoCordon, so autoCordon keeps its default and only reports"
             }
             Mode::Enforce | Mode::Audit => return,
         };
@@ -155,7 +157,7 @@ impl Risks<'_> {
                 self.warn(
                     Risk::VersionInOwner,
                     &["workloads", &index.to_string(), "owner"],
-                    "the owner's group seems to start with an API version, and would then match nothing",
+                    "the owner's group seems to start with an API version, so the rule would match no pod",
                     format!("unless that is part of the group's name, write {kind}.{group}"),
                 );
             }
@@ -169,7 +171,12 @@ impl Risks<'_> {
                 winner if winner == alias => format!("the alias {alias} is ignored: a pool has that name"),
                 winner => format!("the alias {alias} is ignored: the pool {winner} has it too, and comes first"),
             };
-            self.warn(Risk::ShadowedAlias, &["aliases", &index.to_string()], message, "keep it in one place");
+            self.warn(
+                Risk::ShadowedAlias,
+                &["aliases", &index.to_string()],
+                message,
+                "give each name or alias to only one pool",
+            );
         }
     }
 
@@ -185,7 +192,7 @@ impl Risks<'_> {
 
     fn named_weights(&mut self, weights: &BTreeMap<String, u8>) {
         if weights.len() > 1 && weights.values().all(|weight| *weight == 0) {
-            let message = "every zone that is named weighs 0, so unless there are others, none is ever chosen";
+            let message = "every zone here has the weight 0, so no zone is chosen unless the cluster has other zones";
             self.warn(Risk::ZeroWeights, &["zoneWeights"], message, ZERO_WEIGHTS_HELP);
         }
     }
@@ -194,7 +201,7 @@ impl Risks<'_> {
         match view.listed(keys::ZONE) {
             Some(zones) if zones.iter().all(|zone| view.pool.zone_weight(zone) == 0) => {
                 let field = if view.pool.own.policy.zone_weights.is_some() { "zoneWeights" } else { "nodeAffinity" };
-                let message = "all of the pool's zones weigh 0, so none is ever chosen, and gangs get no home";
+                let message = "all of the pool's zones have the weight 0, so no zone is chosen, and gangs get no home";
                 self.warn(Risk::ZeroWeights, &[field], message, ZERO_WEIGHTS_HELP);
             }
             Some(_) => {}
@@ -209,7 +216,7 @@ impl Risks<'_> {
             self.warn(
                 Risk::OneInstanceType,
                 &[field, keys::INSTANCE_TYPE],
-                format!("the pool has one instance type, so nothing to fall back on when {only} runs out"),
+                format!("the pool has only one instance type, so its pods stay Pending when {only} is sold out"),
                 "add other types or sizes; `zonespread size` finds a pod size that suits them all",
             );
         }
@@ -218,7 +225,7 @@ impl Risks<'_> {
             self.warn(
                 Risk::PreferenceBeatsSpread,
                 &["preferredNodeAffinity"],
-                "a preference beats soft spread at any weight, so pods pile up where the preferred nodes are",
+                "the scheduler puts any preference before ScheduleAnyway spread, so most pods go to the zones with the preferred nodes",
                 "make sure that every zone has such nodes, or use `strategy: rotate`",
             );
         }
@@ -226,7 +233,7 @@ impl Risks<'_> {
             self.warn(
                 Risk::SpreadWithoutZones,
                 &["spread"],
-                "the pool spreads and lists no zones, so Karpenter counts the zones of all NodePools",
+                "the pool lists no zones, so Karpenter spreads its pods over the zones of all NodePools",
                 format!("list them under nodeAffinity: `{}: [...]`", keys::ZONE),
             );
         }
@@ -242,7 +249,12 @@ impl Risks<'_> {
         for zone in own.policy.zone_weights.iter().flat_map(|weights| weights.keys()) {
             if let Some(zones) = zones.as_ref().filter(|zones| !zones.contains(&zone.as_str())) {
                 let message = format!("{zone} has a weight, but is not one of the pool's zones");
-                self.warn(Risk::UnknownName, &["zoneWeights", zone], message, format!("they are {}", zones.join(", ")));
+                self.warn(
+                    Risk::UnknownName,
+                    &["zoneWeights", zone],
+                    message,
+                    format!("the pool's zones are {}", zones.join(", ")),
+                );
             }
         }
     }
@@ -262,6 +274,24 @@ impl Risks<'_> {
         cordon.pools.iter().flatten().for_each(|pool| self.pool_name("pools", pool));
         if let Some(until) = cordon.until.filter(|_| !cordon.is_live(now)) {
             self.warn(Risk::ExpiredCordon, &["until"], format!("this cordon ended at {until}"), "delete it");
+        }
+    }
+
+    fn pause(&mut self, pause: &Pause, now: Timestamp) {
+        pause.pools.iter().flatten().for_each(|pool| self.pool_name("pools", pool));
+        for name in pause.pods_in.iter().flatten().filter(|name| !syntax::is_dns_name(name) || name.contains('.')) {
+            let message = format!("no namespace can have the name {name}, so this pauses nothing there");
+            self.warn(
+                Risk::UnknownName,
+                &["podsIn"],
+                message,
+                "a namespace's name has lower-case letters, digits and '-'",
+            );
+        }
+        if let Some(until) = pause.until
+            && !pause.is_live(now)
+        {
+            self.warn(Risk::ExpiredPause, &["until"], format!("this pause ended at {until}"), "delete it");
         }
     }
 }

@@ -35,10 +35,12 @@ pub enum Effect {
     /// No zone would remain. A cordon then gives way, unless it is forced on a pool that lists no zones.
     NoZoneLeft,
     Stranded,
-    /// In these three states the webhook changes none of the pool's pods.
+    /// In these four states the webhook changes none of the pool's pods.
     ModeAudit,
     ModeOff,
     ConfigBroken,
+    /// A pause of all changes covers the pool in every namespace.
+    Paused,
 }
 
 /// A pool's batch pods, by what would become of them if they were created now.
@@ -118,7 +120,7 @@ impl Request {
             };
             Some(PoolEffect {
                 pool: name.into(),
-                effect: Effect::of_idle_pool(config, name).unwrap_or(effect),
+                effect: Effect::of_idle_pool(config, name, now).unwrap_or(effect),
                 remaining: zones.into_iter().map(Into::into).collect(),
                 rollout_percent: view.pool.rollout_percent,
                 pods: pods.map(|all| all.get(name).copied().unwrap_or_default()),
@@ -130,12 +132,14 @@ impl Request {
 
 impl Effect {
     /// `None` for a pool whose pods the webhook may change.
-    pub fn of_idle_pool(config: &Snapshot, pool: &str) -> Option<Self> {
+    pub fn of_idle_pool(config: &Snapshot, pool: &str, now: Timestamp) -> Option<Self> {
+        // No namespace has the empty name, so only a pause for all namespaces is found.
+        let is_paused = config.pause_for([pool; 2], "", now).is_some_and(|pause| pause.all_changes);
         match config.pool(pool).filter(|_| !config.system_is_broken).map(|pool| pool.mode) {
             None => Some(Self::ConfigBroken),
             Some(Mode::Off) => Some(Self::ModeOff),
             Some(Mode::Audit) => Some(Self::ModeAudit),
-            Some(Mode::Enforce) => None,
+            Some(Mode::Enforce) => is_paused.then_some(Self::Paused),
         }
     }
 }

@@ -66,29 +66,43 @@ fn known_pools<'a>(config: &'a Snapshot, nodes: &'a [Node]) -> BTreeSet<&'a str>
     config.pools.keys().map(String::as_str).chain([config.default_pool.as_str()]).chain(on_nodes).collect()
 }
 
+/// Returns the pools that nothing names. Pods may still name them, unless the name looks mistyped.
+pub fn check_pools<'a>(pools: &'a [String], config: &Snapshot, nodes: &[Node]) -> Result<Vec<&'a str>, Error> {
+    let known = known_pools(config, nodes);
+    let unknown =
+        pools.iter().filter(|pool| !known.contains(pool.as_str()) && !config.names_pool(config.resolve(pool)));
+    let judged = unknown.map(|pool| match closest(pool, known.iter().copied()) {
+        Some(meant) => Err(Error::UnknownPool { pool: pool.clone(), meant: meant.into() }),
+        None => Ok(pool.as_str()),
+    });
+    judged.collect()
+}
+
 /// One name for each zone and pool, so that cordoning again replaces that cordon and no other.
 pub fn config_map_name(zone: &str, pool: Option<&str>) -> String {
-    let name = pool.map_or(format!("cordon-{zone}"), |pool| format!("cordon-{zone}.{pool}"));
-    if syntax::is_dns_name(&name) && !zone.contains('.') {
+    object_name("cordon", zone, pool)
+}
+
+/// `KIND-FIRST.SECOND`, or a plainer name with a hash where that would be invalid or could stand for other parts too.
+pub(super) fn object_name(kind: &str, first: &str, second: Option<&str>) -> String {
+    let name = second.map_or(format!("{kind}-{first}"), |second| format!("{kind}-{first}.{second}"));
+    if syntax::is_dns_name(&name) && !first.contains('.') {
         return name;
     }
     let plain = name.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    format!("{plain}-{:06x}", xxh64(pool.unwrap_or_default().as_bytes(), xxh64(zone.as_bytes(), 0)) >> 40)
+    format!("{plain}-{:06x}", xxh64(second.unwrap_or_default().as_bytes(), xxh64(first.as_bytes(), 0)) >> 40)
+}
+
+/// It has none of Helm's or Argo CD's labels, so they leave it alone.
+pub(super) fn config_map(kind: &str, name: &str, namespace: &str, text: &str) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "ConfigMap",
+        "metadata": {"name": name, "namespace": namespace, "labels": {keys::CONFIG: kind}},
+        "data": {format!("{kind}.yaml"): text},
+    })
 }
 
 impl Request {
-    /// Returns the pools that nothing names. Pods may still do so, unless the name looks like a slip.
-    pub fn check_pools(&self, config: &Snapshot, nodes: &[Node]) -> Result<Vec<&str>, Error> {
-        let known = known_pools(config, nodes);
-        let unknown =
-            self.pools.iter().filter(|pool| !known.contains(pool.as_str()) && !config.names_pool(config.resolve(pool)));
-        let judged = unknown.map(|pool| match closest(pool, known.iter().copied()) {
-            Some(meant) => Err(Error::UnknownPool { pool: pool.clone(), meant: meant.into() }),
-            None => Ok(pool.as_str()),
-        });
-        judged.collect()
-    }
-
     /// One cordon for each pool, so that each can be lifted alone.
     pub fn split(&self) -> Vec<Self> {
         let each = self.pools.iter().map(|pool| Self { pools: vec![pool.clone()], ..self.clone() });
@@ -97,11 +111,7 @@ impl Request {
 
     pub fn config_map(&self, namespace: &str, text: &str) -> Value {
         let name = config_map_name(&self.zone, self.pools.first().map(String::as_str));
-        json!({
-            "apiVersion": "v1", "kind": "ConfigMap",
-            "metadata": {"name": name, "namespace": namespace, "labels": {keys::CONFIG: "cordon"}},
-            "data": {"cordon.yaml": text},
-        })
+        config_map("cordon", &name, namespace, text)
     }
 }
 

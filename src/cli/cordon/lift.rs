@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::json;
 
-use super::{InstallArgs, config_maps, label_value};
+use super::NAMESPACE_HELP;
 use crate::analysis::cordon::{check_zone, config_map_name};
+use crate::cli::config_maps::{ConfigMaps, InstallArgs, label_value, with_role};
 use crate::cli::input::inventory;
 use crate::cli::output::{BOLD, OutputArgs, PLAIN, Page, WARN};
 use crate::cli::{Error, Exit};
-use crate::config::{Document, Role, Source, Store};
+use crate::config::{Document, Role, Store};
 use crate::health::cordons::is_automatic;
 
 /// Let batch pods back into a zone
@@ -47,13 +47,12 @@ struct Lifted {
 
 pub fn run(Args { zone, pools, dry_run, output, install }: Args) -> Result<Exit, Error> {
     let (cluster, now) = (install.into_cluster(), Timestamp::now());
-    let (connection, webhook_namespace) = (cluster.connect()?, cluster.find_webhook_namespace()?);
-    let sources: Vec<_> =
-        connection.config_maps(&webhook_namespace)?.iter().filter_map(Source::from_config_map).collect();
+    let maps = ConfigMaps::open(&cluster, dry_run, NAMESPACE_HELP)?;
+    let sources = maps.sources()?;
     let mut lifted = Lifted { zone, dry_run, deleted: Vec::new(), overruled: false, remaining: Vec::new() };
     let zone = lifted.zone.as_str();
 
-    for source in sources.iter().filter(|source| source.role() == Ok(Role::Cordon)) {
+    for source in with_role(&sources, Role::Cordon) {
         let is_meant = match source.parse() {
             Ok(Document::Cordon(cordon)) if cordon.zone == zone => {
                 let is_within = cordon.pools.as_ref().is_some_and(|own| own.iter().all(|pool| pools.contains(pool)));
@@ -68,21 +67,13 @@ pub fn run(Args { zone, pools, dry_run, output, install }: Args) -> Result<Exit,
             Err(_) => pools.iter().any(|pool| source.name == config_map_name(zone, Some(pool))),
         };
         if is_meant {
-            let options =
-                json!({"preconditions": {"uid": source.id}, "dryRun": Vec::from_iter(dry_run.then_some("All"))});
-            match connection.send(
-                "DELETE",
-                &format!("{}/{}", config_maps(&webhook_namespace), source.name),
-                Some(&options),
-            ) {
-                Err(error) if error.code() != Some(404) => return Err(error.into()),
-                _ => lifted.deleted.push(source.name.clone()),
-            }
+            maps.delete(source)?;
+            lifted.deleted.push(source.name.clone());
         }
     }
     lifted.overruled = lifted.deleted.iter().any(|name| is_automatic(name));
     if lifted.deleted.is_empty() && lifted.remaining.is_empty() {
-        check_zone(zone, &Store::from_iter(sources).compile(), &inventory::nodes(connection)?)?;
+        check_zone(zone, &Store::from_iter(sources).compile(), &inventory::nodes(maps.connection)?)?;
     }
     output.show(&lifted, draw)?;
     Ok(Exit::of(!lifted.remaining.is_empty()))
@@ -97,13 +88,20 @@ fn draw(page: &mut Page, Lifted { zone, dry_run, deleted, overruled, remaining }
     }
     if *overruled {
         let verb = if *dry_run { "would overrule" } else { "overrules" };
-        page.wrap(PLAIN, format!("That {verb} the automatic cordon: only new evidence can bring it back."));
+        page.wrap(
+            PLAIN,
+            format!(
+                "That {verb} the automatic cordon. zonespread cordons the zone again only if it sees new failures."
+            ),
+        );
     }
     if !remaining.is_empty() {
         let names = remaining.join(", ");
         page.wrap(
             WARN,
-            format!("{zone} stays cordoned by {names}, which is for other pools too. Leave out --pool to lift it."),
+            format!(
+                "{zone} stays cordoned by {names}, which is for other pools too. To delete that too, leave out --pool."
+            ),
         );
     }
 }

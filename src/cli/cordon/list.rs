@@ -42,7 +42,7 @@ pub fn run(config: &Snapshot, output: &OutputArgs, now: Timestamp) -> Result<Exi
         reason: cordon.reason.as_deref(),
         config_map: &cordon.name,
         automatic: is_automatic(&cordon.name),
-        idle_pools: idle_pools(config, cordon),
+        idle_pools: idle_pools(config, cordon, now),
     });
     let mut listing = Listing { items: items.collect() };
     listing.items.sort_by_key(|item| (item.expired, item.zone, item.config_map));
@@ -50,9 +50,9 @@ pub fn run(config: &Snapshot, output: &OutputArgs, now: Timestamp) -> Result<Exi
     Ok(Exit::Fine)
 }
 
-fn idle_pools<'a>(config: &'a Snapshot, cordon: &'a Cordon) -> Vec<&'a str> {
+fn idle_pools<'a>(config: &'a Snapshot, cordon: &'a Cordon, now: Timestamp) -> Vec<&'a str> {
     let named = config.pools.keys().chain([&config.default_pool]).chain(cordon.pools.iter().flatten());
-    let idle = named.filter(|pool| cordon.covers(pool) && Effect::of_idle_pool(config, pool).is_some());
+    let idle = named.filter(|pool| cordon.covers(pool) && Effect::of_idle_pool(config, pool, now).is_some());
     Vec::from_iter(BTreeSet::from_iter(idle.map(String::as_str)))
 }
 
@@ -72,7 +72,7 @@ fn draw(page: &mut Page, Listing { items }: &Listing<'_>) {
         .end();
     for item in items {
         let (style, state) = if item.expired { (DIM, " (expired)") } else { (PLAIN, "") };
-        let end = item.until.map_or("uncordoned".into(), |until| format!("{until:.0}{state}"));
+        let end = item.until.map_or("no end".into(), |until| format!("{until:.0}{state}"));
         page.put(style, item.zone)
             .tab(until)
             .put(style, end)
@@ -86,7 +86,10 @@ fn draw(page: &mut Page, Listing { items }: &Listing<'_>) {
             page.tab(2).wrap(DIM, reason.trim());
         }
         if !item.expired && !item.idle_pools.is_empty() {
-            page.tab(2).wrap(WARN, format!("no effect on pools that are not enforced: {}", item.idle_pools.join(", ")));
+            page.tab(2).wrap(
+                WARN,
+                format!("no effect on {}: zonespread does not change their pods", item.idle_pools.join(", ")),
+            );
         }
     }
 }

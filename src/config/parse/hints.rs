@@ -1,17 +1,26 @@
 //! What to say of a key that is not a field of the map that holds it.
 
-use crate::config::fields::{AutoCordon, Cordon, Policy, PoolConfig, SpreadRule, SystemConfig};
+use crate::config::fields::{AutoCordon, Cordon, Pause, Policy, PoolConfig, SpreadRule, SystemConfig};
 use crate::config::format::{Table, Vocabulary, same_word};
 
 pub const VOCABULARY: Vocabulary = Vocabulary { hint, is_reserved };
 
-const PLACES: [(&[&str], &str); 6] = [
+const PLACES: [(&[&str], &str); 8] = [
     (Policy::NAMES, "the top level of a system or pool ConfigMap"),
     (SystemConfig::NAMES, "the system ConfigMap"),
     (PoolConfig::NAMES, "the top level of a pool ConfigMap"),
+    (&["until", "pools", "reason"], "a cordon or pause ConfigMap"),
     (Cordon::NAMES, "a cordon ConfigMap"),
+    (Pause::NAMES, "a pause ConfigMap"),
     (SpreadRule::NAMES, "an entry of `spread`"),
     (AutoCordon::NAMES, "the system's `autoCordon`"),
+];
+
+/// Fields that someone who writes a cordon or a pause may try, with the one that is meant.
+const LOOKALIKES: [(&str, &str); 3] = [
+    ("for", "; in a cordon or a pause, write `until` and a time"),
+    ("namespaces", "; in a pause, write `podsIn`"),
+    ("mode", "; in a pause, `allChanges: true` does what `mode: off` does"),
 ];
 
 /// Fields of PaaSTA's system and service config, and of a pod, with what stands for each here.
@@ -41,7 +50,8 @@ fn is_among(names: &[&str], typed: &str) -> bool {
 fn hint(typed: &str) -> Option<String> {
     let place = PLACES.iter().find(|(names, _)| is_among(names, typed));
     let foreign = || FOREIGN.iter().find(|(name, _)| same_word(name, typed)).map(|(_, hint)| hint.to_string());
-    place.map(|(_, place)| format!("it belongs in {place}")).or_else(foreign)
+    let meant = LOOKALIKES.iter().find(|(name, _)| same_word(name, typed)).map_or("", |(_, meant)| meant);
+    place.map(|(_, place)| format!("it belongs in {place}{meant}")).or_else(foreign)
 }
 
 pub fn is_pool_field(typed: &str) -> bool {

@@ -53,6 +53,11 @@ fn accepts_what_only_looks_like_a_slip() {
 fn rejects_each_fault_once_with_its_cause() {
     let table = [
         ("pool", "nodeAfinity: {}", "line 1, column 1: unknown field \"nodeAfinity\" (did you mean `nodeAffinity`?)"),
+        ("pool", "allChanges: true", "it belongs in a pause ConfigMap"),
+        ("pool", "reason: a", "it belongs in a cordon or pause ConfigMap"),
+        ("pause", "namespaces: [a]", "in a pause, write `podsIn`"),
+        ("pause", "for: 2h", "write `until` and a time"),
+        ("pause", "pool: a", "did you mean `pools`?"),
         ("pool", "defaultPool: a", "it belongs in the system ConfigMap"),
         ("pool", "mode: on", "mode cannot be \"on\""),
         ("pool", "mode: off\nmode: audit", "line 2, column 1: \"mode\" is given twice"),
