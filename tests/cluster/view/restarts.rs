@@ -45,7 +45,8 @@ fn catches_up_after_an_outage_and_after_etcd_is_restored() {
 
     let created = calls(replica, "created");
     join(&cluster, "second");
-    assert_eq!((calls(replica, "created"), homes(&cluster).len()), (created + 1.0, 2));
+    let stored = homes(&cluster).iter().filter(|homes| homes.is_string()).count();
+    assert_eq!((calls(replica, "created"), stored), (created + 1.0, 2));
     wait_until("the new watch", || objects(replica, "pod") == 2);
 }
 

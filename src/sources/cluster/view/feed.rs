@@ -198,7 +198,7 @@ impl<'a> Feed<'a> {
             (None, Some(Blindness::NotSynced)) => {}
             (Some(why), _) => warn!(watch = self.name, ?why, "the cluster view is blind"),
             (None, Some(why)) => {
-                warn!(watch = self.name, ?why, "the cluster view is blind for pods with volume claims")
+                warn!(?why, "the cluster view is blind for pods with volume claims")
             }
             (None, None) => info!("the cluster view is synced"),
         }

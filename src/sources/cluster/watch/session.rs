@@ -28,7 +28,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(2);
 /// A watch that lasted this long has worked, and the next fault starts the backoff afresh.
 const HEALTHY_AFTER: Duration = Duration::from_secs(5);
-/// The next watch waits for this check, and must start within the slack.
+/// A new watch waits for this check, and must catch up within the slack.
 const VERSION_CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 /// An outage of this length leaves time to restore etcd.
 const LONG_OUTAGE: Duration = Duration::from_secs(5);
@@ -175,14 +175,15 @@ impl<F: FnMut(Event<'_>)> Session<'_, F> {
 
     async fn watches(&self, mut version: String) -> Result<Infallible, Error> {
         let (mut retry, mut failing_since) = (Retry::new(self.watch.name, Call::Watch), None);
+        let mut is_in_doubt = false;
         loop {
             let (began, version_before) = (Instant::now(), version.clone());
-            let ended = self.one_watch(&mut version, &mut failing_since).await;
+            let ended = self.one_watch(&mut version, is_in_doubt, &mut failing_since).await;
             let has_lasted = self.has_caught_up.swap(false, Ordering::Relaxed) && began.elapsed() >= HEALTHY_AFTER;
             if has_lasted {
                 retry = Retry::new(self.watch.name, Call::Watch);
             }
-            let is_in_doubt = ended.is_err() || version == version_before;
+            is_in_doubt = ended.is_err() || version == version_before;
             match ended {
                 Ok(()) if has_lasted => {}
                 Ok(()) => retry.wait().await,
@@ -192,9 +193,6 @@ impl<F: FnMut(Event<'_>)> Session<'_, F> {
                     self.tell(Event::Failed(&error));
                     retry.wait_after(&error).await;
                 }
-            }
-            if is_in_doubt {
-                self.check_version(&version).await?;
             }
         }
     }
@@ -218,7 +216,12 @@ impl<F: FnMut(Event<'_>)> Session<'_, F> {
     }
 
     /// Until the API server ends it. The client's read timeout ends one that has gone silent.
-    async fn one_watch(&self, version: &mut String, failing_since: &mut Option<Instant>) -> Result<(), Error> {
+    async fn one_watch(
+        &self,
+        version: &mut String,
+        is_in_doubt: bool,
+        failing_since: &mut Option<Instant>,
+    ) -> Result<(), Error> {
         let Watch { client, of: of @ Collection { path, params, .. }, .. } = self.watch;
         let params = WatchParams {
             label_selector: params.label_selector.clone(),
@@ -229,6 +232,10 @@ impl<F: FnMut(Event<'_>)> Session<'_, F> {
             kube::core::Request::new(path).watch(&params, version).map_err(|cause| Error::malformed(path, cause))?;
         let accepted = timeout(ACCEPT_TIMEOUT, send(client, of.accept(request, "PartialObjectMetadata")));
         let mut body = accepted.await.map_err(|_| Error::Timeout)??.into_body();
+        // Only now, when the API server is known to answer.
+        if is_in_doubt {
+            self.check_version(version).await?;
+        }
         // Half a line that is left at the end comes again with the next watch.
         let (mut line, began, mut has_caught_up) = (Vec::new(), Instant::now(), false);
         loop {

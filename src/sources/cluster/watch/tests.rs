@@ -200,7 +200,8 @@ async fn backs_off_if_every_list_is_followed_by_a_410() {
 async fn lists_again_when_a_silent_watch_is_ahead_of_the_storage() {
     for (newest, lists) in [("99", &[0, 30][..]), ("100", &[0]), ("opaque", &[0])] {
         let pages = vec![page("1", "", "100"), page("2", "", "99")];
-        let story = Script { lists: pages, watches: vec![lasting(30, String::new())], newest }.play().await;
+        let watches = vec![lasting(30, String::new()), lasting(999, String::new())];
+        let story = Script { lists: pages, watches, newest }.play().await;
         assert_eq!(story.seconds_of("LIST"), lists, "{newest}");
     }
 }
