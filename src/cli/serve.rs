@@ -173,9 +173,9 @@ async fn serve(args: Args) -> Result<Exit, Error> {
             let homes = Arc::new(Homes::new(kube::Api::namespaced(client.clone(), &namespace), live.clone()));
             let (sweeper, retention) = (homes.clone(), args.lease_retention.unsigned_abs());
             watchers.push(Box::pin(async move { sweeper.sweep(retention).await }));
-            calls.settle = Some(Box::new(move |request, namespace, deadline| {
+            calls.sync_home = Some(Box::new(move |request, namespace, deadline| {
                 let homes = homes.clone();
-                Box::pin(async move { homes.settle(request, &namespace, deadline).await })
+                Box::pin(async move { homes.sync_home(request, &namespace, deadline).await })
             }));
         }
         watchers.push(Box::pin(cluster::config::follow(client.clone(), namespace, live.clone())));

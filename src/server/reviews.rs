@@ -33,7 +33,7 @@ const LEASE_TIMEOUT: Duration = Duration::from_millis(450);
 const MAX_LEASE_ATTEMPTS: u32 = 3;
 
 type LookUp = dyn Fn(String) -> BoxFuture<'static, Namespace> + Send + Sync;
-type Settle = dyn Fn(LeaseRequest, String, tokio::time::Instant) -> BoxFuture<'static, bool> + Send + Sync;
+type SyncHome = dyn Fn(LeaseRequest, String, tokio::time::Instant) -> BoxFuture<'static, bool> + Send + Sync;
 
 /// The only calls that a review may make.
 #[derive(Default)]
@@ -41,7 +41,7 @@ pub struct Calls {
     /// Fetches a namespace that the cache has not seen yet.
     pub look_up: Option<Box<LookUp>>,
     /// Does what a decision asks of its run's Lease, for a pod of this namespace and by this time. False if it could not.
-    pub settle: Option<Box<Settle>>,
+    pub sync_home: Option<Box<SyncHome>>,
 }
 
 struct Reviews {
@@ -127,7 +127,7 @@ impl Reviews {
                 Attempt::NeedsLease(lease) => lease,
             };
             let deadline = *deadline.get_or_insert_with(|| tokio::time::Instant::now() + LEASE_TIMEOUT);
-            let Some(sync_home) = &self.calls.settle else { break };
+            let Some(sync_home) = &self.calls.sync_home else { break };
             if !sync_home(lease, request.namespace.to_string(), deadline).await {
                 break;
             }
@@ -217,7 +217,7 @@ mod tests {
         live.publish(&Store::default());
         let metrics = Arc::new(Metrics::new(live.clone()));
         let router =
-            router(live, metrics.clone(), Calls { look_up: Some(Box::new(|_| panic!("planted"))), settle: None });
+            router(live, metrics.clone(), Calls { look_up: Some(Box::new(|_| panic!("planted"))), sync_home: None });
         let request = json!({"uid": "u", "operation": "CREATE", "kind": {"kind": "Pod"}, "object": job_pod(json!({}))});
         let request = hyper::Request::post("/mutate").body(json!({"request": request}).to_string()).unwrap();
         let bytes = router.oneshot(request).await.unwrap().into_body().collect().await.unwrap().to_bytes();

@@ -1,5 +1,6 @@
 //! Everything that talks to the API server.
 
+mod bucket;
 pub mod certificate;
 pub mod client;
 pub mod config;

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tracing::warn;
 
 use super::Error;
-use super::leases::Bucket;
+use super::bucket::Bucket;
 use super::list::Collection;
 use super::watch::{Change, Watch};
 use crate::config::Namespace;

@@ -18,6 +18,7 @@ use tokio::time::{Instant, timeout_at};
 use tracing::warn;
 
 use super::Error;
+use super::bucket::Bucket;
 use crate::live::{Cluster, LeaseOutcome, Live};
 use crate::placement::LeaseRequest;
 use crate::view::{Event, HomeLease, Kind, Leases};
@@ -52,27 +53,6 @@ struct Limits {
     paused_until: Instant,
 }
 
-/// Holds one second's calls.
-pub(super) struct Bucket {
-    rate: f64,
-    left: f64,
-    filled: Instant,
-}
-
-impl Bucket {
-    pub fn new(rate: f64) -> Self {
-        Self { rate, left: rate, filled: Instant::now() }
-    }
-
-    pub fn take(&mut self) -> bool {
-        let since = std::mem::replace(&mut self.filled, Instant::now());
-        self.left = (self.left + (self.filled - since).as_secs_f64() * self.rate).min(self.rate);
-        let has_one = self.left >= 1.0;
-        self.left -= f64::from(u8::from(has_one));
-        has_one
-    }
-}
-
 impl Homes {
     pub fn new(api: Api<Lease>, live: Arc<Live>) -> Self {
         let (writes, reads) = (Bucket::new(WRITES_PER_SECOND), Bucket::new(READS_PER_SECOND));
@@ -82,7 +62,7 @@ impl Homes {
 
     /// Brings the view's copy of a run's Lease up to date, with the proposed home if no other replica was first.
     /// Returns whether deciding again will find more than before.
-    pub async fn settle(&self, request: LeaseRequest, namespace: &str, deadline: Instant) -> bool {
+    pub async fn sync_home(&self, request: LeaseRequest, namespace: &str, deadline: Instant) -> bool {
         let Some(cluster) = &self.live.cluster else { return false };
         let LeaseRequest { run, homes_seen, .. } = request;
         let has_news = || cluster.view().leases.homes(run).len() != homes_seen;

@@ -130,7 +130,7 @@ impl Homes {
     async fn ask(&self, run: u64, home: Option<&str>) -> Option<String> {
         let homes_seen = self.cluster().view().leases.homes(run).len();
         let request = LeaseRequest { run, home: home.map(Into::into), homes_seen };
-        self.settle(request, "team", Instant::now() + REVIEW).await.then(|| self.homes(run))
+        self.sync_home(request, "team", Instant::now() + REVIEW).await.then(|| self.homes(run))
     }
 
     async fn propose(&self, run: u64, home: &str) -> Option<String> {
