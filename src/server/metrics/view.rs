@@ -40,7 +40,9 @@ pub fn encode(out: &mut DescriptorEncoder<'_>, cluster: &Cluster, config: &Snaps
     super::pins::encode(out, cluster, now)?;
 
     // A blind replica says nothing, where old figures would mislead.
-    let Some(findings) = cluster.findings.load_full().filter(|_| is_synced) else { return Ok(()) };
+    let (None, Some(findings)) = (cluster.view().blindness_to_nodes_or_pods(), cluster.findings.load_full()) else {
+        return Ok(());
+    };
     outcomes(out, &findings)?;
     let sick = findings
         .verdicts
