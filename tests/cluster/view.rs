@@ -196,7 +196,9 @@ fn decides_blind_through_an_outage_and_catches_up_after_a_410() {
     assert!(calls(replica, "timeout") + calls(replica, "failed") >= 1.0);
 
     network.drop_connections();
-    wait_until("the view to go stale", || replica.metric("view_synced") == 0.0);
+    // Not by `view_synced`: the volumes can go stale a moment before the nodes and the pods.
+    wait_until("the view to go stale", || replica.process.log().contains(r#""the cluster view is blind""#));
+    assert_eq!(replica.metric("view_synced"), 0.0);
     assert_eq!(all_join(), first);
     assert_eq!(join(&cluster, "blind"), join(&cluster, "blind"));
     assert!(replica.is_ready() && replica.metric(r#"blind_decisions_total{reason="view_stale"}"#) >= 5.0);
