@@ -32,7 +32,10 @@ pub fn measure_node_events() {
     // A node that has not arrived counts for 15 minutes.
     let created = Timestamp::now() - SignedDuration::from_secs(15 * 60 - 5);
     for index in 0..NODE_CLAIMS {
-        mock.send("nodeclaims", &with(population::node_claim(index), json!({"metadata": {"creationTimestamp": created}})));
+        mock.send(
+            "nodeclaims",
+            &with(population::node_claim(index), json!({"metadata": {"creationTimestamp": created}})),
+        );
     }
     sleep(Duration::from_secs(2));
     probe("500 nodes that never arrived expire in one second", &mock, &server, || sleep(Duration::from_secs(6)));
@@ -46,11 +49,13 @@ pub fn measure_pass_over_pins() {
     let server = mock.replica(PINS);
     let mut connection = connect(&mock, &server);
     let status = json!({"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]});
-    let sample = pod(json!({"metadata": {"creationTimestamp": Timestamp::now(), "managedFields": null}, "status": status}));
+    let sample =
+        pod(json!({"metadata": {"creationTimestamp": Timestamp::now(), "managedFields": null}, "status": status}));
     for index in 0..WAITING {
         let mut pod = with(sample.clone(), json!({"metadata": {"uid": uid(10 * PODS + index)}}));
         let container = &mut pod["spec"]["containers"][0];
-        (container["env"], container["resources"]) = (json!([]), json!({"requests": {"cpu": format!("{}m", 100 + index % 100)}}));
+        (container["env"], container["resources"]) =
+            (json!([]), json!({"requests": {"cpu": format!("{}m", 100 + index % 100)}}));
         let body = String::from_utf8(review(&pod)).unwrap().replacen("705ab4f5", &format!("f{index:07x}"), 1);
         let admitted = patched(&pod, connection.call("POST", "/mutate", body.as_bytes()).unwrap().body.as_bytes());
         assert!(label(&admitted, PIN).is_some());
@@ -71,7 +76,9 @@ pub fn measure_scheduler_with_fences() {
     let rate = |name: &str, pod: &serde_json::Value| {
         cluster.clear();
         std::thread::scope(|scope| {
-            (0..4).for_each(|_| drop(scope.spawn(|| (0..COUNT / 4).for_each(|_| drop(cluster.create_pod("default", pod))))));
+            (0..4).for_each(|_| {
+                drop(scope.spawn(|| (0..COUNT / 4).for_each(|_| drop(cluster.create_pod("default", pod)))))
+            });
         });
         let any = |selector: &str| {
             let page = cluster.get(&format!("/api/v1/namespaces/default/pods?limit=1&fieldSelector={selector}"));

@@ -31,10 +31,12 @@ pub fn job_review() -> Option<Vec<u8>> {
     });
     let registration = json!({"metadata": {"name": "recorder"}, "webhooks": [webhook]});
     cluster.post("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations", &registration);
-    let (uid, name) = (["batch.kubernetes.io/controller-uid", "controller-uid"], ["batch.kubernetes.io/job-name", "job-name"]);
+    let (uid, name) =
+        (["batch.kubernetes.io/controller-uid", "controller-uid"], ["batch.kubernetes.io/job-name", "job-name"]);
     let the_jobs = json!({uid[0]: null, uid[1]: null, name[0]: null, name[1]: null});
     let metadata = json!({"generateName": null, "ownerReferences": null, "managedFields": null, "labels": the_jobs});
-    let template = with(job_pod(2_500), json!({"metadata": metadata, "spec": {"serviceAccountName": null, "tolerations": null}}));
+    let template =
+        with(job_pod(2_500), json!({"metadata": metadata, "spec": {"serviceAccountName": null, "tolerations": null}}));
     wait_for("the registration", || cluster.dry_run(&template).err());
     received.try_iter().for_each(drop);
     cluster.create_job("default", &job("nightly-export", 1, &template));

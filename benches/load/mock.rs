@@ -12,12 +12,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::State;
 use axum::http::{Method, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
-use axum::Router;
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -171,7 +171,15 @@ impl Mock {
 
 /// Waits until the view holds just what the mock serves.
 pub fn assert_complete(server: &Server) {
-    let counts = [("node", NODES), ("pod", PODS), ("claim", VOLUMES), ("volume", VOLUMES), ("lease", LEASES), ("node_pool", NODE_POOLS), ("node_claim", NODE_CLAIMS)];
+    let counts = [
+        ("node", NODES),
+        ("pod", PODS),
+        ("claim", VOLUMES),
+        ("volume", VOLUMES),
+        ("lease", LEASES),
+        ("node_pool", NODE_POOLS),
+        ("node_claim", NODE_CLAIMS),
+    ];
     let holds =
         |(kind, count): &(&str, usize)| server.metric(&format!("view_objects{{kind=\"{kind}\"}}")) == *count as f64;
     crate::support::wait_until("the whole view", || server.metric("view_synced") == 1.0 && counts.iter().all(holds));
@@ -181,8 +189,14 @@ pub fn assert_complete(server: &Server) {
 async fn answer(State(shared): State<Arc<Shared>>, method: Method, uri: Uri, body: Bytes) -> Response {
     let query = uri.query().unwrap_or("");
     if let Some((_, name)) = query.split_once("metadata.name%3D") {
-        let found = shared.objects["nodes"].iter().filter(|node| node.contains(&format!(r#""{}""#, name.split('&').next().unwrap())));
-        format!(r#"{{"metadata":{{"resourceVersion":"0"}},"items":[{}]}}"#, String::from_iter(found.map(String::as_str))).into_response()
+        let found = shared.objects["nodes"]
+            .iter()
+            .filter(|node| node.contains(&format!(r#""{}""#, name.split('&').next().unwrap())));
+        format!(
+            r#"{{"metadata":{{"resourceVersion":"0"}},"items":[{}]}}"#,
+            String::from_iter(found.map(String::as_str))
+        )
+        .into_response()
     } else if query.contains("limit=") || query.contains("watch=") {
         read(shared, &uri).into_response()
     } else {
@@ -197,14 +211,18 @@ fn read(shared: Arc<Shared>, uri: &Uri) -> Body {
     shared.view_calls.fetch_add(usize::from(!["configmaps", "namespaces"].contains(&plural)), Relaxed);
     if query.contains_key("watch") {
         let timeout = tokio::time::sleep(Duration::from_secs(number("timeoutSeconds") as u64));
-        let sent = futures_util::stream::unfold(shared.events.subscribe(), async |mut events| Some((events.recv().await.ok()?, events)));
+        let sent = futures_util::stream::unfold(shared.events.subscribe(), async |mut events| {
+            Some((events.recv().await.ok()?, events))
+        });
         let own = plural.to_owned();
         let sent = sent.filter_map(move |(plural, line)| std::future::ready((plural == own).then_some(line)));
         let events = futures_util::stream::unfold(Some(number("resourceVersion")), {
             let is_of_pods = plural == "pods";
             move |version| shared.clone().events_since(version, is_of_pods)
         });
-        return Body::from_stream(futures_util::stream::select(events, sent).map(Ok::<_, Infallible>).take_until(timeout));
+        return Body::from_stream(
+            futures_util::stream::select(events, sent).map(Ok::<_, Infallible>).take_until(timeout),
+        );
     }
     let token = query.get("continue").and_then(|token| token.split_once('-'));
     let (version, offset) = token.map_or((shared.history.borrow().now, 0), |(version, offset)| {

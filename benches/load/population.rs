@@ -222,11 +222,13 @@ pub fn node(index: usize) -> Value {
 
 /// Each for other instance families. One in ten is for the pool `batch`.
 pub fn node_pool(index: usize) -> Value {
-    let family = json!({"key": "karpenter.k8s.aws/instance-family", "operator": "In", "values": [format!("m{}", index % 20)]});
+    let family =
+        json!({"key": "karpenter.k8s.aws/instance-family", "operator": "In", "values": [format!("m{}", index % 20)]});
     let mut pool = work::node_pool(&format!("pool-{index}"), &ZONES);
     let template = &mut pool["spec"]["template"]["spec"];
     template["requirements"].as_array_mut().unwrap().push(family);
-    template["taints"] = json!([{"key": if index.is_multiple_of(10) { "batch" } else { "other" }, "effect": "NoSchedule"}]);
+    template["taints"] =
+        json!([{"key": if index.is_multiple_of(10) { "batch" } else { "other" }, "effect": "NoSchedule"}]);
     with(pool, json!({"metadata": {"uid": uid(index)}, "spec": {"limits": {"cpu": "100000"}}}))
 }
 

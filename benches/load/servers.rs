@@ -11,7 +11,8 @@ pub fn compare() {
     println!(
         "| Review | Server | CPU a review | Times the floor | Reviews/s | Peak memory |\n|---|---|---|---|---|---|"
     );
-    let real = crate::captured::job_review().map(|body| (format!("real, {:.1} KB", body.len() as f64 / 1e3), 0, Some(body)));
+    let real =
+        crate::captured::job_review().map(|body| (format!("real, {:.1} KB", body.len() as f64 / 1e3), 0, Some(body)));
     for (size, bytes, real) in real.into_iter().chain(SIZES.map(|(size, bytes)| (size.into(), bytes, None))) {
         // Fresh processes for each size, so that the peak of memory is that size's.
         let [patching, skipping, many] = [1, 1, 1000].map(|count| Standalone::start(&pools(count)));
@@ -23,8 +24,11 @@ pub fn compare() {
         assert!(is_patched(&patching.admit(&job)) && !is_patched(&skipping.admit(&service)));
         let ca = |server: &Standalone| std::fs::read(server.path("tls/ca.crt")).unwrap();
         let of_job = real.clone().unwrap_or_else(|| review(&job));
-        if let Some(real) = &real { std::fs::write("/tmp/real.json", real).unwrap(); }
-        let answer = Connection::tls(patching.address, "localhost", &ca(&patching)).unwrap().call("POST", "/mutate", &of_job);
+        if let Some(real) = &real {
+            std::fs::write("/tmp/real.json", real).unwrap();
+        }
+        let answer =
+            Connection::tls(patching.address, "localhost", &ca(&patching)).unwrap().call("POST", "/mutate", &of_job);
         assert!(answer.unwrap().body.contains("JSONPatch"));
         let mut rows = vec![
             ("floor", &floor, ca(&patching), of_job.clone()),

@@ -59,12 +59,18 @@ pub fn compare_reviews() {
     let costs = in_turns(&loads);
     assert_eq!(seeing.metric("blind_decisions"), 0.0);
     assert!(pinning.metric("pins") > 0.0);
-    println!("| Known shape | View off | Times the floor | View on | Times the view off | Pins on | Times the view on |");
+    println!(
+        "| Known shape | View off | Times the floor | View on | Times the view off | Pins on | Times the view on |"
+    );
     println!("|---|---|---|---|---|---|---|");
-    for ((name, ..), [Cost { micros: off, .. }, Cost { micros: on, .. }, Cost { micros: pins, .. }]) in cases.iter().zip(costs[1..].as_chunks().0)
+    for ((name, ..), [Cost { micros: off, .. }, Cost { micros: on, .. }, Cost { micros: pins, .. }]) in
+        cases.iter().zip(costs[1..].as_chunks().0)
     {
         let ratios = [off / costs[0].micros, on / off, pins / on];
-        println!("| {name} | {off:.1} µs | {:.2} | {on:.1} µs | {:.2} | {pins:.1} µs | {:.2} |", ratios[0], ratios[1], ratios[2]);
+        println!(
+            "| {name} | {off:.1} µs | {:.2} | {on:.1} µs | {:.2} | {pins:.1} µs | {:.2} |",
+            ratios[0], ratios[1], ratios[2]
+        );
     }
 }
 

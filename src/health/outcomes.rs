@@ -12,7 +12,7 @@ use crate::config::{Mode, Namespace, Snapshot, UNPOOLED};
 use crate::model::resources::Resources;
 use crate::model::text::parse_flag;
 use crate::placement::is_in_rollout;
-use crate::view::{CapacityQuery, View, ZoneCapacity, Batch, Census, Phase, PodInfo, Shape};
+use crate::view::{Batch, CapacityQuery, Census, Phase, PodInfo, Shape, View, ZoneCapacity};
 
 /// A missed pod that is younger than this suggests that the webhook is failing now.
 const RECENT_SECONDS: i64 = 900;
@@ -121,7 +121,13 @@ impl Outcomes {
         self.0.get_mut(config.metric_label(name))
     }
 
-    fn set_loads(&mut self, census: &Census, config: &Snapshot, growing: impl Fn(&str) -> Vec<Arc<str>>, now: Timestamp) {
+    fn set_loads(
+        &mut self,
+        census: &Census,
+        config: &Snapshot,
+        growing: impl Fn(&str) -> Vec<Arc<str>>,
+        now: Timestamp,
+    ) {
         let zones_for = census.zones_for();
         for (name, outcome) in
             self.0.iter_mut().filter(|(name, _)| ![UNPOOLED, Snapshot::OTHER_POOLS].contains(&name.as_str()))
@@ -138,7 +144,8 @@ impl Outcomes {
             }
             for (zone, own) in &mut outcome.zones {
                 let is_listed = pool.listed_zones.iter().any(|listed| **listed == **zone);
-                let may_use = (with_nodes.contains(&**zone) || is_listed || growing.contains(zone)) && !is_cordoned(zone);
+                let may_use =
+                    (with_nodes.contains(&**zone) || is_listed || growing.contains(zone)) && !is_cordoned(zone);
                 let weight = pool.zone_weight(zone);
                 if may_use && weight > 0 {
                     own.load = Some(pool.balance_by.amount(&own.requests) / f64::from(weight));
@@ -164,7 +171,8 @@ fn missed_by<'p, N: Deref<Target = Namespace>>(
     now: Timestamp,
 ) -> Option<&'p str> {
     let missed = batch.missed.as_ref()?;
-    if config.pause_for([&missed.pool, &missed.governed_by], &pod.namespace, now).is_some_and(|pause| pause.all_changes) {
+    if config.pause_for([&missed.pool, &missed.governed_by], &pod.namespace, now).is_some_and(|pause| pause.all_changes)
+    {
         return None;
     }
     let pool = config.pool(&missed.governed_by).filter(|pool| pool.mode == Mode::Enforce)?;

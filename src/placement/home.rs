@@ -103,7 +103,8 @@ fn by_load<'a>(
     };
     let is_enforced = zones.will_hold(subject, subject.pool.colocation);
     let need = Need { places, is_gang: true, is_enforced, growth_is_room: false };
-    let (found, basis) = balance::least_loaded(subject.pool, capacity, weighted, need, subject.context.admission)?;
+    // The run breaks a tie, so that two replicas propose the same home even if neither can confirm its Lease.
+    let (found, basis) = balance::least_loaded(subject.pool, capacity, weighted, need, subject.workload.run)?;
     Chosen::among(zones, &found.zone, basis)
 }
 

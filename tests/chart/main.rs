@@ -138,7 +138,8 @@ fn the_view_and_its_cordons_each_add_only_their_own_rights() {
     assert_eq!(added(json!({"enabled": true})), view);
     assert_eq!(added(json!({"enabled": true, "writeCordons": true}))[2..], ["[configmaps] [create,update]"]);
     assert!(added(json!({"writeCordons": true})).is_empty());
-    let of_karpenter = ["[nodepools,nodeclaims] [list,watch]", "[ec2nodeclasses] [list,watch]", "[nodeclasses] [list,watch]"];
+    let of_karpenter =
+        ["[nodepools,nodeclaims] [list,watch]", "[ec2nodeclasses] [list,watch]", "[nodeclasses] [list,watch]"];
     assert_eq!(added(json!({"enabled": true, "nodePools": true}))[1..4], of_karpenter);
     assert!(added(json!({"nodePools": true})).is_empty());
 
@@ -204,8 +205,10 @@ fn alerts_fire_when_they_should() {
 #[test]
 fn pins_may_write_pods_only_in_a_namespace_that_holds_nothing_else() {
     let Some(all) = render(&json!({"pins": {"enabled": true}})) else { return };
-    let writes_pods = |rule: &Value| rule["resources"].to_string().contains(r#""pods""#) && rule["verbs"] != json!(["list", "watch"]);
-    let writers = all.iter().filter(|object| object["rules"].as_array().is_some_and(|rules| rules.iter().any(writes_pods)));
+    let writes_pods =
+        |rule: &Value| rule["resources"].to_string().contains(r#""pods""#) && rule["verbs"] != json!(["list", "watch"]);
+    let writers =
+        all.iter().filter(|object| object["rules"].as_array().is_some_and(|rules| rules.iter().any(writes_pods)));
     let places = Vec::from_iter(writers.map(|role| json!([role["kind"], role["metadata"]["namespace"]])));
     assert_eq!(places, [json!(["Role", "zonespread-fences"])]);
     let there = all.iter().filter(|object| object["metadata"]["namespace"] == "zonespread-fences");

@@ -14,7 +14,7 @@ fn chosen_zone(pod: &Value) -> Option<&str> {
 fn takes_zones_from_node_pools_once_they_are_installed_and_allowed() {
     let Some(cluster) = Cluster::api_server(&[]) else { return };
     cluster.add_nodes([1, 0, 0]);
-    let values = json!({"clusterView": {"enabled": true}, "system": {"strategy": "balance"}});
+    let values = json!({"clusterView": {"enabled": true}});
     let install = cluster.install(1, values.clone());
     let (replica, large) = (&install.replicas[0], sized(20));
     let wait_for_zone = |zone| cluster.wait_for_effect(&large, |pod| chosen_zone(pod) == zone);
@@ -31,7 +31,7 @@ fn takes_zones_from_node_pools_once_they_are_installed_and_allowed() {
     let subnets = json!({"subnets": [{"zone": "a"}, {"zone": "c"}, {"zone": "d"}]});
     let class = json!({"apiVersion": "karpenter.k8s.aws/v1", "kind": "EC2NodeClass", "metadata": {"name": "default"}, "status": subnets});
     cluster.post("/apis/karpenter.k8s.aws/v1/ec2nodeclasses", &class);
-    install.configure("pool", "batch", "zoneWeights: {d: 0}");
+    install.configure("pool", "batch", "{strategy: balance, zoneWeights: {d: 0}}");
     assert_eq!(chosen_zone(&cluster.dry_run(&large).unwrap()), None);
 
     cluster.helm("upgrade", with(values, json!({"clusterView": {"nodePools": true}})));

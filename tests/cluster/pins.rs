@@ -116,7 +116,7 @@ fn a_gang_behind_an_obstacle_is_opened_to_one_zone_until_the_scheduler_has_tried
     // Two more steps would have been due by then.
     std::thread::sleep(std::time::Duration::from_secs(35));
     let open = cluster.fences().iter().filter(|fence| fence["spec"]["affinity"].to_string().contains("cohort")).count();
-    assert_eq!((lifts(&install, "cannot_grow"), open), (1.0, 2));
+    assert_eq!((lifts(&install, "cannot_grow"), open), (1.0, 1));
 
     // A new node makes it try again.
     cluster.post("/api/v1/nodes", &crate::support::objects::node("a-new", "a"));

@@ -106,7 +106,12 @@ fn opens_the_leases_and_records_of_9e1b8bd_turns_nothing_on_and_rolls_back() {
     cluster.add_nodes([3, 3, 3]);
     run(&mut cluster.helm_command("install", &format!("{RELEASE_WITH_VIEW}/zonespread-0.1.0.tgz"), values_with_view()));
     run(cluster.tool("kubectl").args(["create", "--filename", &format!("{RELEASE_WITH_VIEW}/stored.json")]));
-    let rights = || kubectl(cluster, "get roles,clusterroles --all-namespaces --selector=app.kubernetes.io/name=zonespread --output=jsonpath={..rules}");
+    let rights = || {
+        kubectl(
+            cluster,
+            "get roles,clusterroles --all-namespaces --selector=app.kubernetes.io/name=zonespread --output=jsonpath={..rules}",
+        )
+    };
     let homes = || cluster.list(&format!("{LEASES}?labelSelector=zonespread.dev/lease%3Dhome"));
     let (rights_before, homes_before, pods) = (rights(), homes(), cluster.list("/api/v1/pods"));
     let of_gang = pods.iter().find(|pod| label(pod, "spark-app-selector").is_some()).unwrap();
@@ -127,7 +132,10 @@ fn opens_the_leases_and_records_of_9e1b8bd_turns_nothing_on_and_rolls_back() {
         assert_eq!((preferences(&copy), preferences(pod)), (1, 1));
     }
     assert!(cluster.get(&format!("{LEASES}/zone-health")).to_string().contains("nodesDown"));
-    assert_eq!(install.replicas[0].metric("config_errors") + install.replicas[0].metric("view_unreadable_objects"), 0.0);
+    assert_eq!(
+        install.replicas[0].metric("config_errors") + install.replicas[0].metric("view_unreadable_objects"),
+        0.0
+    );
 
     run(reusing_values(cluster).arg("--set=pins.enabled=true"));
     install.replicas = vec![cluster.start_replica(cluster.api_address).ready()];
@@ -144,7 +152,10 @@ fn opens_the_leases_and_records_of_9e1b8bd_turns_nothing_on_and_rolls_back() {
     if start_release(&mut install) {
         let joined = cluster.create_pod("default", &member("later", 1));
         assert_eq!(zone_on_record(&joined), zone_on_record(&pinned));
-        assert_eq!(install.replicas[0].metric("config_errors") + install.replicas[0].metric("view_unreadable_objects"), 0.0);
+        assert_eq!(
+            install.replicas[0].metric("config_errors") + install.replicas[0].metric("view_unreadable_objects"),
+            0.0
+        );
     }
 }
 
@@ -155,14 +166,18 @@ fn zz_generate() {
     run(&mut cluster.helm_command("install", &format!("{RELEASE_WITH_VIEW}/zonespread-0.1.0.tgz"), values_with_view()));
     let mut install = Install::start(cluster, 1);
     install.replicas.clear();
-    for l in cluster.list(LEASES) { cluster.delete(&format!("{LEASES}/{}", l["metadata"]["name"].as_str().unwrap())); }
+    for l in cluster.list(LEASES) {
+        cluster.delete(&format!("{LEASES}/{}", l["metadata"]["name"].as_str().unwrap()));
+    }
     assert!(start_release(&mut install));
     cluster.create_pod("default", &member("app", 1));
     cluster.create_pod("default", &crate::support::work::sized(1));
     for i in 0..3 {
         cluster.patch(&format!("/api/v1/nodes/c-{i}/status"), &json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown", "lastTransitionTime": jiff::Timestamp::now().to_string()}]}}));
     }
-    wait_until("cordon", || kubectl(cluster, "get configmaps --selector=zonespread.dev/config=cordon -o name").contains("c"));
+    wait_until("cordon", || {
+        kubectl(cluster, "get configmaps --selector=zonespread.dev/config=cordon -o name").contains("c")
+    });
     std::fs::write("/tmp/stored.json", kubectl(cluster, "get pods,leases,configmaps -A -o json")).unwrap();
 }
 

@@ -128,13 +128,7 @@ impl Cluster {
 
     /// `percentage` is its `percentageOfNodesToScore`, where 0 is the default.
     pub fn with_scheduler_scoring(mut self, percentage: u8) -> Self {
-        let config = json!({
-            "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
-            "clientConnection": {"kubeconfig": "kubeconfig", "qps": 1000, "burst": 1000},
-            "leaderElection": {"leaderElect": false},
-            "percentageOfNodesToScore": percentage,
-        });
-        fs::write(self.path("scheduler.json"), config.to_string()).unwrap();
+        self.configure_scheduler(percentage);
         self.spawn("kube-scheduler", "--config=scheduler.json --secure-port=0");
         self
     }

@@ -12,11 +12,11 @@ use serde_json::Value;
 use super::config_maps::{ConfigMaps, InstallArgs, label_value, sorted_set, source_of, until};
 use super::input::partial::Reader;
 use super::input::view::ModeArgs;
-use crate::analysis::report::Install;
 use super::input::{ConfigArgs, Connection, inventory, reach};
 use super::output::{self, BAD, BOLD, DIM, OutputArgs, PLAIN, Page, WARN, plural};
 use super::{Error, Exit, parse_duration};
 use crate::analysis::cordon::{Effect, PodCounts, PoolEffect, Request, check_pools, check_zone, count_pods};
+use crate::analysis::report::Install;
 use crate::config::{Config, Document};
 
 const NAMESPACE_HELP: &str = "a cordon is for the pods of all namespaces, so leave out -n";

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::input::partial::Reader;
-use super::input::view::{self, InstallArgs};
+use super::input::view::{self, ModeArgs};
 use super::input::{ClusterArgs, ConfigArgs, Scope, files, reach};
 use super::output::{self, Page};
 use super::report::words;
@@ -55,7 +55,7 @@ pub struct Args {
     #[command(flatten)]
     config: ConfigArgs,
     #[command(flatten)]
-    install: InstallArgs,
+    install: ModeArgs,
     /// The output's format
     #[arg(long, short, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,

@@ -17,7 +17,7 @@ use crate::view::{Blindness, Kind, View};
 
 /// How the webhook is taken to run.
 #[derive(Default, clap::Args)]
-pub struct InstallArgs {
+pub struct ModeArgs {
     /// Decide by the cluster's nodes, pods and volumes [default: as the install does]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     cluster_view: Option<bool>,
@@ -43,7 +43,7 @@ fn has_flag(pod: &PodSpec, flag: &str, variable_name: &str) -> bool {
     })
 }
 
-impl InstallArgs {
+impl ModeArgs {
     /// The flags; else the Deployment, if the command reads the cluster anyway; else `guess`.
     pub fn resolve(
         &self,

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::analysis::report::Install;
-use crate::cli::input::partial::Reader;
 use super::saved;
 use crate::analysis::inventory::Inventory;
 use crate::analysis::omissions::omissions;
+use crate::analysis::report::Install;
 use crate::analysis::simulate::{self, Options};
-use crate::cli::input::view::InstallArgs;
+use crate::cli::input::partial::Reader;
+use crate::cli::input::view::ModeArgs;
 use crate::cli::input::{ClusterArgs, ConfigArgs, inventory, namespace_name};
 use crate::cli::output::{self, OutputArgs};
 use crate::cli::{Error, Exit};
@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long)]
     everyone: bool,
     #[command(flatten)]
-    install: InstallArgs,
+    install: ModeArgs,
     /// Take away every node in this zone, and add none there (repeatable)
     #[arg(long, value_name = "ZONE", value_delimiter = ',')]
     lose_zone: Vec<String>,

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::input::partial::{Published, Reader};
-use super::input::view::InstallArgs;
+use super::input::view::ModeArgs;
 use super::input::{ClusterArgs, ConfigArgs, Scope, inventory, reach, saved};
 use super::output::OutputArgs;
 use super::{Error, Exit};
@@ -51,7 +51,7 @@ pub struct Args {
     #[command(flatten)]
     config: ConfigArgs,
     #[command(flatten)]
-    install: InstallArgs,
+    install: ModeArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]

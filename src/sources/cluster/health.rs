@@ -99,7 +99,13 @@ impl Monitor {
             |name: &str| (name != "kube-system" && name != self.namespace).then(|| live.namespace_or_plain(name));
         let findings = Arc::new(Findings {
             verdicts,
-            outcomes: Outcomes::of(&census, config, reached, |pool| health::growing_zones(&cluster.view(), config, pool), now),
+            outcomes: Outcomes::of(
+                &census,
+                config,
+                reached,
+                |pool| health::growing_zones(&cluster.view(), config, pool),
+                now,
+            ),
             free_addresses: self.history.free_addresses(now),
         });
         drop(census);

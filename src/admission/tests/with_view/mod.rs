@@ -132,8 +132,7 @@ fn the_four_promises_hold_with_a_random_view() {
     if let Err(failure) = check::runner(1500).run(&(case(), any::<u64>()), holds) {
         panic!("{failure}");
     }
-    let reached =
-        "balance colocate pinned no_offer view_stale volumes_zones zone_stalled claim_outlives_pod";
+    let reached = "balance colocate pinned no_offer view_stale volumes_zones zone_stalled claim_outlives_pod";
     let missed: Vec<_> = reached.split(' ').filter(|code| !seen.borrow().contains(*code)).collect();
     assert!(missed.is_empty(), "no case came to {missed:?}");
 }

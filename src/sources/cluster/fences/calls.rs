@@ -81,12 +81,14 @@ impl Calls {
     /// Returns whether it was written, and the Lease as it now is. It is not if someone else has changed it.
     pub async fn write_home(&self, lease: &HomeLease) -> Result<(bool, Option<HomeLease>), Error> {
         let name = HomeLease::name_of(lease.run);
+        let as_stored =
+            async || Ok(call(self.leases.get_opt(&name)).await?.and_then(|stored| HomeLease::read(&stored.metadata)));
+        if lease.version.is_none() {
+            return as_stored().await.map(|stored| (false, stored));
+        }
         match call(self.leases.replace(&name, &PostParams::default(), &lease.to_object())).await {
             Ok(stored) => Ok((true, HomeLease::read(&stored.metadata))),
-            Err(error) if matches!(error.code(), Some(404 | 409)) => Ok((
-                false,
-                call(self.leases.get_opt(&name)).await?.and_then(|stored| HomeLease::read(&stored.metadata)),
-            )),
+            Err(error) if matches!(error.code(), Some(404 | 409)) => Ok((false, as_stored().await?)),
             Err(error) => Err(error),
         }
     }

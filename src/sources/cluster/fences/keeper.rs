@@ -147,9 +147,10 @@ impl<'c> Keeper<'c> {
         for (cohort, run, result) in results {
             match result {
                 Ok((was_written, lease)) => {
-                    self.cluster
-                        .view()
-                        .apply(lease.map_or(Event::Gone(Kind::Lease, run), Event::Lease), Timestamp::now());
+                    let mut view = self.cluster.view();
+                    if !lease.as_ref().is_some_and(|lease| view.leases.has_newer_than(lease)) {
+                        view.apply(lease.map_or(Event::Gone(Kind::Lease, run), Event::Lease), Timestamp::now());
+                    }
                     if !was_written && step.ledger.lifts.remove(&cohort).is_some() {
                         step.lifted.retain(|lifted| lifted.cohort != cohort);
                         step.ledger
