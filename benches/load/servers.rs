@@ -25,7 +25,6 @@ pub fn compare() {
         let ca = |server: &Standalone| std::fs::read(server.path("tls/ca.crt")).unwrap();
         let of_job = real.clone().unwrap_or_else(|| review(&job));
         if let Some(real) = &real {
-            std::fs::write("/tmp/real.json", real).unwrap();
         }
         let answer =
             Connection::tls(patching.address, "localhost", &ca(&patching)).unwrap().call("POST", "/mutate", &of_job);

@@ -159,28 +159,6 @@ fn opens_the_leases_and_records_of_9e1b8bd_turns_nothing_on_and_rolls_back() {
     }
 }
 
-#[test]
-fn zz_generate() {
-    let Some(cluster) = &Cluster::api_server(&[]) else { return };
-    cluster.add_nodes([3, 3, 3]);
-    run(&mut cluster.helm_command("install", &format!("{RELEASE_WITH_VIEW}/zonespread-0.1.0.tgz"), values_with_view()));
-    let mut install = Install::start(cluster, 1);
-    install.replicas.clear();
-    for l in cluster.list(LEASES) {
-        cluster.delete(&format!("{LEASES}/{}", l["metadata"]["name"].as_str().unwrap()));
-    }
-    assert!(start_release(&mut install));
-    cluster.create_pod("default", &member("app", 1));
-    cluster.create_pod("default", &crate::support::work::sized(1));
-    for i in 0..3 {
-        cluster.patch(&format!("/api/v1/nodes/c-{i}/status"), &json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown", "lastTransitionTime": jiff::Timestamp::now().to_string()}]}}));
-    }
-    wait_until("cordon", || {
-        kubectl(cluster, "get configmaps --selector=zonespread.dev/config=cordon -o name").contains("c")
-    });
-    std::fs::write("/tmp/stored.json", kubectl(cluster, "get pods,leases,configmaps -A -o json")).unwrap();
-}
-
 /// AKS adds to the namespaceSelector of each registration that does not opt out. Helm 4 then owns it no longer.
 #[test]
 fn goes_through_after_another_managers_edit() {
