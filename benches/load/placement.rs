@@ -1,4 +1,4 @@
-//! What the real scheduler makes of each strategy, and where each falls short: the figures in docs/strategies.md.
+//! What the real scheduler makes of each strategy, and where each falls short: the figures in docs/internals.md.
 
 use serde_json::{Value, json};
 

@@ -51,7 +51,7 @@ mod tests {
     const EVEN: [(&str, u8); 3] = [("us-west-2a", 1), ("us-west-2b", 1), ("us-west-2c", 1)];
     const WEIGHTED: [(&str, u8); 3] = [("us-west-2a", 1), ("us-west-2b", 6), ("us-west-2c", 3)];
 
-    /// Worked out with the reference XXH64 library, from the formulas in docs/decision.md.
+    /// Worked out with the reference XXH64 library, from the formulas in docs/internals.md.
     #[test]
     fn matches_the_pinned_vectors() {
         let vectors = [

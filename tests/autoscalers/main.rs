@@ -1,6 +1,7 @@
 //! The chart with the real Karpenter and Cluster Autoscaler: `make test-autoscalers`.
 
 mod cloud;
+mod quick_start;
 #[path = "../support/mod.rs"]
 mod support;
 

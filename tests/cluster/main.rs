@@ -13,6 +13,7 @@ mod health;
 mod install;
 mod pins;
 mod placement;
+mod runbooks;
 #[path = "../support/mod.rs"]
 mod support;
 mod upgrade;

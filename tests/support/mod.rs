@@ -9,6 +9,7 @@ mod exporter;
 mod https;
 mod install;
 pub mod large;
+pub mod manual;
 pub mod objects;
 mod process;
 mod relay;
