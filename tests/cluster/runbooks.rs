@@ -59,9 +59,10 @@ fn every_command_works_under_the_role_that_it_is_written_for() {
         }
         let printed =
             cluster.paste(&line, &cluster.path(""), if is_administrators { &administrator } else { &operator });
-        // Install says that `doctor` cannot read the certificate or create its test pod under this role.
+        // As the manual says, this role leaves some of `doctor`'s checks unknown. The fence's dry run is not one of them.
         let is_refused = printed.contains("forbidden") || printed.contains("You may not");
-        assert!(!is_refused || line == "zonespread doctor", "{line}\n{printed}");
+        let is_fine = if line == "zonespread doctor" { printed.contains("accepts a fence") } else { !is_refused };
+        assert!(is_fine, "{line}\n{printed}");
         assert!(!deletes_fences || printed.contains("force deleted"), "{printed}");
         assert!(!line.contains("get leases") || printed.trim() == "1 etl", "{printed}");
     }
