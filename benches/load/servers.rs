@@ -24,8 +24,6 @@ pub fn compare() {
         assert!(is_patched(&patching.admit(&job)) && !is_patched(&skipping.admit(&service)));
         let ca = |server: &Standalone| std::fs::read(server.path("tls/ca.crt")).unwrap();
         let of_job = real.clone().unwrap_or_else(|| review(&job));
-        if let Some(real) = &real {
-        }
         let answer =
             Connection::tls(patching.address, "localhost", &ca(&patching)).unwrap().call("POST", "/mutate", &of_job);
         assert!(answer.unwrap().body.contains("JSONPatch"));

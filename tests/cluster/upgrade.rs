@@ -131,7 +131,11 @@ fn opens_the_leases_and_records_of_9e1b8bd_turns_nothing_on_and_rolls_back() {
         let preferences = |pod: &Value| pod["spec"]["affinity"].to_string().matches("\"preference\"").count();
         assert_eq!((preferences(&copy), preferences(pod)), (1, 1));
     }
-    assert!(cluster.get(&format!("{LEASES}/zone-health")).to_string().contains("nodesDown"));
+    // The cordon has expired since. A replica that could not read the ledger would leave its entry there.
+    wait_until("the ledger's entry to end", || {
+        cluster.get(&format!("{LEASES}/zone-health"))["metadata"]["annotations"]["zonespread.dev/ledger"]
+            == r#"{"claims":{},"overruled":{}}"#
+    });
     assert_eq!(
         install.replicas[0].metric("config_errors") + install.replicas[0].metric("view_unreadable_objects"),
         0.0
