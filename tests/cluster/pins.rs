@@ -101,7 +101,8 @@ fn copies_forgeries_gates_and_large_sidecars_strand_nothing() {
 /// No node is full, so on Kubernetes 1.32 to 1.35 the scheduler does not try a pod again when a fence goes.
 #[test]
 fn a_gang_behind_an_obstacle_is_opened_to_one_zone_until_the_scheduler_has_tried_again() {
-    let Some(cluster) = Cluster::api_server(&[]).map(Cluster::with_scheduler) else { return };
+    let Some(cluster) = Cluster::api_server(&[]) else { return };
+    let scheduler = cluster.start_scheduler();
     cluster.add_nodes([2, 2, 2]);
     cluster.add_obstacle("b-0", 1);
     let install = install(&cluster, 2);
@@ -118,8 +119,9 @@ fn a_gang_behind_an_obstacle_is_opened_to_one_zone_until_the_scheduler_has_tried
     let open = cluster.fences().iter().filter(|fence| fence["spec"]["affinity"].to_string().contains("cohort")).count();
     assert_eq!((lifts(&install, "cannot_grow"), open), (1.0, 1));
 
-    // A new node makes it try again.
-    cluster.post("/api/v1/nodes", &crate::support::objects::node("a-new", "a"));
+    // By itself it would try again after five minutes. A restart makes it try now, which a new node does not.
+    drop(scheduler);
+    let _scheduler = cluster.start_scheduler();
     assert_eq!(zones_by_gang(&cluster.wait_until_bound(created))[&*gang].len(), 1);
 }
 

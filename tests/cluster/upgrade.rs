@@ -104,8 +104,10 @@ fn zone_on_record(pod: &Value) -> &str {
 fn opens_the_leases_and_records_of_9e1b8bd_turns_nothing_on_and_rolls_back() {
     let Some(cluster) = &Cluster::api_server(&[]) else { return };
     cluster.add_nodes([3, 3, 3]);
-    run(&mut cluster.helm_command("install", &format!("{RELEASE_WITH_VIEW}/zonespread-0.1.0.tgz"), values_with_view()));
+    // The pods come first: with the chart there and no replica, they would be refused.
+    cluster.create_namespace(NAMESPACE, json!({}));
     run(cluster.tool("kubectl").args(["create", "--filename", &format!("{RELEASE_WITH_VIEW}/stored.json")]));
+    run(&mut cluster.helm_command("install", &format!("{RELEASE_WITH_VIEW}/zonespread-0.1.0.tgz"), values_with_view()));
     let rights = || {
         kubectl(
             cluster,
