@@ -46,6 +46,8 @@ bench:
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- --deny warnings
+# --all-targets leaves out the tests that `make test` does not run.
+	cargo clippy --locked --test '*' -- --deny warnings
 	shellcheck .ci/run .ci/package
 
 ## Install the command line into ~/.cargo/bin.

@@ -30,7 +30,7 @@ fn allocations_are_few_and_depend_on_neither_size_nor_pools() {
         (0..3).map(once).min().unwrap()
     };
     let (patched, skipped) = (count(&one, job_pod(8_000)), count(&one, service_pod(8_000)));
-    assert!(patched <= 96 && skipped <= 8, "{patched} when patched, {skipped} when skipped");
+    assert!(patched <= 34 && skipped <= 8, "{patched} when patched, {skipped} when skipped");
     assert_eq!(count(&one, job_pod(1_000_000)), patched);
     assert_eq!(count(&thousand, job_pod(8_000)), patched);
     let per_term = (count(&one, pod_with_terms(1000)) - count(&one, pod_with_terms(500))) / 500;

@@ -2,11 +2,10 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use json_patch::Patch;
 use parking_lot::Mutex;
 
 use super::response::Response;
-use super::{Request, Summary, size};
+use super::{Patches, Request, Summary, size};
 use crate::config::Snapshot;
 use crate::placement::{Context, Decision, LeaseRequest, Note, Skip, Submission};
 use crate::view::{Blindness, View};
@@ -22,6 +21,7 @@ pub struct Answer<'a> {
 pub fn mutate<T>(
     config: &Snapshot,
     view: Option<&Mutex<View>>,
+    patches: &Patches,
     request: &Request<'_>,
     context: Context<'_>,
     finish: impl FnOnce(&Answer<'_>) -> T,
@@ -39,8 +39,7 @@ pub fn mutate<T>(
         // Nothing that this touches is left half changed: it only reads, fills caches, and takes a turn.
         let attempt = catch_unwind(AssertUnwindSafe(|| {
             let decision = submission.decide(config, view.as_deref(), context);
-            let patch = Some(decision.patch(submission.pod())).filter(|patch| !patch.is_empty());
-            (patch.as_ref().and_then(to_json), decision)
+            (decision.patch_parts(submission.pod()).and_then(|parts| patches.to_json(&parts)), decision)
         }));
         let (patch, decision) = attempt.map_err(|_| Skip::Panic)?;
         let overflows = patch.as_ref().is_some_and(|patch| size::may_overflow(request.body, patch.len()));
@@ -77,10 +76,4 @@ impl Answer<'_> {
         };
         response.to_json()
     }
-}
-
-fn to_json(patch: &Patch) -> Option<Vec<u8>> {
-    // Most patches fit, so the buffer need not grow four times on the way.
-    let mut json = Vec::with_capacity(1_000);
-    serde_json::to_writer(&mut json, patch).ok().map(|()| json)
 }

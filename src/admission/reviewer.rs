@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::admission::{self, Request, ReviewText, Summary, Turns};
+use crate::admission::{self, Patches, Request, ReviewText, Summary, Turns};
 use crate::config::{Config, manifests};
 use crate::placement::Context;
 
@@ -16,6 +16,7 @@ pub struct Error(String);
 pub struct Reviewer {
     config: Config,
     turns: Turns,
+    patches: Patches,
 }
 
 impl Reviewer {
@@ -26,7 +27,7 @@ impl Reviewer {
             .map_err(|faults| refuse(faults.iter().map(ToString::to_string).collect()))?;
         let config = Config::from_iter([found]);
         match config.snapshot.problems.as_slice() {
-            [] => Ok(Self { config, turns: Turns::default() }),
+            [] => Ok(Self { config, turns: Turns::default(), patches: Patches::default() }),
             problems => Err(refuse(problems.iter().map(ToString::to_string).collect())),
         }
     }
@@ -42,7 +43,7 @@ impl Reviewer {
             turn: &|pool| self.turns.next(snapshot, pool, request.dry_run),
             ..Context::new(&request.namespace, self.config.namespace(&request.namespace), now)
         };
-        Ok(admission::mutate(snapshot, None, &request, context, |answer| {
+        Ok(admission::mutate(snapshot, None, &self.patches, &request, context, |answer| {
             answer.to_json(&Summary::of(snapshot, &answer.decision))
         }))
     }

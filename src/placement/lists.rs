@@ -4,7 +4,7 @@ use std::fmt;
 
 use json_patch::jsonptr::Token;
 
-use crate::model::pod::Spec;
+use crate::model::pod::{Spec, Term};
 
 pub const NODE_AFFINITY: &str = "/spec/affinity/nodeAffinity";
 pub const REQUIRED: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution";
@@ -57,6 +57,41 @@ impl fmt::Display for List {
             Self::Preferred => f.write_str("preferred"),
             Self::Spread => f.write_str("spread"),
             Self::Tolerations => f.write_str("tolerations"),
+        }
+    }
+}
+
+/// Which parts of its spec a pod has, and so where an addition goes.
+#[derive(Hash)]
+pub(super) struct Layout {
+    pub has_affinity: bool,
+    pub has_node_affinity: bool,
+    /// For each required term, whether it has `matchExpressions`. `None` without required node affinity.
+    pub terms_with_rules: Option<Vec<bool>>,
+    has_preferred: bool,
+    has_spread: bool,
+    has_tolerations: bool,
+}
+
+impl Layout {
+    pub fn of(spec: &Spec<'_>) -> Self {
+        let has_rules = |term: &Term<'_>| !term.match_expressions.is_empty();
+        Self {
+            has_affinity: spec.affinity.is_some(),
+            has_node_affinity: spec.node_affinity().is_some(),
+            terms_with_rules: spec.required_terms().map(|terms| terms.iter().map(has_rules).collect()),
+            has_preferred: !spec.preferred_terms().is_empty(),
+            has_spread: !spec.spread.is_empty(),
+            has_tolerations: !spec.tolerations.is_empty(),
+        }
+    }
+
+    pub fn has_items(&self, list: List) -> bool {
+        match list {
+            List::Term(index) => self.terms_with_rules.as_ref().is_some_and(|terms| terms.get(index) == Some(&true)),
+            List::Preferred => self.has_preferred,
+            List::Spread => self.has_spread,
+            List::Tolerations => self.has_tolerations,
         }
     }
 }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use super::additions::Additions;
 use super::change::Change;
-use super::lists::{List, NODE_AFFINITY, REQUIRED, member};
+use super::lists::{Layout, List, NODE_AFFINITY, REQUIRED, member};
 use super::pin::{PIN_LABELS, PinLabels};
 use super::{Decision, Outcome};
 use crate::model::labels::{Labels, keys};
@@ -20,12 +20,53 @@ use crate::model::pod::{OwnedPod, Pod, Spec};
 const LABELS: &str = "/metadata/labels";
 const ANNOTATIONS: &str = "/metadata/annotations";
 
-impl Decision<'_> {
+/// A patch, in the order in which it is applied.
+pub struct PatchParts<'d, 'a> {
+    pub removals: Vec<PatchOperation>,
+    pub spec: Option<SpecChange<'d, 'a>>,
+    pub metadata: Vec<PatchOperation>,
+}
+
+/// All that the operations on the spec depend on. It is the same for most pods of a pool.
+#[derive(Hash)]
+pub struct SpecChange<'d, 'a> {
+    additions: &'d Additions<'a>,
+    layout: Layout,
+}
+
+impl SpecChange<'_, '_> {
+    pub fn operations(&self) -> Option<Vec<PatchOperation>> {
+        let (Self { additions, layout }, mut patch) = (self, Builder::default());
+        patch.affinity(layout, additions)?;
+        patch.append(layout, List::Spread, &additions.spread)?;
+        patch.append(layout, List::Tolerations, &additions.tolerations)?;
+        Some(patch.0)
+    }
+}
+
+impl<'a> Decision<'a> {
     /// Empty if the pod stays as it is.
     pub fn patch(&self, pod: &Pod<'_>) -> Patch {
-        let mut patch = Builder(Vec::new());
-        // Strings and numbers always serialize, and our paths are valid. Were it not so, the pod would stay as it is.
-        self.write(pod, &mut patch).map_or_else(Patch::default, |()| Patch(patch.0))
+        let whole = self.patch_parts(pod).and_then(|PatchParts { removals, spec, metadata }| {
+            let spec = spec.map_or(Some(Vec::new()), |spec| spec.operations())?;
+            Some(Patch(removals.into_iter().chain(spec).chain(metadata).collect()))
+        });
+        whole.unwrap_or_default()
+    }
+
+    /// Strings and numbers always serialize, and our paths are valid. Were it not so, this would be `None`, and the pod
+    /// would stay as it is.
+    pub fn patch_parts(&self, pod: &Pod<'_>) -> Option<PatchParts<'_, 'a>> {
+        let (Change { additions, annotation, .. }, is_patched) = (&self.change, self.outcome == Outcome::Patched);
+        let mut metadata = Builder::default();
+        if is_patched {
+            let new = self.labels().filter(|(key, value)| pod.label(key) != Some(value));
+            metadata.set(LABELS, pod.metadata.labels.as_ref(), new)?;
+        }
+        let record = annotation.iter().map(|(key, line)| (*key, line.as_str()));
+        metadata.set(ANNOTATIONS, pod.metadata.annotations.as_ref(), record)?;
+        let spec = is_patched.then(|| SpecChange { additions, layout: Layout::of(&pod.spec) });
+        Some(PatchParts { removals: self.removals(pod)?, spec, metadata: metadata.0 })
     }
 
     /// Does to a pod what the patch does to its JSON, but for taking back earlier rules.
@@ -49,8 +90,8 @@ impl Decision<'_> {
         of_pool.chain(self.change.pin.iter().flat_map(PinLabels::entries))
     }
 
-    fn write(&self, pod: &Pod<'_>, patch: &mut Builder) -> Option<()> {
-        let Change { additions, annotation, removals, removes_pin, removes_record, .. } = &self.change;
+    fn removals(&self, pod: &Pod<'_>) -> Option<Vec<PatchOperation>> {
+        let (Change { removals, removes_pin, removes_record, .. }, mut patch) = (&self.change, Builder::default());
         removals.iter().try_for_each(|path| patch.remove(path))?;
         if *removes_pin {
             let mut present = PIN_LABELS.into_iter().filter(|key| pod.label(key).is_some());
@@ -59,15 +100,7 @@ impl Decision<'_> {
         if *removes_record {
             patch.remove(member(ANNOTATIONS, keys::DECISION))?;
         }
-        if self.outcome == Outcome::Patched {
-            patch.affinity(&pod.spec, additions)?;
-            patch.append(&pod.spec, List::Spread, &additions.spread)?;
-            patch.append(&pod.spec, List::Tolerations, &additions.tolerations)?;
-            let new = self.labels().filter(|(key, value)| pod.label(key) != Some(value));
-            patch.set(LABELS, pod.metadata.labels.as_ref(), new)?;
-        }
-        let record = annotation.iter().map(|(key, line)| (*key, line.as_str()));
-        patch.set(ANNOTATIONS, pod.metadata.annotations.as_ref(), record)
+        Some(patch.0)
     }
 }
 
@@ -93,18 +126,19 @@ fn value(item: impl Serialize) -> Option<Value> {
     serde_json::to_value(item).ok()
 }
 
+#[derive(Default)]
 struct Builder(Vec<PatchOperation>);
 
 impl Builder {
-    fn affinity(&mut self, spec: &Spec<'_>, additions: &Additions<'_>) -> Option<()> {
-        let first_term = match additions.required.first().filter(|_| spec.required_terms().is_none()) {
+    fn affinity(&mut self, layout: &Layout, additions: &Additions<'_>) -> Option<()> {
+        let first_term = match additions.required.first().filter(|_| layout.terms_with_rules.is_none()) {
             Some((_, rules)) => {
                 let term = object([("matchExpressions", value(rules)?)]);
                 Some(object([("nodeSelectorTerms", Value::Array(vec![term]))]))
             }
             None => None,
         };
-        if spec.node_affinity().is_none() {
+        if !layout.has_node_affinity {
             let preferred = if additions.preferred.is_empty() { None } else { Some(value(&additions.preferred)?) };
             if first_term.is_none() && preferred.is_none() {
                 return Some(());
@@ -114,20 +148,23 @@ impl Builder {
                 ("preferredDuringSchedulingIgnoredDuringExecution", preferred),
             ];
             let whole = object(parts.into_iter().filter_map(|(key, part)| Some((key, part?))));
-            return match spec.affinity {
-                Some(_) => self.add(NODE_AFFINITY, whole),
-                None => self.add("/spec/affinity", object([("nodeAffinity", whole)])),
+            return if layout.has_affinity {
+                self.add(NODE_AFFINITY, whole)
+            } else {
+                self.add("/spec/affinity", object([("nodeAffinity", whole)]))
             };
         }
         match first_term {
             Some(selector) => self.add(REQUIRED, selector),
-            None => additions.required.iter().try_for_each(|(term, rules)| self.append(spec, List::Term(*term), rules)),
+            None => {
+                additions.required.iter().try_for_each(|(term, rules)| self.append(layout, List::Term(*term), rules))
+            }
         }?;
-        self.append(spec, List::Preferred, &additions.preferred)
+        self.append(layout, List::Preferred, &additions.preferred)
     }
 
-    fn append<T: Serialize>(&mut self, spec: &Spec<'_>, list: List, items: &[T]) -> Option<()> {
-        if list.length_in(spec) > 0 || items.is_empty() {
+    fn append<T: Serialize>(&mut self, layout: &Layout, list: List, items: &[T]) -> Option<()> {
+        if layout.has_items(list) || items.is_empty() {
             items.iter().try_for_each(|item| self.add(list.path() + "/-", value(item)?))
         } else {
             self.add(list.path(), value(items)?)

@@ -14,6 +14,7 @@ mod samples;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 use proptest::prelude::*;
@@ -24,7 +25,7 @@ use serde_json::{Value, json};
 
 use self::generate::{Case, case};
 use self::nodes::{EBS_ZONE, ZONE_ID};
-use crate::admission::{Request, ReviewText, Summary, mutate};
+use crate::admission::{Patches, Request, ReviewText, Summary, mutate};
 use crate::config::{Config, Namespace, Snapshot, manifests};
 use crate::model::labels::keys;
 use crate::model::node::Node;
@@ -36,6 +37,9 @@ use crate::view::{Blindness, Event, HomeLease, Kind, View};
 
 const ZONES: [&str; 4] = ["a", "b", "c", "d"];
 
+/// One for all cases, so that a patch that is remembered wrongly breaks a promise.
+static PATCHES: LazyLock<Patches> = LazyLock::new(Patches::default);
+
 fn compile(text: &str) -> Snapshot {
     Config::from_iter([manifests::read("manifests", text).unwrap()]).snapshot
 }
@@ -46,13 +50,13 @@ fn respond(config: &Snapshot, view: &Mutex<View>, pins: bool, admission: u64, bo
     let request = Request::parse(&text).unwrap();
     let context = Context { pins, admission, ..Context::new("default", &Namespace::PLAIN, at(0)) };
     let json = |answer: &crate::admission::Answer<'_>| answer.to_json(&Summary::of(config, &answer.decision));
-    match mutate(config, Some(view), &request, context, |answer| (answer.lease().cloned(), json(answer))) {
+    match mutate(config, Some(view), &PATCHES, &request, context, |answer| (answer.lease().cloned(), json(answer))) {
         (Some(lease), _) => {
             if let Some(home) = lease.home {
                 let written = HomeLease::with_home(view.lock().leases.get(lease.run), lease.run, "default", home);
                 view.lock().apply(Event::Lease(written), at(0));
             }
-            mutate(config, Some(view), &request, context, json)
+            mutate(config, Some(view), &PATCHES, &request, context, json)
         }
         (None, response) => response,
     }
@@ -159,6 +163,6 @@ fn allocations_are_few_and_depend_on_neither_nodes_nor_node_pools() {
         (0..20).map(once).min().unwrap()
     };
     let (preferred, pinned) = (count(30, 1, false), count(30, 1, true));
-    assert!(preferred <= 150 && pinned <= preferred + 16, "{preferred}, and {pinned} with a pin");
+    assert!(preferred <= 72 && pinned <= preferred + 16, "{preferred}, and {pinned} with a pin");
     assert_eq!(count(3_000, 100, true), pinned);
 }
