@@ -61,7 +61,8 @@ pub fn measure_pass_over_pins() {
         assert!(label(&admitted, PIN).is_some());
         mock.send("pods", &admitted);
     }
-    wait_until("the waiting pods", || server.metric("pins_waiting") == WAITING as f64 && server.metric("fence") == 3.0);
+    wait_until("the waiting pods", || server.metric("pins_waiting") == WAITING as f64);
+    wait_until("the fences", || server.metric("fence{") == 3.0);
     let millis = cpu_percent(&server, || sleep(DURATION)) * 10.0 / PASSES_PER_SECOND;
     println!("All of the replica's CPU, for each pass: {millis:.1} ms\n\n{LATENCIES}");
     probe("10,000 pinned pods wait", &mock, &server, || sleep(DURATION));

@@ -58,7 +58,7 @@ pub fn compare_reviews() {
     }
     let costs = in_turns(&loads);
     assert_eq!(seeing.metric("blind_decisions"), 0.0);
-    assert!(pinning.metric("pins") > 0.0);
+    assert!(pinning.metric("pins_total") > 0.0);
     println!(
         "| Known shape | View off | Times the floor | View on | Times the view off | Pins on | Times the view on |"
     );

@@ -1,6 +1,6 @@
-//! Writes a patch as JSON, and remembers the part that the pods of a pool have in common.
+//! Writes a patch as JSON, and remembers the parts that many pods have in common.
 //!
-//! json-patch holds each value as a tree. To build, write and free the trees for the spec costs twice what the decision
+//! json-patch holds each value as a tree. To build, write and free the trees for what a pod gains costs twice what the decision
 //! does, and gives the same bytes for pod after pod.
 
 use std::hash::{Hash, Hasher};
@@ -9,43 +9,43 @@ use std::sync::{Mutex, PoisonError};
 use foldhash::HashMap;
 use json_patch::PatchOperation;
 
-use crate::placement::{PatchParts, SpecChange};
+use crate::placement::{Gain, PatchParts};
 
 /// With [`MAX_ENTRY_BYTES`], they hold 2 MiB at most.
 const MAX_ENTRIES: usize = 512;
 const MAX_ENTRY_BYTES: usize = 4 << 10;
 
-/// The JSON of the operations on the spec, by the [`Key`] of their change.
+/// The JSON of each gain's operations, by its [`Key`].
 #[derive(Debug, Default)]
 pub struct Patches(Mutex<HashMap<Vec<u8>, Vec<u8>>>);
 
 impl Patches {
     /// `None` if the pod stays as it is.
-    pub(super) fn to_json(&self, PatchParts { removals, spec, metadata }: &PatchParts<'_, '_>) -> Option<Vec<u8>> {
-        if removals.is_empty() && spec.is_none() && metadata.is_empty() {
+    pub(super) fn to_json(&self, PatchParts { removals, gains, record }: &PatchParts<'_, '_>) -> Option<Vec<u8>> {
+        if removals.is_empty() && gains.is_none() && record.is_empty() {
             return None;
         }
         // Most patches fit, so the buffer need not grow four times on the way.
         let mut json = Vec::with_capacity(1_000);
         json.push(b'[');
         write(removals, &mut json)?;
-        spec.iter().try_for_each(|spec| self.write_spec(spec, &mut json))?;
-        write(metadata, &mut json)?;
+        gains.iter().flatten().try_for_each(|gain| self.write_gain(gain, &mut json))?;
+        write(record, &mut json)?;
         json.pop_if(|last| *last == b',')?;
         json.push(b']');
         Some(json)
     }
 
-    fn write_spec(&self, change: &SpecChange<'_, '_>, json: &mut Vec<u8>) -> Option<()> {
+    fn write_gain(&self, gain: &Gain<'_, '_>, json: &mut Vec<u8>) -> Option<()> {
         let mut key = Key(Vec::with_capacity(1_000));
-        change.hash(&mut key);
+        gain.hash(&mut key);
         let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(written) = known().get(key.0.as_slice()) {
             json.extend_from_slice(written);
             return Some(());
         }
         let start = json.len();
-        write(&change.operations()?, json)?;
+        write(&gain.operations()?, json)?;
         let written = json.get(start..)?;
         if key.0.len() + written.len() <= MAX_ENTRY_BYTES {
             let mut known = known();
@@ -67,7 +67,7 @@ fn write(operations: &[PatchOperation], json: &mut Vec<u8>) -> Option<()> {
     })
 }
 
-/// All the bytes that a value hashes. Unlike their digest, they cannot be those of another tenant's change.
+/// All the bytes that a value hashes. Unlike their digest, they cannot be those of another tenant's gain.
 struct Key(Vec<u8>);
 
 impl Hasher for Key {

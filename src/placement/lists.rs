@@ -63,7 +63,7 @@ impl fmt::Display for List {
 
 /// Which parts of its spec a pod has, and so where an addition goes.
 #[derive(Hash)]
-pub(super) struct Layout {
+pub struct Layout {
     pub has_affinity: bool,
     pub has_node_affinity: bool,
     /// For each required term, whether it has `matchExpressions`. `None` without required node affinity.

@@ -14,7 +14,7 @@ use super::change::Change;
 use super::lists::{Layout, List, NODE_AFFINITY, REQUIRED, member};
 use super::pin::{PIN_LABELS, PinLabels};
 use super::{Decision, Outcome};
-use crate::model::labels::{Labels, keys};
+use crate::model::labels::keys;
 use crate::model::pod::{OwnedPod, Pod, Spec};
 
 const LABELS: &str = "/metadata/labels";
@@ -23,23 +23,29 @@ const ANNOTATIONS: &str = "/metadata/annotations";
 /// A patch, in the order in which it is applied.
 pub struct PatchParts<'d, 'a> {
     pub removals: Vec<PatchOperation>,
-    pub spec: Option<SpecChange<'d, 'a>>,
-    pub metadata: Vec<PatchOperation>,
+    /// `None` unless the pod is patched.
+    pub gains: Option<[Gain<'d, 'a>; 2]>,
+    pub record: Vec<PatchOperation>,
 }
 
-/// All that the operations on the spec depend on. It is the same for most pods of a pool.
+/// All that some operations depend on. It is the same for many pods.
 #[derive(Hash)]
-pub struct SpecChange<'d, 'a> {
-    additions: &'d Additions<'a>,
-    layout: Layout,
+pub enum Gain<'d, 'a> {
+    Spec(&'d Additions<'a>, Layout),
+    Labels { new: Vec<(&'static str, &'d str)>, has_map: bool },
 }
 
-impl SpecChange<'_, '_> {
+impl Gain<'_, '_> {
     pub fn operations(&self) -> Option<Vec<PatchOperation>> {
-        let (Self { additions, layout }, mut patch) = (self, Builder::default());
-        patch.affinity(layout, additions)?;
-        patch.append(layout, List::Spread, &additions.spread)?;
-        patch.append(layout, List::Tolerations, &additions.tolerations)?;
+        let mut patch = Builder::default();
+        match self {
+            Self::Spec(additions, layout) => {
+                patch.affinity(layout, additions)?;
+                patch.append(layout, List::Spread, &additions.spread)?;
+                patch.append(layout, List::Tolerations, &additions.tolerations)?;
+            }
+            Self::Labels { new, has_map } => patch.set(LABELS, *has_map, new)?,
+        }
         Some(patch.0)
     }
 }
@@ -47,9 +53,9 @@ impl SpecChange<'_, '_> {
 impl<'a> Decision<'a> {
     /// Empty if the pod stays as it is.
     pub fn patch(&self, pod: &Pod<'_>) -> Patch {
-        let whole = self.patch_parts(pod).and_then(|PatchParts { removals, spec, metadata }| {
-            let spec = spec.map_or(Some(Vec::new()), |spec| spec.operations())?;
-            Some(Patch(removals.into_iter().chain(spec).chain(metadata).collect()))
+        let whole = self.patch_parts(pod).and_then(|PatchParts { removals, gains, record }| {
+            let gains: Vec<_> = gains.iter().flatten().map(Gain::operations).collect::<Option<_>>()?;
+            Some(Patch(removals.into_iter().chain(gains.into_iter().flatten()).chain(record).collect()))
         });
         whole.unwrap_or_default()
     }
@@ -57,16 +63,16 @@ impl<'a> Decision<'a> {
     /// Strings and numbers always serialize, and our paths are valid. Were it not so, this would be `None`, and the pod
     /// would stay as it is.
     pub fn patch_parts(&self, pod: &Pod<'_>) -> Option<PatchParts<'_, 'a>> {
-        let (Change { additions, annotation, .. }, is_patched) = (&self.change, self.outcome == Outcome::Patched);
-        let mut metadata = Builder::default();
-        if is_patched {
-            let new = self.labels().filter(|(key, value)| pod.label(key) != Some(value));
-            metadata.set(LABELS, pod.metadata.labels.as_ref(), new)?;
+        let gains = (self.outcome == Outcome::Patched).then(|| {
+            let new = self.labels().filter(|(key, value)| pod.label(key) != Some(value)).collect();
+            let labels = Gain::Labels { new, has_map: pod.metadata.labels.is_some() };
+            [Gain::Spec(&self.change.additions, Layout::of(&pod.spec)), labels]
+        });
+        let mut record = Builder::default();
+        if let Some((key, line)) = &self.change.annotation {
+            record.set(ANNOTATIONS, pod.metadata.annotations.is_some(), &[(key, line)])?;
         }
-        let record = annotation.iter().map(|(key, line)| (*key, line.as_str()));
-        metadata.set(ANNOTATIONS, pod.metadata.annotations.as_ref(), record)?;
-        let spec = is_patched.then(|| SpecChange { additions, layout: Layout::of(&pod.spec) });
-        Some(PatchParts { removals: self.removals(pod)?, spec, metadata: metadata.0 })
+        Some(PatchParts { removals: self.removals(pod)?, gains, record: record.0 })
     }
 
     /// Does to a pod what the patch does to its JSON, but for taking back earlier rules.
@@ -84,7 +90,7 @@ impl<'a> Decision<'a> {
         }
     }
 
-    fn labels(&self) -> impl Iterator<Item = (&'static str, &str)> + Clone {
+    fn labels(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let keys = [keys::POOL].into_iter().chain(self.change.additions.needs_group_label().then_some(keys::GROUP));
         let of_pool = keys.filter_map(|key| Some((key, self.selection.pool?.name)));
         of_pool.chain(self.change.pin.iter().flat_map(PinLabels::entries))
@@ -171,16 +177,11 @@ impl Builder {
         }
     }
 
-    fn set<'k, 'v>(
-        &mut self,
-        path: &str,
-        map: Option<&Labels<'_>>,
-        mut entries: impl Iterator<Item = (&'k str, &'v str)> + Clone,
-    ) -> Option<()> {
-        if map.is_some() || entries.clone().next().is_none() {
-            entries.try_for_each(|(key, text)| self.add(member(path, key), text.into()))
+    fn set(&mut self, path: &str, has_map: bool, entries: &[(&str, &str)]) -> Option<()> {
+        if has_map || entries.is_empty() {
+            entries.iter().try_for_each(|&(key, text)| self.add(member(path, key), text.into()))
         } else {
-            self.add(path, entries.collect())
+            self.add(path, entries.iter().copied().collect())
         }
     }
 

@@ -116,7 +116,7 @@ impl Shapes {
             for fit in &mut self.entries {
                 let (selects, tolerates) = (fit.selected.contains(index), fit.tolerated.contains(index));
                 let found = Match { selects, tolerates, is_karpenters: is_karpenters(old) };
-                fit.count_node(index, entry, old, found, -1);
+                fit.count_node(index, entry, old, found, fit.shape.fits_when_empty(&old.node), -1);
                 earlier.extend(is_alike.then_some(found));
             }
         }
@@ -124,7 +124,7 @@ impl Shapes {
         let Some((entry, info)) = nodes.at(index) else { return };
         for (position, fit) in self.entries.iter_mut().enumerate() {
             let found = earlier.get(position).copied().unwrap_or_else(|| Match::of(&fit.shape, info));
-            fit.count_node(index, entry, info, found, 1);
+            fit.count_node(index, entry, info, found, fit.shape.fits_when_empty(&info.node), 1);
         }
     }
 
@@ -156,7 +156,7 @@ fn is_karpenters(info: &NodeInfo) -> bool {
 }
 
 impl ShapeFit {
-    fn scan(shape: Arc<Shape>, nodes: &Nodes) -> Self {
+    fn scan<'n>(shape: Arc<Shape>, nodes: &'n Nodes) -> Self {
         let no_nodes = || FixedBitSet::with_capacity(nodes.entry_count());
         let mut fit = Self {
             shape: shape.clone(),
@@ -178,13 +178,17 @@ impl ShapeFit {
             named.as_ref().is_none_or(has)
         };
         let mut classes = HashMap::default();
-        for (index, entry, info) in nodes.iter() {
-            let found = if is_named(info) {
+        // Most of a scan's time is spent waiting for each node's memory. In this short loop the waits overlap.
+        let read = |(index, entry, info): (_, _, &'n NodeInfo)| {
+            (index, entry, info, info.class, is_named(info), shape.fits_when_empty(&info.node))
+        };
+        for (index, entry, info, class, is_named, is_large_enough) in Vec::from_iter(nodes.iter().map(read)) {
+            let found = if is_named {
                 Match::of(&shape, info)
             } else {
-                *classes.entry(info.class).or_insert_with(|| Match::of(&shape, info))
+                *classes.entry(class).or_insert_with(|| Match::of(&shape, info))
             };
-            fit.count_node(index, entry, info, found, 1);
+            fit.count_node(index, entry, info, found, is_large_enough, 1);
         }
         fit
     }
@@ -228,7 +232,15 @@ impl ShapeFit {
         &mut self.tallies[zone]
     }
 
-    fn count_node(&mut self, index: usize, entry: &NodeEntry, info: &NodeInfo, found: Match, sign: i64) {
+    fn count_node(
+        &mut self,
+        index: usize,
+        entry: &NodeEntry,
+        info: &NodeInfo,
+        found: Match,
+        is_large_enough: bool,
+        sign: i64,
+    ) {
         let mark = |set: &mut FixedBitSet| {
             set.grow(index + 1);
             set.set(index, sign > 0);
@@ -244,7 +256,7 @@ impl ShapeFit {
         self.tally_mut(entry.zone).tolerated += sign;
         mark(&mut self.tolerated);
         self.labelled.iter_mut().filter(|(key, _)| has_label(info, key)).for_each(|(_, count)| *count += sign);
-        if !self.shape.fits_when_empty(&info.node) {
+        if !is_large_enough {
             return;
         }
         self.karpenters += sign * i64::from(found.is_karpenters);
