@@ -65,6 +65,8 @@ struct Shared {
     history: watch::Sender<History>,
     /// The version that a watch of pods was last brought up to.
     watched: AtomicUsize,
+    /// Lists of pods that were served to their last page.
+    lists: AtomicUsize,
     /// Events besides the steps, each with its plural.
     events: broadcast::Sender<(&'static str, String)>,
     written: StoredObjects,
@@ -102,6 +104,7 @@ impl Mock {
             objects,
             history: watch::Sender::default(),
             watched: AtomicUsize::new(0),
+            lists: AtomicUsize::new(0),
             events: broadcast::Sender::new(1 << 14),
             written: StoredObjects::default(),
             view_calls: AtomicUsize::new(0),
@@ -162,6 +165,10 @@ impl Mock {
     /// How many steps the watch of pods has yet to be sent.
     pub fn lag(&self) -> usize {
         self.shared.history.borrow().now - self.shared.watched.load(Relaxed)
+    }
+
+    pub fn lists_of_pods(&self) -> usize {
+        self.shared.lists.load(Relaxed)
     }
 
     pub fn view_calls(&self) -> usize {
@@ -244,6 +251,7 @@ impl Shared {
     fn page(&self, plural: &str, version: usize, range: Range<usize>) -> String {
         let total = if plural == "pods" { PODS } else { self.objects[plural].len() };
         let token = (range.end < total).then(|| format!("{version}-{}", range.end));
+        self.lists.fetch_add(usize::from(plural == "pods" && token.is_none()), Relaxed);
         let metadata = json!({"resourceVersion": version.to_string(), "continue": token});
         let mut page = format!(r#"{{"kind":"List","apiVersion":"v1","metadata":{metadata},"items":["#);
         for index in range.start..range.end.min(total) {

@@ -138,10 +138,10 @@ pub fn measure_relists() {
         let millis = millis_of(|| {
             probe(&format!("relist {turn}"), &mock, &server, || {
                 mock.compact(PODS / 10);
-                wait_until("the relist", || mock.lag() == 0);
+                wait_until("the relist's last page", || mock.lists_of_pods() > turn);
+                assert_complete(&server);
             });
         });
-        assert_complete(&server);
         (millis / 1e3, server.peak_megabytes())
     });
     println!("\n| With pods of {} bytes | Took | Peak memory |\n|---|---|---|", mock.pod_bytes());

@@ -15,8 +15,10 @@ pub fn uid(number: usize) -> String {
     format!("6f1c2a9e-41d7-4b5a-9c3e-{number:012x}")
 }
 
+/// Those of a healthy node or pod.
 pub fn conditions(types: [&str; 4]) -> [Value; 4] {
-    types.map(|name| json!({"type": name, "status": "True", "lastProbeTime": null, "lastTransitionTime": TIME}))
+    let status = |name: &str| if name.ends_with("Pressure") { "False" } else { "True" };
+    types.map(|name| json!({"type": name, "status": status(name), "lastProbeTime": null, "lastTransitionTime": TIME}))
 }
 
 /// Six nodes in ten are in the first zone.

@@ -44,6 +44,7 @@ pub(super) struct Outlooks<'v> {
     /// Each with the hash of its key.
     known: HashMap<ShapeAndPool, Option<(Capacity, u64)>>,
     new_shapes: usize,
+    has_node_pools: bool,
     sees_node_claims: bool,
     knows_what_can_grow: bool,
 }
@@ -56,16 +57,26 @@ impl<'v> Outlooks<'v> {
     pub fn new(view: &'v Mutex<View>, bad_news: &'v mut BadNews, now: i64) -> Self {
         bad_news.seen.retain(|_, (_, last)| now - *last <= FORGET_SECONDS);
         let locked = view.lock();
-        if locked.has_node_pools() {
+        let has_node_pools = locked.has_node_pools();
+        if has_node_pools {
             bad_news.last_saw_node_pools = Some(now);
         }
-        let may_return = !locked.has_node_pools()
-            && bad_news.last_saw_node_pools.is_some_and(|at| now - at < NODE_POOLS_MAY_RETURN_SECONDS);
+        let may_return =
+            !has_node_pools && bad_news.last_saw_node_pools.is_some_and(|at| now - at < NODE_POOLS_MAY_RETURN_SECONDS);
         let is_behind = |kind| matches!(locked.blindness_to(kind), Some(Blindness::NotSynced | Blindness::Stale));
         let kinds = [Kind::NodePool, Kind::NodeClaim, Kind::Ec2NodeClass, Kind::AutoModeNodeClass];
         let knows_what_can_grow = !may_return && !kinds.into_iter().any(is_behind);
         let sees_node_claims = locked.blindness_to(Kind::NodeClaim).is_none();
-        Self { view, bad_news, now, known: HashMap::default(), new_shapes: 0, sees_node_claims, knows_what_can_grow }
+        Self {
+            view,
+            bad_news,
+            now,
+            known: HashMap::default(),
+            new_shapes: 0,
+            has_node_pools,
+            sees_node_claims,
+            knows_what_can_grow,
+        }
     }
 
     pub fn of(&mut self, waiter: Waiter<'_>, zone: &str, was_just_opened: bool) -> Outlook {
@@ -91,6 +102,8 @@ impl<'v> Outlooks<'v> {
             }
             // Nothing can be done for a pod whose zone is required, so all that matters is to send no more.
             Outlook::CannotGrow if waiter.held.pin.is_none() => 0,
+            // Only news of a NodePool can come before the news that puts it right.
+            Outlook::CannotGrow if !self.has_node_pools => 0,
             Outlook::CannotGrow => CANNOT_GROW_SECONDS,
             Outlook::NothingLaunched => NOTHING_LAUNCHED_SECONDS.min(waiter.pool.patience.as_secs() / 6),
         };

@@ -11,7 +11,7 @@ fn a_pin_is_lifted_when_its_zone_has_had_its_chance() {
     let at_limit = || node_pool("general", &["a", "b", "c"], json!({"spec": {"limits": {"cpu": 0}}}));
     let launched = |cpus| node_claim("m", "a", json!({"status": {"allocatable": {"cpu": cpus}}}));
     let table = [
-        (vec![], vec![], plain.clone(), "2 cannot_grow a>*"),
+        (vec![], vec![], plain.clone(), "0 cannot_grow a>*"),
         (vec![], vec![karpenter()], plain.clone(), "50 nothing_launched a>*"),
         (vec![("system", "patience: 1m")], vec![karpenter()], plain.clone(), "10 nothing_launched a>*"),
         (vec![], vec![karpenter(), launched("16")], plain.clone(), "300 patience a>*"),
@@ -52,8 +52,8 @@ fn a_gang_is_let_into_one_zone_at_a_time_and_everywhere_after_its_fourth_home() 
     world.configure(&[("system", "zoneWeights: {b: 4, c: 3, d: 2}")]);
     "a b c d e".split(' ').for_each(|zone| world.fill(zone));
     let labels = world.pin("pod", "a", Some("app"), json!({}));
-    assert_eq!((world.run_until(3), world.closed_to(&labels)), (vec!["2 cannot_grow a>b".into()], "cde".into()));
-    assert_eq!(world.run_until(60), ["17 cannot_grow b>c", "32 cannot_grow c>d", "47 cannot_grow d>*"]);
+    assert_eq!((world.run_until(3), world.closed_to(&labels)), (vec!["0 cannot_grow a>b".into()], "cde".into()));
+    assert_eq!(world.run_until(60), ["15 cannot_grow b>c", "30 cannot_grow c>d", "45 cannot_grow d>*"]);
     let view = world.view.lock();
     let lease = view.leases.iter().next().unwrap();
     assert_eq!(Vec::from_iter(view.leases.homes_to_try(lease.run).map(|zone| &**zone)), ["d", "c", "b", "a"]);
@@ -64,7 +64,7 @@ fn a_gang_waits_for_patience_while_the_zone_just_opened_has_room() {
     let mut world = World::new("a b c");
     world.fill("c");
     let labels = world.pin("pod", "a", Some("app"), json!({}));
-    assert_eq!(world.run_until(305), ["2 cannot_grow a>b", "302 patience b>c"]);
+    assert_eq!(world.run_until(305), ["0 cannot_grow a>b", "300 patience b>c"]);
     assert_eq!(world.closed_to(&labels), "");
 }
 
@@ -76,7 +76,7 @@ fn a_gang_follows_a_home_that_another_replica_added_and_keeps_out_of_closed_zone
     let lease = world.view.lock().leases.iter().next().unwrap().clone();
     world.apply(Event::Lease(HomeLease::with_home(Some(&lease), lease.run, "team", "d".into())));
     world.configure(&[("cordon", "zone: b")]);
-    assert_eq!(world.run_until(20), ["2 cannot_grow a>d", "17 cannot_grow d>c"]);
+    assert_eq!(world.run_until(20), ["0 cannot_grow a>d", "15 cannot_grow d>c"]);
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn past_the_cap_the_zone_with_the_most_cohorts_is_released() {
     let (first, other) =
         (world.pin("other", "b", None, json!({})), world.pin("patient", "b", None, json!({"status": null})));
     let pins = Vec::from_iter((0..MAX_COHORTS).map(|index| world.pin(&index.to_string(), "a", None, json!({}))));
-    assert_eq!(world.run_until(4), ["2 cannot_grow b>*", "2 too_many_cohorts a>*"]);
+    assert_eq!(world.run_until(4), ["0 cannot_grow b>*", "0 too_many_cohorts a>*"]);
     assert_eq!(world.ledger.lifts.len(), 1);
     assert_eq!([&first, &pins[7], &other].map(|labels| world.closed_to(labels)), ["", "", "ac"]);
 }
@@ -122,7 +122,6 @@ fn each_pod_is_evidence_once_even_if_another_replica_lifted_its_pin() {
         let found = evidence.gather(&world.waiting(), &[], &world.ledger, at(world.second));
         Vec::from_iter(found.into_iter().map(|(zone, _)| zone.to_string()))
     };
-    world.run_until(1);
     assert!(zones(&world).is_empty());
     world.run_until(3);
     world.remove_pod("pod");
@@ -166,7 +165,7 @@ fn node_pools_that_cannot_be_seen_are_not_taken_to_be_absent() {
     world.apply(general());
     world.run_until(21);
     world.apply(Event::Gone(Kind::NodePool, general().subject().1));
-    assert_eq!(world.run_until(100), ["82 cannot_grow a>*"]);
+    assert_eq!(world.run_until(100), ["80 cannot_grow a>*"]);
 }
 
 #[test]
@@ -174,7 +173,7 @@ fn a_gang_that_moves_leaves_its_first_home_closed_to_its_later_pods() {
     let mut world = World::new("a b");
     world.fill("a");
     let driver = world.pin("driver", "a", Some("app"), json!({}));
-    assert_eq!(world.run_until(6), ["2 cannot_grow a>b"]);
+    assert_eq!(world.run_until(6), ["0 cannot_grow a>b"]);
     let executor = world.pin("executor", "b", Some("app"), json!({}));
     assert_eq!([driver, executor].map(|labels| world.closed_to(&labels)), ["", "a"]);
 }
@@ -183,9 +182,10 @@ fn a_gang_that_moves_leaves_its_first_home_closed_to_its_later_pods() {
 fn a_member_that_cannot_move_does_not_scatter_its_gang() {
     let mut world = World::new("a b");
     world.fill("a");
+    world.run_until(1);
     let labels = world.pin("pod", "a", Some("app"), json!({"spec": {"nodeSelector": {ZONE: "a"}}}));
-    assert_eq!((world.run_until(300), world.closed_to(&labels)), (vec![], "b".into()));
-    assert_eq!(world.run_until(301), ["300 cannot_grow a>*"]);
+    assert_eq!((world.run_until(301), world.closed_to(&labels)), (vec![], "b".into()));
+    assert_eq!(world.run_until(302), ["301 cannot_grow a>*"]);
 }
 
 #[test]
