@@ -104,8 +104,8 @@ fn catches_up_after_being_cut_off_and_stays_ready_meanwhile() {
     wait_until("the watch to go stale", || replica.metric(r#"watch_staleness_seconds{watch="configmaps"}"#) > 20.0);
     assert!(replica.is_ready());
     assert_eq!(first_required_values(&cluster.dry_run(&pod("batch")).unwrap()), ["a"]);
-    // Five watches that retried every second would have dialled about a hundred times.
-    assert!((5..60).contains(&(network.accepted() - attempts)), "{} attempts", network.accepted() - attempts);
+    // Five watches that retry every 2 s dial about 60 times. Every second, it would be over a hundred.
+    assert!((5..85).contains(&(network.accepted() - attempts)), "{} attempts", network.accepted() - attempts);
 
     // Back on the network, but with the watches still waiting out their backoff: this takes the look-up.
     cluster.create_namespace("unseen", json!({FLAG: "true"}));
