@@ -200,7 +200,7 @@ async fn answer(State(shared): State<Arc<Shared>>, method: Method, uri: Uri, bod
             .iter()
             .filter(|node| node.contains(&format!(r#""{}""#, name.split('&').next().unwrap())));
         format!(
-            r#"{{"metadata":{{"resourceVersion":"0"}},"items":[{}]}}"#,
+            r#"{{"kind":"List","metadata":{{"resourceVersion":"0"}},"items":[{}]}}"#,
             String::from_iter(found.map(String::as_str))
         )
         .into_response()

@@ -2,7 +2,7 @@
 //!
 //! Most of a typical pod is `managedFields` and `env`: hundreds of short strings, which serde_json must skip one by
 //! one. Finding the end of an array takes only its brackets and a count of quotes, and both can be vectorised.
-//! Measured on an 8 KB review: 8.2 µs with the trim, and 13.3 µs with the same bulk under other keys.
+//! The benchmark `servers` has a row with the same bulk under other keys, which shows what this saves.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
