@@ -1,7 +1,8 @@
-//! One review without the server: time, bytes and allocations.
+//! Reviews without the server: time, bytes and allocations.
 //!
 //! `cargo bench --bench review -- --save-baseline NAME` saves a base, and `-- --baseline NAME` compares with it.
 
+mod stream;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
@@ -14,8 +15,9 @@ use criterion::{Criterion, Throughput};
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
 use zonespread::Reviewer;
 
-use self::support::objects::review;
-use self::support::samples::{SIZES, job_pod, pod_with_terms, pools, service_pod, untrimmable_review};
+use self::stream::POOLS;
+use self::support::objects::{review, unflagged};
+use self::support::samples::{SIZES, pod_with_terms, pools};
 
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
@@ -24,27 +26,33 @@ static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 type Counts = BTreeMap<String, (usize, usize)>;
 
 fn main() {
-    let (one, thousand) = (Reviewer::new(&pools(1)).unwrap(), Reviewer::new(&pools(1000)).unwrap());
+    let (few, thousand) = (Reviewer::new(&pools(POOLS)).unwrap(), Reviewer::new(&pools(1000)).unwrap());
     let mut cases = Vec::new();
     for (size, bytes) in SIZES {
-        cases.push((format!("patched {size}"), &one, review(&job_pod(bytes))));
-        cases.push((format!("skipped {size}"), &one, review(&service_pod(bytes))));
+        cases.push((format!("patched {size}"), &few, stream::reviews(bytes, |pod| pod)));
+        cases.push((format!("skipped {size}"), &few, stream::reviews(bytes, unflagged)));
     }
-    cases.push(("patched 8 KB, 1000 pools".into(), &thousand, review(&job_pod(8_000))));
-    cases.push(("patched 8 KB, untrimmable".into(), &one, untrimmable_review()));
-    cases.extend([1, 10, 100, 1000].map(|terms| (format!("{terms} terms"), &one, review(&pod_with_terms(terms)))));
+    let usual = stream::reviews(8_000, |pod| pod);
+    cases.push(("patched 8 KB, untrimmable".into(), &few, stream::untrimmable(&usual)));
+    cases.push(("patched 8 KB, 1000 pools".into(), &thousand, usual));
+    for terms in [1, 10, 100, 1000] {
+        cases.push((format!("{terms} terms"), &few, vec![review(&pod_with_terms(terms))]));
+    }
 
     let criterion =
         Criterion::default().warm_up_time(Duration::from_millis(500)).measurement_time(Duration::from_secs(2));
     let mut criterion = criterion.configure_from_args();
     let (mut group, mut counts) = (criterion.benchmark_group("review"), Counts::new());
-    for (name, reviewer, body) in &cases {
-        group.throughput(Throughput::Bytes(body.len() as u64));
-        group.bench_function(name, |bencher| bencher.iter(|| reviewer.review(body, 0).unwrap()));
+    for (name, reviewer, bodies) in &cases {
+        let mut turns = bodies.iter().cycle();
+        group.throughput(Throughput::Bytes(bodies[0].len() as u64));
+        group.bench_function(name, |bencher| bencher.iter(|| reviewer.review(turns.next().unwrap(), 0).unwrap()));
         let region = Region::new(ALLOCATOR);
-        reviewer.review(body, 0).unwrap();
+        bodies.iter().for_each(|body| drop(reviewer.review(body, 0).unwrap()));
         let used = region.change();
-        counts.insert(name.clone(), (used.allocations + used.reallocations, used.bytes_allocated));
+        let [allocations, bytes] =
+            [used.allocations + used.reallocations, used.bytes_allocated].map(|all| all / bodies.len());
+        counts.insert(name.clone(), (allocations, bytes));
     }
     group.finish();
     report(cases.iter().map(|(name, ..)| name), &counts);

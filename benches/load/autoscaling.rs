@@ -1,4 +1,4 @@
-//! What an autoscaler and pins add: node events, the pass over waiting pods, and the fences' toll on the scheduler.
+//! What an autoscaler and pins add: node events, and the pass over waiting pods.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -9,9 +9,9 @@ use serde_json::json;
 use crate::mock::{Mock, NODE_CLAIMS, NODES, PINS, PODS, VIEW};
 use crate::population;
 use crate::stored::uid;
-use crate::support::objects::{self, patched, review, with};
-use crate::support::work::{PIN, label, sized};
-use crate::support::{Cluster, wait_until};
+use crate::support::objects::{patched, review, with};
+use crate::support::wait_until;
+use crate::support::work::{PIN, label};
 use crate::view::{DURATION, LATENCIES, connect, cpu_percent, pod, probe, send_new_shapes};
 
 /// With a full cache of shapes, since each changed node is matched against them all.
@@ -67,37 +67,4 @@ pub fn measure_pass_over_pins() {
     println!("All of the replica's CPU, for each pass: {millis:.1} ms\n\n{LATENCIES}");
     probe("10,000 pinned pods wait", &mock, &server, || sleep(DURATION));
     assert_eq!((server.metric("pins_waiting"), server.metric("fence_errors")), (WAITING as f64, 0.0));
-}
-
-/// The pods exist before the scheduler starts, and the time runs from its first binding to its last.
-pub fn measure_scheduler_with_fences() {
-    const COUNT: usize = 2_000;
-    let Some(cluster) = &Cluster::api_server(&[]) else { return };
-    cluster.add_nodes([334, 333, 333]);
-    let rate = |name: &str, pod: &serde_json::Value| {
-        cluster.clear();
-        std::thread::scope(|scope| {
-            (0..4).for_each(|_| {
-                drop(scope.spawn(|| (0..COUNT / 4).for_each(|_| drop(cluster.create_pod("default", pod)))))
-            });
-        });
-        let any = |selector: &str| {
-            let page = cluster.get(&format!("/api/v1/namespaces/default/pods?limit=1&fieldSelector={selector}"));
-            page["items"].as_array().is_some_and(|items| !items.is_empty())
-        };
-        let _scheduler = cluster.start_scheduler();
-        wait_until("the first binding", || any("spec.nodeName!%3D"));
-        let started = Instant::now();
-        while any("spec.nodeName%3D") {
-            sleep(Duration::from_millis(250));
-        }
-        println!("| {name} | {:.0} |", COUNT as f64 / started.elapsed().as_secs_f64());
-    };
-    println!("| Pods | Bound a second |\n|---|---|");
-    let foreign = objects::unflagged(sized(1));
-    rate("not ours, no fences", &foreign);
-    let _install = cluster.install(1, json!({"pins": {"enabled": true}, "system": {"strategy": "balance"}}));
-    cluster.wait_for_fences(&["a", "b", "c"]);
-    rate("not ours, with fences", &foreign);
-    rate("pinned", &sized(1));
 }

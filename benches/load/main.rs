@@ -5,16 +5,24 @@
 mod autoscaling;
 mod baseline;
 mod captured;
+#[allow(dead_code, reason = "only Karpenter is run here")]
+#[path = "../../tests/autoscalers/cloud.rs"]
+mod cloud;
 mod control_plane;
+mod karpenter;
 mod measure;
 mod mock;
 mod overload;
 mod placement;
 mod population;
+mod rules;
+mod scheduler;
 mod servers;
 #[path = "../stored/mod.rs"]
 mod stored;
 mod stored_objects;
+#[path = "../stream/mod.rs"]
+mod stream;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod view;
@@ -27,7 +35,8 @@ fn main() {
         return baseline::serve(kind, folder.as_ref());
     }
     let sections: &[(&str, fn())] = &[
-        ("servers", servers::compare),
+        ("servers-usual", servers::compare_usual_pods),
+        ("servers-sizes", servers::compare_other_sizes),
         ("overload", overload::survive),
         ("create", control_plane::compare_pod_creation),
         ("job", control_plane::run_large_job),
@@ -40,7 +49,8 @@ fn main() {
         ("view-nodes", autoscaling::measure_node_events),
         ("view-real", control_plane::measure_view),
         ("pins-pass", autoscaling::measure_pass_over_pins),
-        ("pins-scheduler", autoscaling::measure_scheduler_with_fences),
+        ("pins-scheduler", scheduler::compare),
+        ("pins-karpenter", karpenter::compare),
         ("placement-small", placement::measure_small_cluster),
         ("placement-large", placement::measure_large_cluster),
     ];

@@ -1,9 +1,10 @@
 //! Load on another process, readings of it, and their statistics.
 
 use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::support::{Connection, Server};
+use crate::support::{Connection, Process, Server};
 
 const CONNECTIONS: usize = 16;
 const ROUNDS: usize = 9;
@@ -13,7 +14,7 @@ const ROUND: Duration = Duration::from_millis(700);
 pub struct Load<'a> {
     server: &'a Server,
     ca: &'a [u8],
-    request: Vec<u8>,
+    requests: Vec<Vec<u8>>,
 }
 
 pub struct Cost {
@@ -24,16 +25,19 @@ pub struct Cost {
 }
 
 impl<'a> Load<'a> {
-    pub fn of(server: &'a Server, ca: &'a [u8], review: &[u8]) -> Self {
-        Self { server, ca, request: Connection::request("POST", "/mutate?timeout=3s", review) }
+    /// The reviews are sent in turn, again and again.
+    pub fn of(server: &'a Server, ca: &'a [u8], reviews: &[Vec<u8>]) -> Self {
+        let request = |review: &Vec<u8>| Connection::request("POST", "/mutate?timeout=3s", review);
+        Self { server, ca, requests: reviews.iter().map(request).collect() }
     }
 
     fn round(&self) -> Cost {
-        let Self { server, ca, request } = self;
+        let (Self { server, ca, requests }, sent) = (self, &AtomicUsize::new(0));
         let connections = [(); CONNECTIONS].map(|()| Connection::tls(server.address, "localhost", ca).unwrap());
-        let (cpu, started) = (cpu_micros(server), Instant::now());
+        let (cpu, started) = (cpu_micros(&server.process), Instant::now());
         let send = |mut connection: Connection| {
-            let once = || connection.send(request).and_then(|()| connection.reply()).unwrap().status;
+            let next = || &requests[sent.fetch_add(1, Relaxed) % requests.len()];
+            let once = || connection.send(next()).and_then(|()| connection.reply()).unwrap().status;
             let statuses = std::iter::repeat_with(once).inspect(|status| assert_eq!(*status, 200));
             statuses.take_while(|_| started.elapsed() < ROUND).count() + 1
         };
@@ -41,7 +45,10 @@ impl<'a> Load<'a> {
             let threads = connections.map(|connection| scope.spawn(move || send(connection)));
             threads.into_iter().map(|thread| thread.join().unwrap()).sum()
         });
-        Cost { micros: (cpu_micros(server) - cpu) / count as f64, rate: count as f64 / started.elapsed().as_secs_f64() }
+        Cost {
+            micros: (cpu_micros(&server.process) - cpu) / count as f64,
+            rate: count as f64 / started.elapsed().as_secs_f64(),
+        }
     }
 }
 
@@ -55,8 +62,8 @@ pub fn in_turns(loads: &[Load<'_>]) -> Vec<Cost> {
 }
 
 /// The CPU time of all its threads so far, in user space and in the kernel.
-pub fn cpu_micros(server: &Server) -> f64 {
-    let stat = fs::read_to_string(format!("/proc/{}/stat", server.process.id())).unwrap();
+pub fn cpu_micros(process: &Process) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{}/stat", process.id())).unwrap();
     let ticks: u64 =
         stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(2).map(|n| n.parse::<u64>().unwrap()).sum();
     ticks as f64 * 1e6 / rustix::param::clock_ticks_per_second() as f64
@@ -71,6 +78,11 @@ pub fn quantile(samples: impl IntoIterator<Item = f64>, fraction: f64) -> f64 {
 /// The median, the p99 and the worst of some times in milliseconds, as three cells of a table.
 pub fn latencies(millis: &[f64]) -> String {
     [0.5, 0.99, 1.0].map(|fraction| format!("{:.2} ms", quantile(millis.iter().copied(), fraction))).join(" | ")
+}
+
+/// A figure beside its budget.
+pub fn against(figure: f64, budget: f64) -> String {
+    format!("{figure:.2} ({} {budget})", if figure <= budget { "within" } else { "OVER" })
 }
 
 pub fn millis_of(work: impl FnOnce()) -> f64 {

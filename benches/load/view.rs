@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::measure::{Cost, Load, cpu_micros, in_turns, latencies, millis_of};
 use crate::mock::{EVENTS_PER_STEP, Mock, PINS, PODS, VIEW, assert_complete};
+use crate::stream;
 use crate::support::objects::{DECISION, POOL, patched, review, with};
 use crate::support::samples::job_pod;
 use crate::support::{Connection, Server, wait_until};
@@ -29,7 +30,7 @@ pub fn connect(mock: &Mock, server: &Server) -> Connection {
     Connection::tls(server.address, "localhost", &mock.ca).unwrap()
 }
 
-/// One review is sent again and again. The view counts it as one pod, which it takes out and puts back each time.
+/// 2,000 pods of 192 shapes come again and again. The view counts each once: it takes it out and puts it back.
 pub fn compare_reviews() {
     let mock = Mock::start("");
     let blind = mock.replica(&[]);
@@ -44,17 +45,21 @@ pub fn compare_reviews() {
         Command::new(std::env::current_exe().unwrap()).args(["baseline", "floor"]).arg(mock.tls_folder()),
         &folder.path().join("log"),
     );
+    let of_pool = |pool: &str| json!({POOL: pool});
     let cases = [
-        ("balance", "balance", pod(json!({}))),
-        ("spread", "spread", pod(json!({"metadata": {"labels": {POOL: "spread"}}}))),
-        ("a gang with a home", "colocate", pod(json!({"metadata": {"labels": {"spark-app-selector": "app"}}}))),
+        ("balance", "balance", of_pool("batch")),
+        ("spread", "spread", of_pool("spread")),
+        ("a gang with a home", "colocate", json!({POOL: "batch", "spark-app-selector": "app"})),
     ];
-    let mut loads = vec![Load::of(&floor, &mock.ca, &review(&cases[0].2))];
-    for (_, strategy, pod) in &cases {
-        let answer = connect(&mock, &seeing).call("POST", "/mutate", &review(pod)).unwrap().body;
-        let record = patched(pod, answer.as_bytes())["metadata"]["annotations"][DECISION].to_string();
+    let mut loads = vec![Load::of(&floor, &mock.ca, &stream::reviews(8_000, |pod| pod))];
+    for (_, strategy, labels) in &cases {
+        let changes = json!({"metadata": {"labels": labels}});
+        let pod = pod(changes.clone());
+        let answer = connect(&mock, &seeing).call("POST", "/mutate", &review(&pod)).unwrap().body;
+        let record = patched(&pod, answer.as_bytes())["metadata"]["annotations"][DECISION].to_string();
         assert!(record.contains(&format!("strategy={strategy}")), "{record}");
-        loads.extend([&blind, &seeing, &pinning].map(|server| Load::of(server, &mock.ca, &review(pod))));
+        let reviews = stream::reviews(8_000, |pod| with(pod, changes.clone()));
+        loads.extend([&blind, &seeing, &pinning].map(|server| Load::of(server, &mock.ca, &reviews)));
     }
     let costs = in_turns(&loads);
     assert_eq!(seeing.metric("blind_decisions"), 0.0);
@@ -166,9 +171,9 @@ fn churn(mock: &Mock, from_step: usize) -> usize {
 
 /// The share of one core that the server takes meanwhile, in percent.
 pub fn cpu_percent(server: &Server, work: impl FnOnce()) -> f64 {
-    let before = cpu_micros(server);
+    let before = cpu_micros(&server.process);
     let millis = millis_of(work);
-    (cpu_micros(server) - before) / millis / 10.0
+    (cpu_micros(&server.process) - before) / millis / 10.0
 }
 
 /// With a full cache of shapes, since each binding updates them all.

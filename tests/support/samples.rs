@@ -83,9 +83,3 @@ pub fn pod_with_terms(count: usize) -> Value {
 }
 
 pub const SIZES: [(&str, usize); 4] = [("2 KB", 2_000), ("8 KB", 8_000), ("80 KB", 80_000), ("1 MB", 1_000_000)];
-
-/// The review of an 8 KB pod whose bulk is under other keys, so that all of it goes through serde_json.
-pub fn untrimmable_review() -> Vec<u8> {
-    let text = String::from_utf8(objects::review(&job_pod(8_000))).unwrap();
-    text.replace("\"managedFields\"", "\"anotherFields\"").replace("\"env\"", "\"etc\"").into_bytes()
-}
