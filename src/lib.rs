@@ -1,7 +1,7 @@
 //! A Kubernetes mutating admission webhook that decides which availability zones batch pods run in.
 //!
-//! The product is the `zonespread` binary. The library offers its entry point, [`run`], and [`Reviewer`],
-//! which answers reviews without a server.
+//! The product is the `zonespread` binary. The library serves that binary, the tests and the benchmarks. It is no API
+//! for users, and any release may change it.
 
 // The edges do the I/O and read the clock.
 mod cli;

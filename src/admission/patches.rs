@@ -4,10 +4,10 @@
 //! does, and gives the same bytes for pod after pod.
 
 use std::hash::{Hash, Hasher};
-use std::sync::{Mutex, PoisonError};
 
 use foldhash::HashMap;
 use json_patch::PatchOperation;
+use parking_lot::Mutex;
 
 use crate::placement::{Gain, PatchParts};
 
@@ -39,7 +39,7 @@ impl Patches {
     fn write_gain(&self, gain: &Gain<'_, '_>, json: &mut Vec<u8>) -> Option<()> {
         let mut key = Key(Vec::with_capacity(1_000));
         gain.hash(&mut key);
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || self.0.lock();
         if let Some(written) = known().get(key.0.as_slice()) {
             json.extend_from_slice(written);
             return Some(());
@@ -121,11 +121,11 @@ mod tests {
                 let decision = decide(&config, None, &pod, Context::new("n", &Namespace::PLAIN, Timestamp::UNIX_EPOCH));
                 let json = patches.to_json(&decision.patch_parts(&pod).unwrap()).unwrap();
                 assert_eq!(String::from_utf8(json).unwrap(), serde_json::to_string(&decision.patch(&pod)).unwrap());
-                most = most.max(patches.0.lock().unwrap().len());
+                most = most.max(patches.0.lock().len());
             }
         }
         assert_eq!(most, MAX_ENTRIES);
         // The pod of 50 terms is too large to remember.
-        assert!(patches.0.lock().unwrap().values().all(|json| json.len() < MAX_ENTRY_BYTES));
+        assert!(patches.0.lock().values().all(|json| json.len() < MAX_ENTRY_BYTES));
     }
 }

@@ -1,7 +1,8 @@
 //! Each pool's place in its rotation. It lives beside the config, so that a reload does not reset it.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use crate::config::Snapshot;
 
@@ -12,7 +13,7 @@ impl Turns {
     /// The pool's next turn, which a dry run sees but does not use up.
     pub fn next(&self, config: &Snapshot, pool: &str, dry_run: bool) -> u64 {
         let key = if config.names_pool(pool) { pool } else { "" };
-        let mut turns = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut turns = self.0.lock();
         let counter = match turns.get_mut(key) {
             Some(counter) => counter,
             None => turns.entry(key.into()).or_default(),
