@@ -4,15 +4,12 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
 
 use super::trim::trim;
-use crate::model::pod::Pod;
+use crate::model::pod::{MAX_RULES_BYTES, Outline, Pod};
 use crate::model::text::Text;
 use crate::placement::Skip;
 
-/// The most JSON of labels and scheduling rules that is turned into structures, which can take forty times its room.
-const MAX_PARSED_BYTES: usize = 128 << 10;
 /// Trimming copies what it keeps, which for a huge review would be more than the server has budgeted.
 const MAX_TRIMMED_BYTES: usize = 2 << 20;
 
@@ -87,7 +84,7 @@ impl<'a> Request<'a> {
     }
 
     fn read(text: &'a str) -> Result<Self, Error> {
-        if text.len() > MAX_PARSED_BYTES {
+        if text.len() > MAX_RULES_BYTES {
             match is_too_large(text) {
                 Ok(false) => {}
                 Ok(true) => return Self::without_pod(text, Skip::TooLarge),
@@ -132,38 +129,7 @@ impl<'a, O> Fields<'a, O> {
     }
 }
 
-/// Measures the parts of a large pod that [`Pod`] would build structures from, without building any.
 fn is_too_large(text: &str) -> serde_json::Result<bool> {
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-    struct Parts<'a> {
-        labels: Option<&'a RawValue>,
-        owner_references: Option<&'a RawValue>,
-        node_selector: Option<&'a RawValue>,
-        affinity: Option<&'a RawValue>,
-        tolerations: Option<&'a RawValue>,
-        topology_spread_constraints: Option<&'a RawValue>,
-        scheduling_gates: Option<&'a RawValue>,
-    }
-
-    #[derive(Deserialize)]
-    #[serde(bound(deserialize = "'de: 'a"))]
-    struct Outline<'a> {
-        metadata: Parts<'a>,
-        spec: Parts<'a>,
-    }
-
     let review = serde_json::from_str::<Review<Fields<'_, Outline<'_>>>>(text)?;
-    Ok(review.request.object.is_some_and(|Outline { metadata, spec }| {
-        let parts = [
-            metadata.labels,
-            metadata.owner_references,
-            spec.node_selector,
-            spec.affinity,
-            spec.tolerations,
-            spec.topology_spread_constraints,
-            spec.scheduling_gates,
-        ];
-        parts.into_iter().flatten().map(|part| part.get().len()).sum::<usize>() > MAX_PARSED_BYTES
-    }))
+    Ok(review.request.object.is_some_and(|pod| pod.is_too_large()))
 }

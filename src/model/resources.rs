@@ -1,11 +1,12 @@
 //! Amounts of resources as kube-scheduler counts them, and whether a pod's fit on a node.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{AddAssign, SubAssign};
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde::de::{self, Deserializer, MapAccess, Visitor};
+use serde::de::{Deserializer, MapAccess, Visitor};
 
 use super::json::borrows_nothing;
 use super::quantity::Quantity;
@@ -17,6 +18,7 @@ pub const PODS: &str = "pods";
 const COMMON: [&str; 3] = [CPU, MEMORY, PODS];
 /// Past any machine, and small enough that a sum over all of a cluster's pods stays exact.
 const MAX_AMOUNT: i64 = 1 << 45;
+/// How many resources besides the common ones count in one list, and in one pod. No node has nearly as many.
 const MAX_NAMES: usize = 256;
 
 /// Requests, limits, or a node's `allocatable`: CPU in thousandths, and the rest in whole units.
@@ -25,7 +27,8 @@ pub struct Resources {
     /// Those that nearly everything has take no allocation.
     common: [i64; 3],
     is_stated: [bool; 3],
-    others: Vec<(Arc<str>, i64)>,
+    /// A sum over many pods can have any number of names, so no change may walk them all.
+    others: BTreeMap<Arc<str>, i64>,
 }
 
 borrows_nothing!(Resources);
@@ -56,17 +59,17 @@ impl Resources {
     pub fn get(&self, name: &str) -> Option<i64> {
         match COMMON.iter().position(|common| *common == name) {
             Some(index) => self.is_stated[index].then_some(self.common[index]),
-            None => self.others.iter().find(|(known, _)| **known == *name).map(|(_, amount)| *amount),
+            None => self.others.get(name).copied(),
         }
     }
 
     pub fn set(&mut self, name: &str, amount: i64) {
         if let Some(index) = COMMON.iter().position(|common| *common == name) {
             (self.common[index], self.is_stated[index]) = (amount, true);
-        } else if let Some((_, own)) = self.others.iter_mut().find(|(known, _)| **known == *name) {
+        } else if let Some(own) = self.others.get_mut(name) {
             *own = amount;
         } else {
-            self.others.push((name.into(), amount));
+            self.others.insert(name.into(), amount);
         }
     }
 
@@ -78,7 +81,7 @@ impl Resources {
 
     /// The extended resources that there is some of.
     pub fn devices(&self) -> impl Iterator<Item = &str> {
-        let names = self.others.iter().filter(|(_, amount)| *amount > 0).map(|(name, _)| &**name);
+        let names = self.others.iter().filter(|(_, amount)| **amount > 0).map(|(name, _)| &**name);
         names.filter(|name| is_extended(name))
     }
 
@@ -90,10 +93,7 @@ impl Resources {
             self.is_stated[index] = true;
         }
         for (name, amount) in &other.others {
-            match self.others.iter_mut().find(|(known, _)| known == name) {
-                Some((_, own)) => *own = combine(*own, *amount),
-                None => self.others.push((name.clone(), *amount)),
-            }
+            self.others.entry(name.clone()).and_modify(|own| *own = combine(*own, *amount)).or_insert(*amount);
         }
     }
 
@@ -131,7 +131,8 @@ impl Resources {
     pub(super) fn on_one_slot(mut self) -> Self {
         self.set(PODS, 1);
         self.common = self.common.map(|amount| amount.min(MAX_AMOUNT));
-        self.others.retain(|(_, amount)| *amount > 0);
+        let mut places = 0..MAX_NAMES;
+        self.others.retain(|_, amount| *amount > 0 && places.next().is_some());
         self
     }
 
@@ -143,9 +144,9 @@ impl Resources {
             lacks(self.common[index], allocatable.common[index] - requested.common[index]).then_some(COMMON[index])
         };
         let other = || {
-            self.others.iter().find(|(name, wanted)| lacks(*wanted, allocatable.other(name) - requested.other(name)))
+            self.others.iter().find(|(name, wanted)| lacks(**wanted, allocatable.other(name) - requested.other(name)))
         };
-        common(0).or(common(1)).or_else(|| Some(&*other()?.0)).or(common(2))
+        common(0).or(common(1)).or_else(|| Some(&**other()?.0)).or(common(2))
     }
 
     /// How many pods with these requests fit in what a node has left.
@@ -174,7 +175,7 @@ impl Resources {
     }
 
     fn other(&self, name: &str) -> i64 {
-        self.others.iter().find(|(known, _)| **known == *name).map_or(0, |(_, amount)| *amount)
+        self.others.get(name).copied().unwrap_or(0)
     }
 }
 
@@ -205,7 +206,11 @@ impl AddAssign<&Self> for Resources {
 impl SubAssign<&Self> for Resources {
     fn sub_assign(&mut self, other: &Self) {
         self.merge(other, |own, other| (own - other).max(0));
-        self.others.retain(|(_, amount)| *amount > 0);
+        for name in other.others.keys() {
+            if self.other(name) == 0 {
+                self.others.remove(name);
+            }
+        }
     }
 }
 
@@ -223,9 +228,8 @@ impl<'de> Deserialize<'de> for Resources {
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Resources, A::Error> {
                 let mut all = Resources::default();
                 while let Some((name, quantity)) = map.next_entry::<Text<'de>, Quantity>()? {
-                    all.set(&name, amount(&name, quantity));
-                    if all.others.len() > MAX_NAMES {
-                        return Err(de::Error::custom(format_args!("it names more than {MAX_NAMES} resources")));
+                    if all.others.len() < MAX_NAMES || COMMON.contains(&&*name) {
+                        all.set(&name, amount(&name, quantity));
                     }
                 }
                 Ok(all)

@@ -36,7 +36,7 @@ pub fn read<N: Deref<Target = Namespace>>(
             return Ok(HomeLease::read(&serde_json::from_str::<Object<ObjectMeta>>(json)?.metadata).map(Event::Lease));
         }
         Kind::Pod => {
-            let pod: Pod<'_> = serde_json::from_str(json)?;
+            let pod = Pod::read_stored(json)?;
             let namespace = namespace(pod.namespace());
             Event::Pod(observe(config, pod, &namespace, now))
         }

@@ -128,7 +128,7 @@ fn admits_odd_pods(install: &Install<'_>) {
     for huge in [pod("batch"), member("huge")] {
         assert!(is_patched(&cluster.create_pod("default", &with_resources(huge, json!({"cpu": "10000"})))));
     }
-    wait_until("the watch", || objects(replica, "pod") == 2 && replica.metric("view_unreadable") == 1.0);
+    wait_until("the watch", || objects(replica, "pod") == 3);
     assert_eq!(replica.metric("view_synced"), 1.0);
     // None of them steers the rest.
     let mut zones = [(); 6].map(|()| zone_of(&cluster.create_pod("default", &pod("batch"))));

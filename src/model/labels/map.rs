@@ -6,6 +6,7 @@ use bounded_static::ToStatic;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::keys;
 use crate::model::json::{MAX_ENTRIES, too_many};
 use crate::model::text::{Scalar, Text};
 
@@ -14,6 +15,11 @@ use crate::model::text::{Scalar, Text};
 pub struct Labels<'a>(Vec<(Text<'a>, Text<'a>)>);
 
 impl<'a> Labels<'a> {
+    /// Reads only those under our own prefix, however many others there are.
+    pub fn only_ours<'de: 'a, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(LabelsVisitor { only_ours: true })
+    }
+
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.iter().find(|(name, _)| name.as_str() == key).map(|(_, value)| value.as_str())
     }
@@ -51,27 +57,30 @@ impl Serialize for Labels<'_> {
 
 impl<'de: 'a, 'a> Deserialize<'de> for Labels<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct LabelsVisitor;
+        deserializer.deserialize_map(LabelsVisitor { only_ours: false })
+    }
+}
 
-        impl<'de> Visitor<'de> for LabelsVisitor {
-            type Value = Labels<'de>;
+struct LabelsVisitor {
+    only_ours: bool,
+}
 
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a map of labels")
-            }
+impl<'de> Visitor<'de> for LabelsVisitor {
+    type Value = Labels<'de>;
 
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels<'de>, A::Error> {
-                let mut entries = Vec::with_capacity(12);
-                while let Some((key, Scalar(value))) = map.next_entry()? {
-                    if entries.len() == MAX_ENTRIES {
-                        return Err(too_many());
-                    }
-                    entries.push((key, value));
-                }
-                Ok(Labels(entries))
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map of labels")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Labels<'de>, A::Error> {
+        let mut entries = Vec::with_capacity(12);
+        while let Some((key, Scalar(value))) = map.next_entry::<Text<'de>, _>()? {
+            match (self.only_ours, entries.len() == MAX_ENTRIES) {
+                (false, true) => return Err(too_many()),
+                (true, is_full) if is_full || !key.starts_with(keys::PREFIX) => {}
+                _ => entries.push((key, value)),
             }
         }
-
-        deserializer.deserialize_map(LabelsVisitor)
+        Ok(Labels(entries))
     }
 }

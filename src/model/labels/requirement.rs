@@ -1,6 +1,7 @@
 //! One rule on one node label, in the form that a pod holds it.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::fmt;
 
 use bounded_static::ToStatic;
@@ -59,12 +60,23 @@ impl<'a> Requirement<'a> {
 
     /// Equal but for the order of the values.
     pub fn same_as(&self, other: &Requirement<'_>) -> bool {
-        let within = |a: &[Text<'_>], b: &[Text<'_>]| a.iter().all(|x| b.iter().any(|y| **x == **y));
         *self.key == *other.key
             && self.operator == other.operator
             && self.values.len() == other.values.len()
-            && (self.values == other.values
-                || within(&self.values, &other.values) && within(&other.values, &self.values))
+            && (self.values == other.values || self.sorted() == other.sorted())
+    }
+
+    /// Whether two lists are equal but for the order of their rules and values.
+    pub fn are_same(these: &[Self], those: &[Requirement<'_>]) -> bool {
+        let values = |rules: &[Requirement<'_>]| rules.iter().map(|rule| rule.values.len()).sum::<usize>();
+        // The sizes come first, so that a long list is not sorted again for each short one that it is held against.
+        these.len() == those.len()
+            && values(these) == values(those)
+            && BTreeSet::from_iter(these.iter().map(Self::sorted)) == those.iter().map(Requirement::sorted).collect()
+    }
+
+    fn sorted(&self) -> (&str, &'static str, BTreeSet<&str>) {
+        (&self.key, self.operator.into(), self.values.iter().map(Text::as_str).collect())
     }
 }
 

@@ -15,8 +15,9 @@ impl Pod<'_> {
         let spec = &self.spec;
         let asked = |container: &Container<'_>| container.resources.requests.clone().or(&container.resources.limits);
         // While a container is being resized it counts at the larger size, unless the new one can never be had.
-        let running_size = |container: &Container<'_>| match self.status.held_by(&container.name) {
-            Some(held) if self.status.is_resize_infeasible() => held.or(unstated),
+        let (held, is_infeasible) = (self.status.held(), self.status.is_resize_infeasible());
+        let running_size = |container: &Container<'_>| match held.get(&*container.name).cloned() {
+            Some(held) if is_infeasible => held.or(unstated),
             Some(mut held) => {
                 held.merge(&asked(container), i64::max);
                 held.or(unstated)
@@ -29,19 +30,23 @@ impl Pod<'_> {
         for container in &spec.init_containers {
             if &*container.restart_policy == "Always" {
                 running += &running_size(container);
-            } else {
-                let mut own = asked(container).or(unstated);
-                own += &running;
-                peak.merge(&own, i64::max);
+                continue;
+            }
+            // What only the sidecars ask for is no peak, since they go on running.
+            for (name, amount) in asked(container).or(unstated).iter() {
+                let needed = amount.saturating_add(running.get(name).unwrap_or(0));
+                peak.set(name, needed.max(peak.get(name).unwrap_or(0)));
             }
         }
         spec.containers.iter().for_each(|container| running += &running_size(container));
         running.merge(&peak, i64::max);
 
         // The pod's own limit stands in only where no container states the resource.
-        let is_stated = |name| spec.all_containers().any(|container| asked(container).get(name).is_some());
-        for (name, limit) in spec.resources.limits.iter().filter(|(name, _)| !is_stated(*name)) {
-            running.set(name, limit);
+        if spec.resources.limits != Resources::default() {
+            let stated = spec.all_containers().fold(Resources::default(), |all, container| all.or(&asked(container)));
+            for (name, limit) in spec.resources.limits.iter().filter(|(name, _)| stated.get(name).is_none()) {
+                running.set(name, limit);
+            }
         }
         running.merge(&spec.resources.requests, |_, whole| whole);
         running += &spec.overhead;
@@ -100,6 +105,16 @@ mod tests {
         };
         assert_eq!([counted("1", "4", json!([])), counted("8", "4", json!([]))], [4, 8]);
         assert_eq!(counted("8", "4", json!([{"type": "PodResizePending", "reason": "Infeasible"}])), 4);
+    }
+
+    #[test]
+    fn counts_cpu_however_many_resources_are_named() {
+        let wide = |container: usize| {
+            let names = (0..300).map(|index| (format!("a.io/{container}-{index}"), 1));
+            json!({"resources": {"requests": Value::from_iter(names.chain([("cpu".into(), 2)]))}})
+        };
+        let all = pod(&json!({"containers": [wide(0), wide(1)]})).requests();
+        assert_eq!((all.cpu().units(), all.devices().count()), (4, 256));
     }
 
     #[test]

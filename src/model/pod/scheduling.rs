@@ -61,11 +61,9 @@ impl<'a> Preferred<'a> {
 
     /// Equal but for the order of rules and values.
     pub fn same_as(&self, other: &Preferred<'_>) -> bool {
-        let within = |a: &[Requirement<'_>], b: &[Requirement<'_>]| a.iter().all(|x| b.iter().any(|y| x.same_as(y)));
         self.weight == other.weight
             && self.preference.match_fields == other.preference.match_fields
-            && within(self.rules(), other.rules())
-            && within(other.rules(), self.rules())
+            && Requirement::are_same(self.rules(), other.rules())
     }
 }
 

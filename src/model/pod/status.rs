@@ -1,5 +1,7 @@
 //! A stored pod's status, as far as it says whether the pod waits, has started, or has been resized.
 
+use std::collections::BTreeMap;
+
 use bounded_static::ToStatic;
 use serde::Deserialize;
 
@@ -12,7 +14,7 @@ use crate::model::text::Text;
 #[derive(Clone, Debug, Default, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Status<'a> {
-    phase: Text<'a>,
+    pub(super) phase: Text<'a>,
     /// The node on which the scheduler is making room for it.
     pub nominated_node_name: Text<'a>,
     #[serde(deserialize_with = "kept")]
@@ -80,13 +82,15 @@ impl<'a> Status<'a> {
         self.scheduled().is_some_and(|own| own.holds() == Some(false) && &*own.reason == "Unschedulable")
     }
 
-    /// What the kubelet has given a running container, which during a resize is not what its spec asks for.
-    pub(super) fn held_by(&self, container: &str) -> Option<Resources> {
-        let mut all = self.container_statuses.iter().chain(&self.init_container_statuses);
-        let status = all.find(|status| &*status.name == container)?;
-        let mut held = status.resources.as_ref()?.requests.clone();
-        held.merge(&status.allocated_resources, i64::max);
-        Some(held)
+    /// What the kubelet has given each running container, which during a resize is not what its spec asks for.
+    pub(super) fn held(&self) -> BTreeMap<&str, Resources> {
+        let mut by_name = BTreeMap::new();
+        for status in self.container_statuses.iter().chain(&self.init_container_statuses) {
+            let mut held = status.allocated_resources.clone();
+            status.resources.iter().for_each(|bounds| held.merge(&bounds.requests, i64::max));
+            by_name.insert(&*status.name, held);
+        }
+        by_name
     }
 
     pub(super) fn is_resize_infeasible(&self) -> bool {
