@@ -10,18 +10,34 @@ use super::keys;
 use crate::model::json::{MAX_ENTRIES, too_many};
 use crate::model::text::{Scalar, Text};
 
+/// A longer list is kept in the order of its keys, and searched by halves.
+const MAX_UNSORTED: usize = 32;
+
 /// An object has few, so a list is faster to build and search than a map.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, ToStatic)]
 pub struct Labels<'a>(Vec<(Text<'a>, Text<'a>)>);
 
 impl<'a> Labels<'a> {
+    fn new(mut entries: Vec<(Text<'a>, Text<'a>)>) -> Self {
+        if entries.len() > MAX_UNSORTED {
+            entries.sort_by(|(a, _), (b, _)| a.as_str().cmp(b));
+        }
+        Self(entries)
+    }
+
     /// Reads only those under our own prefix, however many others there are.
     pub fn only_ours<'de: 'a, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(LabelsVisitor { only_ours: true })
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().find(|(name, _)| name.as_str() == key).map(|(_, value)| value.as_str())
+        let candidates = if self.0.len() > MAX_UNSORTED {
+            let first = self.0.partition_point(|(name, _)| name.as_str() < key);
+            self.0.get(first..=first)?
+        } else {
+            &self.0
+        };
+        candidates.iter().find(|(name, _)| name.as_str() == key).map(|(_, value)| value.as_str())
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &str)> + Clone {
@@ -36,6 +52,7 @@ impl<'a> Labels<'a> {
         let key = key.into();
         self.retain(|name, _| name != &*key);
         self.0.push((key, value.into()));
+        *self = Self::new(std::mem::take(&mut self.0));
     }
 
     pub fn retain(&mut self, keep: impl Fn(&str, &str) -> bool) {
@@ -45,7 +62,7 @@ impl<'a> Labels<'a> {
 
 impl<'a, K: Into<Text<'a>>, V: Into<Text<'a>>> FromIterator<(K, V)> for Labels<'a> {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
-        Self(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+        Self::new(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
     }
 }
 
@@ -81,6 +98,21 @@ impl<'de> Visitor<'de> for LabelsVisitor {
                 _ => entries.push((key, value)),
             }
         }
-        Ok(Labels(entries))
+        Ok(Labels::new(entries))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_each_key_in_a_list_of_any_length() {
+        let mut labels = Labels::default();
+        for length in 1..=2 * MAX_UNSORTED {
+            labels.set(length.to_string(), length.to_string());
+            assert!((1..=length).map(|key| key.to_string()).all(|key| labels.get(&key) == Some(&key)));
+            assert_eq!(["0", "1a", "z"].map(|key| labels.get(key)), [None; 3]);
+        }
     }
 }
