@@ -3,7 +3,6 @@
 //! kube's own types do not serve here: they lose the uid when the pod does not parse, and send `patch` as numbers.
 
 mod mutate;
-mod patches;
 mod request;
 mod response;
 pub mod reviewer;
@@ -16,7 +15,6 @@ mod turns;
 mod validate;
 
 pub use mutate::{Answer, mutate};
-pub use patches::Patches;
 pub use request::{Error, Request, ReviewText};
 pub use summary::Summary;
 pub use turns::Turns;

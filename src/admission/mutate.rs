@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use parking_lot::Mutex;
 
 use super::response::Response;
-use super::{Patches, Request, Summary, size};
+use super::{Request, Summary, size};
 use crate::config::Snapshot;
 use crate::placement::{Context, Decision, LeaseRequest, Note, Skip, Submission};
 use crate::view::{Blindness, View};
@@ -21,7 +21,6 @@ pub struct Answer<'a> {
 pub fn mutate<T>(
     config: &Snapshot,
     view: Option<&Mutex<View>>,
-    patches: &Patches,
     request: &Request<'_>,
     context: Context<'_>,
     finish: impl FnOnce(&Answer<'_>) -> T,
@@ -39,7 +38,7 @@ pub fn mutate<T>(
         // Nothing that this touches is left half changed: it only reads, fills caches, and takes a turn.
         let attempt = catch_unwind(AssertUnwindSafe(|| {
             let decision = submission.decide(config, view.as_deref(), context);
-            (decision.patch_parts(submission.pod()).and_then(|parts| patches.to_json(&parts)), decision)
+            (decision.patch_json(submission.pod()), decision)
         }));
         let (patch, decision) = attempt.map_err(|_| Skip::Panic)?;
         let overflows = patch.as_ref().is_some_and(|patch| size::may_overflow(request.body, patch.len()));

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use xxhash_rust::xxh64::xxh64;
 
-use crate::admission::{self, Patches, Request, ReviewText, Summary, Turns};
+use crate::admission::{self, Request, ReviewText, Summary, Turns};
 use crate::config::{Config, manifests};
 use crate::placement::{Context, events};
 use crate::view::{Kind, View};
@@ -19,7 +19,6 @@ pub struct Reviewer {
     config: Config,
     view: Option<Mutex<View>>,
     turns: Turns,
-    patches: Patches,
 }
 
 impl Reviewer {
@@ -30,7 +29,7 @@ impl Reviewer {
             .map_err(|faults| refuse(faults.iter().map(ToString::to_string).collect()))?;
         let config = Config::from_iter([found]);
         match config.snapshot.problems.as_slice() {
-            [] => Ok(Self { config, view: None, turns: Turns::default(), patches: Patches::default() }),
+            [] => Ok(Self { config, view: None, turns: Turns::default() }),
             problems => Err(refuse(problems.iter().map(ToString::to_string).collect())),
         }
     }
@@ -59,7 +58,7 @@ impl Reviewer {
             pins: self.view.is_some(),
             ..Context::new(&request.namespace, self.config.namespace(&request.namespace), now)
         };
-        Ok(admission::mutate(snapshot, self.view.as_ref(), &self.patches, &request, context, |answer| {
+        Ok(admission::mutate(snapshot, self.view.as_ref(), &request, context, |answer| {
             answer.to_json(&Summary::of(snapshot, &answer.decision))
         }))
     }

@@ -12,7 +12,7 @@ const MAX_ADDED_BYTES: usize = 512 << 10;
 
 pub type Rules<'a> = Vec<Cow<'a, Requirement<'a>>>;
 
-#[derive(Debug, Default, Hash)]
+#[derive(Debug, Default)]
 pub struct Additions<'a> {
     /// Rules to append, by the index of their required term. A pod that has no term gets one, as number 0.
     pub required: Vec<(usize, Rules<'a>)>,

@@ -62,7 +62,6 @@ impl fmt::Display for List {
 }
 
 /// Which parts of its spec a pod has, and so where an addition goes.
-#[derive(Hash)]
 pub struct Layout {
     pub has_affinity: bool,
     pub has_node_affinity: bool,

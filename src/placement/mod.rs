@@ -44,7 +44,6 @@ pub use self::decision::{Decision, decide};
 pub use self::eligibility::{FlagSource, is_in_rollout};
 pub use self::home::LeaseRequest;
 pub use self::observe::observe;
-pub use self::patch::{Gain, PatchParts};
 pub use self::pin::PinLabels;
 pub use self::pool::{PoolChoice, PoolSource, pool_of};
 pub use self::reason::{Note, Outcome, Skip};

@@ -4,75 +4,41 @@
 //! of its path that the pod has, and a list that has items is only ever appended to.
 
 use bounded_static::ToBoundedStatic;
-use json_patch::jsonptr::PointerBuf;
-use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
-use serde::Serialize;
-use serde_json::{Map, Value};
+use json_patch::Patch;
+use serde::{Serialize, Serializer};
 
 use super::additions::Additions;
 use super::change::Change;
 use super::lists::{Layout, List, NODE_AFFINITY, REQUIRED, member};
 use super::pin::{PIN_LABELS, PinLabels};
 use super::{Decision, Outcome};
-use crate::model::labels::keys;
+use crate::model::labels::{Labels, keys};
 use crate::model::pod::{OwnedPod, Pod, Spec};
 
 const LABELS: &str = "/metadata/labels";
 const ANNOTATIONS: &str = "/metadata/annotations";
 
-/// A patch, in the order in which it is applied.
-pub struct PatchParts<'d, 'a> {
-    pub removals: Vec<PatchOperation>,
-    /// `None` unless the pod is patched.
-    pub gains: Option<[Gain<'d, 'a>; 2]>,
-    pub record: Vec<PatchOperation>,
-}
-
-/// All that some operations depend on. It is the same for many pods.
-#[derive(Hash)]
-pub enum Gain<'d, 'a> {
-    Spec(&'d Additions<'a>, Layout),
-    Labels { new: Vec<(&'static str, &'d str)>, has_map: bool },
-}
-
-impl Gain<'_, '_> {
-    pub fn operations(&self) -> Option<Vec<PatchOperation>> {
-        let mut patch = Builder::default();
-        match self {
-            Self::Spec(additions, layout) => {
-                patch.affinity(layout, additions)?;
-                patch.append(layout, List::Spread, &additions.spread)?;
-                patch.append(layout, List::Tolerations, &additions.tolerations)?;
-            }
-            Self::Labels { new, has_map } => patch.set(LABELS, *has_map, new)?,
-        }
-        Some(patch.0)
-    }
-}
-
 impl<'a> Decision<'a> {
     /// Empty if the pod stays as it is.
     pub fn patch(&self, pod: &Pod<'_>) -> Patch {
-        let whole = self.patch_parts(pod).and_then(|PatchParts { removals, gains, record }| {
-            let gains: Vec<_> = gains.iter().flatten().map(Gain::operations).collect::<Option<_>>()?;
-            Some(Patch(removals.into_iter().chain(gains.into_iter().flatten()).chain(record).collect()))
-        });
-        whole.unwrap_or_default()
+        self.patch_json(pod).and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
     }
 
-    /// Strings and numbers always serialize, and our paths are valid. Were it not so, this would be `None`, and the pod
-    /// would stay as it is.
-    pub fn patch_parts(&self, pod: &Pod<'_>) -> Option<PatchParts<'_, 'a>> {
-        let gains = (self.outcome == Outcome::Patched).then(|| {
-            let new = self.labels().filter(|(key, value)| pod.label(key) != Some(value)).collect();
-            let labels = Gain::Labels { new, has_map: pod.metadata.labels.is_some() };
-            [Gain::Spec(&self.change.additions, Layout::of(&pod.spec)), labels]
-        });
-        let mut record = Builder::default();
-        if let Some((key, line)) = &self.change.annotation {
-            record.set(ANNOTATIONS, pod.metadata.annotations.is_some(), &[(key, line)])?;
+    /// `None` if the pod stays as it is. Strings and numbers always serialize. Were it not so, it would stay too.
+    pub fn patch_json(&self, pod: &Pod<'_>) -> Option<Vec<u8>> {
+        let mut patch = Builder::default();
+        self.removals(pod, &mut patch)?;
+        if self.outcome == Outcome::Patched {
+            let (layout, additions) = (&Layout::of(&pod.spec), &self.change.additions);
+            patch.affinity(layout, additions)?;
+            patch.append(layout, List::Spread, &additions.spread)?;
+            patch.append(layout, List::Tolerations, &additions.tolerations)?;
+            let new = self.labels().filter(|(key, value)| pod.label(key) != Some(value));
+            patch.set(LABELS, pod.metadata.labels.is_some(), new)?;
         }
-        Some(PatchParts { removals: self.removals(pod)?, gains, record: record.0 })
+        let record = self.change.annotation.iter().map(|(key, line)| (*key, line.as_str()));
+        patch.set(ANNOTATIONS, pod.metadata.annotations.is_some(), record)?;
+        patch.finish()
     }
 
     /// Does to a pod what the patch does to its JSON, but for taking back earlier rules.
@@ -96,17 +62,17 @@ impl<'a> Decision<'a> {
         of_pool.chain(self.change.pin.iter().flat_map(PinLabels::entries))
     }
 
-    fn removals(&self, pod: &Pod<'_>) -> Option<Vec<PatchOperation>> {
-        let (Change { removals, removes_pin, removes_record, .. }, mut patch) = (&self.change, Builder::default());
+    fn removals(&self, pod: &Pod<'_>, patch: &mut Builder) -> Option<()> {
+        let Change { removals, removes_pin, removes_record, .. } = &self.change;
         removals.iter().try_for_each(|path| patch.remove(path))?;
         if *removes_pin {
             let mut present = PIN_LABELS.into_iter().filter(|key| pod.label(key).is_some());
-            present.try_for_each(|key| patch.remove(member(LABELS, key)))?;
+            present.try_for_each(|key| patch.remove(&member(LABELS, key)))?;
         }
         if *removes_record {
-            patch.remove(member(ANNOTATIONS, keys::DECISION))?;
+            patch.remove(&member(ANNOTATIONS, keys::DECISION))?;
         }
-        Some(patch.0)
+        Some(())
     }
 }
 
@@ -121,46 +87,40 @@ impl Additions<'_> {
     }
 }
 
-fn object<'k>(entries: impl IntoIterator<Item = (&'k str, Value)>) -> Value {
-    // `collect` would sort them in a list of its own first.
-    let mut object = Map::new();
-    object.extend(entries.into_iter().map(|(key, value)| (key.into(), value)));
-    object.into()
+/// An object with one member.
+struct Only<T>(&'static str, T);
+
+impl<T: Serialize> Serialize for Only<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map([(self.0, &self.1)])
+    }
 }
 
-fn value(item: impl Serialize) -> Option<Value> {
-    serde_json::to_value(item).ok()
+#[derive(Serialize)]
+struct NewAffinity<R, P> {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution", skip_serializing_if = "Option::is_none")]
+    required: Option<R>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution", skip_serializing_if = "Option::is_none")]
+    preferred: Option<P>,
 }
 
+/// The patch's JSON so far. json-patch's own operations hold each value as a tree, which costs more than the decision.
 #[derive(Default)]
-struct Builder(Vec<PatchOperation>);
+struct Builder(Vec<u8>);
 
 impl Builder {
     fn affinity(&mut self, layout: &Layout, additions: &Additions<'_>) -> Option<()> {
-        let first_term = match additions.required.first().filter(|_| layout.terms_with_rules.is_none()) {
-            Some((_, rules)) => {
-                let term = object([("matchExpressions", value(rules)?)]);
-                Some(object([("nodeSelectorTerms", Value::Array(vec![term]))]))
-            }
-            None => None,
-        };
+        let first_rules = additions.required.first().filter(|_| layout.terms_with_rules.is_none());
+        let required = first_rules.map(|(_, rules)| Only("nodeSelectorTerms", [Only("matchExpressions", rules)]));
         if !layout.has_node_affinity {
-            let preferred = if additions.preferred.is_empty() { None } else { Some(value(&additions.preferred)?) };
-            if first_term.is_none() && preferred.is_none() {
-                return Some(());
-            }
-            let parts = [
-                ("requiredDuringSchedulingIgnoredDuringExecution", first_term),
-                ("preferredDuringSchedulingIgnoredDuringExecution", preferred),
-            ];
-            let whole = object(parts.into_iter().filter_map(|(key, part)| Some((key, part?))));
-            return if layout.has_affinity {
-                self.add(NODE_AFFINITY, whole)
-            } else {
-                self.add("/spec/affinity", object([("nodeAffinity", whole)]))
+            let preferred = Some(&additions.preferred).filter(|terms| !terms.is_empty());
+            return match (NewAffinity { required, preferred }) {
+                NewAffinity { required: None, preferred: None } => Some(()),
+                whole if layout.has_affinity => self.add(NODE_AFFINITY, whole),
+                whole => self.add("/spec/affinity", Only("nodeAffinity", whole)),
             };
         }
-        match first_term {
+        match required {
             Some(selector) => self.add(REQUIRED, selector),
             None => {
                 additions.required.iter().try_for_each(|(term, rules)| self.append(layout, List::Term(*term), rules))
@@ -171,27 +131,51 @@ impl Builder {
 
     fn append<T: Serialize>(&mut self, layout: &Layout, list: List, items: &[T]) -> Option<()> {
         if layout.has_items(list) || items.is_empty() {
-            items.iter().try_for_each(|item| self.add(list.path() + "/-", value(item)?))
+            items.iter().try_for_each(|item| self.add(&(list.path() + "/-"), item))
         } else {
-            self.add(list.path(), value(items)?)
+            self.add(&list.path(), items)
         }
     }
 
-    fn set(&mut self, path: &str, has_map: bool, entries: &[(&str, &str)]) -> Option<()> {
-        if has_map || entries.is_empty() {
-            entries.iter().try_for_each(|&(key, text)| self.add(member(path, key), text.into()))
-        } else {
-            self.add(path, entries.iter().copied().collect())
+    fn set<'e>(
+        &mut self,
+        path: &str,
+        has_map: bool,
+        mut entries: impl Iterator<Item = (&'e str, &'e str)>,
+    ) -> Option<()> {
+        if has_map {
+            return entries.try_for_each(|(key, text)| self.add(&member(path, key), text));
         }
+        let map = Labels::from_iter(entries);
+        if map.is_empty() { Some(()) } else { self.add(path, map) }
     }
 
-    fn remove(&mut self, path: impl Into<String>) -> Option<()> {
-        self.0.push(PatchOperation::Remove(RemoveOperation { path: PointerBuf::parse(path).ok()? }));
+    fn remove(&mut self, path: &str) -> Option<()> {
+        self.write(r#"{"op":"remove","path":"#, path)?;
+        self.0.extend_from_slice(b"},");
         Some(())
     }
 
-    fn add(&mut self, path: impl Into<String>, value: Value) -> Option<()> {
-        self.0.push(PatchOperation::Add(AddOperation { path: PointerBuf::parse(path).ok()?, value }));
+    fn add(&mut self, path: &str, value: impl Serialize) -> Option<()> {
+        self.write(r#"{"op":"add","path":"#, path)?;
+        self.write(r#","value":"#, value)?;
+        self.0.extend_from_slice(b"},");
         Some(())
+    }
+
+    fn write(&mut self, before: &str, value: impl Serialize) -> Option<()> {
+        if self.0.is_empty() {
+            // Most patches fit, so the buffer need not grow four times on the way.
+            self.0.reserve(1_000);
+            self.0.push(b'[');
+        }
+        self.0.extend_from_slice(before.as_bytes());
+        serde_json::to_writer(&mut self.0, &value).ok()
+    }
+
+    /// `None` without operations.
+    fn finish(mut self) -> Option<Vec<u8>> {
+        *self.0.last_mut()? = b']';
+        Some(self.0)
     }
 }

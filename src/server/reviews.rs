@@ -21,7 +21,7 @@ use super::answers::Answers;
 use super::body::{Budget, MAX_REVIEW_BYTES, MEDIUM_BYTES};
 use super::log;
 use super::metrics::{Metrics, Refusal};
-use crate::admission::{self, Answer, Patches, Request, ReviewText, Summary, Turns};
+use crate::admission::{self, Answer, Request, ReviewText, Summary, Turns};
 use crate::config::{Namespace, Snapshot};
 use crate::live::Live;
 use crate::model::text::clip;
@@ -52,7 +52,6 @@ struct Reviews {
     budget: Budget,
     answers: Answers,
     turns: Turns,
-    patches: Patches,
 }
 
 pub fn router(live: Arc<Live>, metrics: Arc<Metrics>, calls: Calls) -> Router {
@@ -64,7 +63,6 @@ pub fn router(live: Arc<Live>, metrics: Arc<Metrics>, calls: Calls) -> Router {
         budget: Budget::default(),
         answers: Answers::default(),
         turns: Turns::default(),
-        patches: Patches::default(),
     };
     Router::new()
         .route("/mutate", post(async |State(all): State<Arc<Reviews>>, body: Body| all.respond(all.mutate(body).await)))
@@ -153,7 +151,7 @@ impl Reviews {
             pins: self.live.cluster.as_ref().is_some_and(|cluster| cluster.pins.are_on),
             ..Context::new(&request.namespace, namespace, now)
         };
-        admission::mutate(&config, view, &self.patches, request, context, |answer| finish(&config, answer, now))
+        admission::mutate(&config, view, request, context, |answer| finish(&config, answer, now))
     }
 
     /// Counts and logs a final answer, and returns its JSON.

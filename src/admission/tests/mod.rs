@@ -21,9 +21,8 @@ fn respond(body: &str, turn: &dyn Fn(&str) -> u64) -> Value {
         (Store::from_iter([source("pool", "batch", pool)]).compile(), ReviewText::new(body.as_bytes()).unwrap());
     let request = Request::parse(&text).unwrap();
     let context = Context { turn, ..Context::new("n", &Namespace::PLAIN, Timestamp::UNIX_EPOCH) };
-    let json = mutate(&config, None, &Patches::default(), &request, context, |answer| {
-        answer.to_json(&Summary::of(&config, &answer.decision))
-    });
+    let json =
+        mutate(&config, None, &request, context, |answer| answer.to_json(&Summary::of(&config, &answer.decision)));
     let response = serde_json::from_slice::<Value>(&json).unwrap()["response"].take();
     assert_eq!((&response["uid"], &response["allowed"]), (&json!("u-1"), &json!(true)));
     response

@@ -14,7 +14,6 @@ mod samples;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 use proptest::prelude::*;
@@ -25,7 +24,7 @@ use serde_json::{Value, json};
 
 use self::generate::{Case, case};
 use self::nodes::{EBS_ZONE, ZONE_ID};
-use crate::admission::{Patches, Request, ReviewText, Summary, mutate};
+use crate::admission::{Request, ReviewText, Summary, mutate};
 use crate::config::{Config, Namespace, Snapshot, manifests};
 use crate::model::labels::keys;
 use crate::model::node::Node;
@@ -37,9 +36,6 @@ use crate::view::{Blindness, Event, HomeLease, Kind, View};
 
 const ZONES: [&str; 4] = ["a", "b", "c", "d"];
 
-/// One for all cases, so that a patch that is remembered wrongly breaks a promise.
-static PATCHES: LazyLock<Patches> = LazyLock::new(Patches::default);
-
 fn compile(text: &str) -> Snapshot {
     Config::from_iter([manifests::read("manifests", text).unwrap()]).snapshot
 }
@@ -50,13 +46,13 @@ fn respond(config: &Snapshot, view: &Mutex<View>, pins: bool, admission: u64, bo
     let request = Request::parse(&text).unwrap();
     let context = Context { pins, admission, ..Context::new("default", &Namespace::PLAIN, at(0)) };
     let json = |answer: &crate::admission::Answer<'_>| answer.to_json(&Summary::of(config, &answer.decision));
-    match mutate(config, Some(view), &PATCHES, &request, context, |answer| (answer.lease().cloned(), json(answer))) {
+    match mutate(config, Some(view), &request, context, |answer| (answer.lease().cloned(), json(answer))) {
         (Some(lease), _) => {
             if let Some(home) = lease.home {
                 let written = HomeLease::with_home(view.lock().leases.get(lease.run), lease.run, "default", home);
                 view.lock().apply(Event::Lease(written), at(0));
             }
-            mutate(config, Some(view), &PATCHES, &request, context, json)
+            mutate(config, Some(view), &request, context, json)
         }
         (None, response) => response,
     }
