@@ -26,6 +26,7 @@ pub fn mutate<T>(
     context: Context<'_>,
     finish: impl FnOnce(&Answer<'_>) -> T,
 ) -> T {
+    let context = Context { is_ungating: request.is_ungating, is_second_pass: request.is_second_pass(), ..context };
     let submission = request.pod.as_ref().map_err(|why| *why).and_then(|pod| {
         catch_unwind(AssertUnwindSafe(|| Submission::new(config, pod, context))).map_err(|_| Skip::Panic)
     });

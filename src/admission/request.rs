@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::trim::trim;
+use crate::model::labels::keys;
 use crate::model::pod::Pod;
 use crate::model::text::Text;
 use crate::placement::Skip;
@@ -42,6 +43,8 @@ pub struct Request<'a> {
     pub uid: Text<'a>,
     pub namespace: Text<'a>,
     pub dry_run: bool,
+    /// It is the update that removes the pod's last gate. `pod` then has the gates that it had before.
+    pub is_ungating: bool,
     /// As it came, before the trim.
     pub(super) body: &'a [u8],
     /// The pod that is being created, or why there is none to decide on.
@@ -66,6 +69,7 @@ struct Fields<'a, O> {
     kind: Option<Kind<'a>>,
     dry_run: Option<bool>,
     object: Option<O>,
+    old_object: Option<O>,
 }
 
 #[derive(Default, Deserialize)]
@@ -84,6 +88,23 @@ struct UidOnly<'a> {
 impl<'a> Request<'a> {
     pub fn parse(ReviewText(text, body): &'a ReviewText<'_>) -> Result<Self, Error> {
         Self::read(text).map(|request| Self { body, ..request })
+    }
+
+    /// Whether the pod has a record that a webhook added. `managedFields` lists what the client sent, and nothing else.
+    pub fn is_second_pass(&self) -> bool {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+        struct Managed<'a> {
+            metadata: Option<Box<Managed<'a>>>,
+            managed_fields: Option<&'a RawValue>,
+        }
+
+        let is_unlisted = || {
+            let pod = serde_json::from_slice::<Review<Fields<'_, Managed<'_>>>>(self.body).ok()?.request.object?;
+            let entries = pod.metadata?.managed_fields?.get();
+            Some(entries.contains('{') && !entries.contains(&format!("\"f:{}\"", keys::DECISION)))
+        };
+        self.pod.as_ref().is_ok_and(|pod| pod.annotation(keys::DECISION).is_some()) && is_unlisted() == Some(true)
     }
 
     fn read(text: &'a str) -> Result<Self, Error> {
@@ -106,7 +127,7 @@ impl<'a> Request<'a> {
             return review.request.into_request(|_| Err(why));
         }
         let uid = readable_uid(text)?;
-        Ok(Self { uid, namespace: Text::default(), dry_run: false, body: &[], pod: Err(why) })
+        Ok(Self { uid, namespace: Text::default(), dry_run: false, is_ungating: false, body: &[], pod: Err(why) })
     }
 }
 
@@ -116,20 +137,37 @@ pub(super) fn readable_uid(text: &str) -> Result<Text<'_>, Error> {
 }
 
 impl<'a, O> Fields<'a, O> {
-    fn into_request(self, pod: impl FnOnce(Option<O>) -> Result<Pod<'a>, Skip>) -> Result<Request<'a>, Error> {
+    fn into_request(self, pod: impl Fn(Option<O>) -> Result<Pod<'a>, Skip>) -> Result<Request<'a>, Error> {
         if self.uid.is_empty() {
             return Err(Error::EmptyUid);
         }
         let is_pod = self.kind.is_some_and(|kind| kind.group.is_empty() && &*kind.kind == "Pod");
-        let creates_pod = is_pod && &*self.operation == "CREATE" && self.sub_resource.is_empty();
+        let pod = match &*self.operation {
+            _ if !is_pod || !self.sub_resource.is_empty() => Err(Skip::NotPodCreate),
+            "CREATE" => pod(self.object),
+            "UPDATE" => {
+                pod(self.object).ok().zip(pod(self.old_object).ok()).and_then(ungated).ok_or(Skip::NotPodCreate)
+            }
+            _ => Err(Skip::NotPodCreate),
+        };
         Ok(Request {
             uid: self.uid,
             namespace: self.namespace,
             dry_run: self.dry_run.unwrap_or(false),
+            is_ungating: &*self.operation == "UPDATE",
             body: &[],
-            pod: if creates_pod { pod(self.object) } else { Err(Skip::NotPodCreate) },
+            pod,
         })
     }
+}
+
+/// A patch on any other update could block it, and the removal of a finalizer must never be blocked.
+fn ungated<'a>((mut pod, before): (Pod<'a>, Pod<'a>)) -> Option<Pod<'a>> {
+    if !before.spec.is_gated() || pod.spec.is_gated() || pod.metadata.deletion_timestamp.0 {
+        return None;
+    }
+    pod.spec.take_gates_of(before.spec);
+    Some(pod)
 }
 
 /// Measures the parts of a large pod that [`Pod`] would build structures from, without building any.
@@ -154,7 +192,7 @@ fn is_too_large(text: &str) -> serde_json::Result<bool> {
     }
 
     let review = serde_json::from_str::<Review<Fields<'_, Outline<'_>>>>(text)?;
-    Ok(review.request.object.is_some_and(|Outline { metadata, spec }| {
+    Ok([review.request.object, review.request.old_object].into_iter().flatten().any(|Outline { metadata, spec }| {
         let parts = [
             metadata.labels,
             metadata.owner_references,

@@ -145,7 +145,8 @@ async fn serve(args: Args) -> Result<Exit, Error> {
     if args.config.is_empty() {
         let hint = |error| Error::Kubeconfig(format!("{error}; set KUBECONFIG, or pass --config"));
         let client = cluster::connect::for_server().await.map_err(hint)?;
-        let namespace = args.namespace.unwrap_or_else(|| client.default_namespace().into());
+        let own_namespace = client.default_namespace().to_owned();
+        let namespace = args.namespace.unwrap_or_else(|| own_namespace.clone());
         tracing::info!(namespace, "watching the cluster");
         if pair.is_none() {
             let name = format!("{}.{namespace}.svc", args.name);
@@ -164,9 +165,12 @@ async fn serve(args: Args) -> Result<Exit, Error> {
             }
             watchers.push(Box::pin(cluster::health::monitor(client.clone(), namespace.clone(), live.clone())));
             let fence_namespace = args.fence_namespace.unwrap_or_else(|| pins::default_namespace(&namespace));
-            if args.pins && fence_namespace == namespace {
+            // A kustomization can move the pod to another namespace, and leave its arguments as they were.
+            if args.pins && [&namespace, &own_namespace].contains(&&fence_namespace) {
                 let why = "the right to create pods reaches every Secret and ServiceAccount of a namespace";
-                return Err(Error::Usage(format!("--fence-namespace must differ from --namespace: {why}")));
+                return Err(Error::Usage(format!(
+                    "--fence-namespace must differ from --namespace, and from the one that this pod runs in: {why}"
+                )));
             }
             let fences = args.pins.then_some(fence_namespace);
             watchers.push(Box::pin(cluster::fences::keep(client.clone(), namespace.clone(), fences, live.clone())));

@@ -33,24 +33,17 @@ pub enum Strategy {
     None,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, VariantArray)]
-#[strum(serialize_all = "lowercase")]
-pub enum Strictness {
-    Preferred,
-    Required,
-}
-
-/// Whether a chosen zone is a preference or a requirement.
+/// How firmly the config asks that a pod keeps to its zones. What the pod then gets is an `Enforcement`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "lowercase")]
 pub enum Firmness {
-    /// Required only where the cluster view shows that to be needed and safe.
+    /// Pinned where there are pins, and else preferred.
     Auto,
     Preferred,
     Required,
 }
 
-/// Which of our own earlier rules a decision removes from a pod before it starts.
+/// Which of our own earlier rules a decision removes from a copy of a pod before it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "lowercase")]
 pub enum TakeBack {

@@ -8,7 +8,9 @@ use jiff::Timestamp;
 
 use super::fields::{PoolConfig, Settings, SystemConfig};
 use super::format::unique;
-use super::{AutoCordon, Cordon, Document, Mode, Pause, Problem, Role, TakeBack, UNPOOLED, WorkloadRule, parse};
+use super::{
+    AutoCordon, Cordon, Document, Mode, Pause, Problem, Role, Strategy, TakeBack, UNPOOLED, WorkloadRule, parse,
+};
 use crate::model::labels::{Requirement, Requirements, keys};
 
 /// A pod's own network interface, which EKS adds to every pod that has a security group.
@@ -54,6 +56,8 @@ pub struct Pool {
     /// Its ConfigMap as written.
     pub own: Arc<PoolConfig>,
     settings: Settings,
+    /// Neither it nor the system sets `strategy` or `spread`.
+    leaves_strategy_open: bool,
     /// Its requirements on zone keys.
     pub zone_rules: Vec<Requirement<'static>>,
     /// The zones that those name and allow.
@@ -149,10 +153,6 @@ impl Snapshot {
         self.pools.get(name).map_or(Some(&self.defaults), Option::as_ref)
     }
 
-    pub fn lists_zone(&self, zone: &str) -> bool {
-        self.pools().any(|(_, pool)| pool.listed_zones.iter().any(|own| own == zone))
-    }
-
     /// The pools that have a good ConfigMap, in no order.
     pub fn pools(&self) -> impl Iterator<Item = (&str, &Pool)> {
         self.pools.iter().filter_map(|(name, pool)| Some((name.as_str(), pool.as_ref()?)))
@@ -189,6 +189,7 @@ impl Pool {
         Self {
             source: source.map(Into::into),
             settings: Settings { mode, ..Settings::inherit(pool, system) },
+            leaves_strategy_open: [pool, system].iter().all(|own| own.strategy.is_none() && own.spread.is_none()),
             zone_rules,
             listed_zones,
             node_rules,
@@ -196,8 +197,20 @@ impl Pool {
         }
     }
 
+    /// The strategy of its independent pods, in an install with pins or without.
+    pub fn strategy_under(&self, has_pins: bool) -> Strategy {
+        if has_pins && self.leaves_strategy_open { Strategy::Balance } else { self.strategy }
+    }
+
     pub fn zone_weight(&self, zone: &str) -> u8 {
         if keys::is_single_zone(zone) { self.zone_weights.get(zone).copied().unwrap_or(1) } else { 0 }
+    }
+
+    /// The zone's weight in a choice. A zone in another city has none, unless the pool or the pod names it.
+    pub fn share_of(&self, zone: &str, is_named_by_pod: bool) -> u8 {
+        let is_named =
+            is_named_by_pod || self.listed_zones.iter().any(|own| own == zone) || self.zone_weights.contains_key(zone);
+        if is_named || !keys::is_outlying_zone(zone) { self.zone_weight(zone) } else { 0 }
     }
 
     /// Whether the namespace's pods may use the pool.

@@ -51,3 +51,6 @@ workloads:
     gang: true
     annotations: {kueue.x-k8s.io/pod-group-name: "*"}
     runAnnotations: [kueue.x-k8s.io/pod-group-name]
+  # YuniKorn keeps room for a gang with pods that have none of the gang's labels.
+  - {name: yunikorn-placeholder, gang: true, annotations: {yunikorn.apache.org/placeholder: "true"}}
+  - {name: kueue, labels: {kueue.x-k8s.io/queue-name: "*"}}

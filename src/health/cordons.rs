@@ -120,6 +120,19 @@ impl Ledger {
     }
 }
 
+/// The sick zones that no pod is sent to, cordon or not. With the cordoned ones they keep to the same cap.
+pub fn to_avoid(verdicts: &[Verdict], cordons: &[Arc<Cordon>], now: Timestamp) -> Vec<Arc<str>> {
+    let mut counted = BTreeSet::from_iter(cordons.iter().filter(|own| own.is_live(now)).map(|own| own.zone.clone()));
+    let (limit, mut avoided) = (max_cordoned_zones(verdicts, &counted), Vec::new());
+    for Verdict { zone, .. } in verdicts.iter().filter(|verdict| verdict.is_sick) {
+        if (counted.len() < limit || counted.contains(&**zone)) && !avoided.contains(zone) {
+            counted.insert(zone.to_string());
+            avoided.push(zone.clone());
+        }
+    }
+    avoided
+}
+
 /// A third of the zones, or one of two. A cordoned zone counts even with no verdict: an autoscaler may have emptied it.
 fn max_cordoned_zones(verdicts: &[Verdict], cordoned: &BTreeSet<String>) -> usize {
     let judged = verdicts.iter().map(|verdict| &*verdict.zone);

@@ -1,7 +1,6 @@
 //! The cluster view, and what is counted and worked out beside it.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
@@ -13,7 +12,7 @@ use strum::{IntoStaticStr, VariantArray};
 use super::pins::Pins;
 use crate::health::Findings;
 use crate::health::addresses::Reading;
-use crate::view::{Blindness, Kind, PodInfo, View};
+use crate::view::{Blindness, Kind, View};
 
 /// After this a replica takes reviews and decides blind, which is better than a rollout that never ends.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -47,6 +46,8 @@ pub struct Cluster {
     pub addresses: ArcSwapOption<Reading>,
     pub unreadable: HashMap<Kind, Counter>,
     pub lease_calls: HashMap<LeaseOutcome, Counter>,
+    /// Reviews that came from a tenant's pod, and were answered as dry runs.
+    pub tenant_calls: Counter,
     pub pins: Pins,
     started: Instant,
 }
@@ -59,6 +60,7 @@ impl Default for Cluster {
             addresses: ArcSwapOption::empty(),
             unreadable: Kind::ALL.iter().map(|kind| (*kind, Counter::default())).collect(),
             lease_calls: LeaseOutcome::VARIANTS.iter().map(|outcome| (*outcome, Counter::default())).collect(),
+            tenant_calls: Counter::default(),
             pins: Pins::new(false),
             started: Instant::now(),
         }
@@ -67,19 +69,21 @@ impl Default for Cluster {
 
 impl Cluster {
     pub fn new(has_pins: bool) -> Self {
-        Self { pins: Pins::new(has_pins), ..Self::default() }
+        let cluster = Self { pins: Pins::new(has_pins), ..Self::default() };
+        cluster.view().fencing.fails = has_pins;
+        cluster
     }
 
     pub fn view(&self) -> MutexGuard<'_, View> {
         self.view.lock()
     }
 
-    /// The pods that wait for a zone that they are pinned to or require. `None` while the view is blind.
-    pub fn pods_held_to_zones(&self, now: Timestamp) -> Option<Vec<Arc<PodInfo>>> {
+    /// Brings the view up to this time, and says whether it sees the nodes and the pods.
+    pub fn is_ready_for_survey(&self, now: Timestamp) -> bool {
         let mut view = self.view();
         view.advance(now);
         view.pin_waits.drain(..).for_each(|seconds| self.pins.waits.observe(seconds as f64));
-        view.blindness_to_nodes_or_pods().is_none().then(|| view.pods_held_to_zones().cloned().collect())
+        view.blindness_to_nodes_or_pods().is_none()
     }
 
     pub fn count_lease_call(&self, outcome: LeaseOutcome) {
@@ -88,8 +92,12 @@ impl Cluster {
 
     pub(super) fn is_worth_waiting_for(&self) -> bool {
         let view = self.view();
-        let lacks_node_pools =
-            view.blindness().is_none() && view.blindness_to(Kind::NodePool) == Some(Blindness::NotSynced);
-        self.started.elapsed() < LONGEST_WAIT && (view.blindness() == Some(Blindness::NotSynced) || lacks_node_pools)
+        // The others come a moment later, and the first pods would be sent to worse zones without them.
+        let lacks_the_rest = view.blindness().is_none()
+            && ([Kind::NodePool, Kind::ClusterAutoscalerStatus, Kind::Quota]
+                .iter()
+                .any(|kind| view.blindness_to(*kind) == Some(Blindness::NotSynced))
+                || self.pins.are_on && !self.pins.has_looked());
+        self.started.elapsed() < LONGEST_WAIT && (view.blindness() == Some(Blindness::NotSynced) || lacks_the_rest)
     }
 }

@@ -1,5 +1,6 @@
 //! The state that the watchers keep current and the server reads. It is all that the two share.
 
+pub mod clock;
 mod cluster;
 mod pins;
 

@@ -87,6 +87,13 @@ impl Node {
             || self.readiness == Readiness::NotReady && self.is_unschedulable()
     }
 
+    /// Whether it is a node of Fargate, of a virtual kubelet or of Windows, where our image cannot run.
+    pub fn is_foreign(&self) -> bool {
+        self.label(keys::OS).is_some_and(|os| os != "linux")
+            || self.label("type") == Some("virtual-kubelet")
+            || self.label("eks.amazonaws.com/compute-type") == Some("fargate")
+    }
+
     pub fn is_in_impaired_zone(&self) -> bool {
         self.taints.iter().any(|taint| &*taint.key == IMPAIRED_ZONE)
     }
@@ -112,8 +119,11 @@ impl Taint<'_> {
 
     /// Whether an autoscaler or a cloud provider marks a node with it until the node is set up.
     pub fn is_for_arrival(&self) -> bool {
-        let prefixes =
-            ["startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/"];
+        let prefixes = [
+            "startup-taint.cluster-autoscaler.kubernetes.io/",
+            "ignore-taint.cluster-autoscaler.kubernetes.io/",
+            "readiness.k8s.io/",
+        ];
         ["karpenter.sh/unregistered", "node.cloudprovider.kubernetes.io/uninitialized"].contains(&&*self.key)
             || prefixes.iter().any(|prefix| self.key.starts_with(prefix))
             // As Cilium and AWS's storage drivers name theirs.

@@ -4,8 +4,10 @@ use bounded_static::ToBoundedStatic;
 use serde::{Deserialize, Deserializer};
 
 use super::json::or_default;
+use super::labels::keys;
 use super::metadata::{Condition, Manifest};
 use super::node::{Node, Readiness};
+use super::node_pool::Rule;
 use super::resources::Resources;
 use super::taint::Taint;
 use super::text::Text;
@@ -20,6 +22,8 @@ pub struct NodeClaim {
     pub is_registered: bool,
     /// It is launched, and neither initialized nor being deleted.
     pub is_in_flight: bool,
+    /// Until it is launched, the zones that it may be launched in, if it lists them.
+    pub wanted_zones: Vec<String>,
 }
 
 /// Its spec and its status.
@@ -30,6 +34,8 @@ struct Part<'a> {
     taints: Vec<Taint<'a>>,
     #[serde(deserialize_with = "or_default")]
     startup_taints: Vec<Taint<'a>>,
+    #[serde(deserialize_with = "or_default")]
+    requirements: Vec<Rule<'a>>,
     #[serde(rename = "providerID")]
     provider_id: Text<'a>,
     node_name: Text<'a>,
@@ -44,7 +50,10 @@ impl<'de> Deserialize<'de> for NodeClaim {
         let Manifest { metadata, spec, status } = Manifest::<Part<'_>>::deserialize(deserializer)?;
         let is_initialized =
             status.conditions.iter().any(|own| &*own.r#type == "Initialized" && own.holds() == Some(true));
+        let is_wanted = status.provider_id.is_empty() && !metadata.deletion_timestamp.0;
+        let wanted = spec.requirements.iter().filter(|_| is_wanted).flat_map(|rule| rule.listed_under(keys::ZONE));
         Ok(Self {
+            wanted_zones: wanted.map(Into::into).collect(),
             is_in_flight: !status.provider_id.is_empty() && !is_initialized && !metadata.deletion_timestamp.0,
             is_registered: !status.node_name.is_empty(),
             startup_taints: spec.startup_taints.to_static(),

@@ -1,10 +1,10 @@
-//! PersistentVolumes and their claims, as far as they tie a pod to zones.
+//! PersistentVolumes, their claims and their classes, as far as they tie a pod to zones.
 
 use serde::{Deserialize, Deserializer};
 
 use super::json::or_default;
 use super::labels::{Operator, keys};
-use super::metadata::Manifest;
+use super::metadata::{Manifest, Metadata};
 use super::pod::Term;
 use super::text::Text;
 
@@ -17,12 +17,23 @@ pub struct Claim {
     pub name: String,
     /// `None` until it is bound.
     pub volume: Option<String>,
+    pub storage_class: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StorageClass {
+    pub name: String,
+    pub is_default: bool,
+    /// Its volumes are made where their first pod goes, and not beforehand in any zone.
+    pub waits_for_pod: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Volume {
     pub name: String,
     pub reach: Reach,
+    /// The zones in `reach` are AWS's zone IDs, and not names.
+    pub names_zone_ids: bool,
 }
 
 /// The nodes that can mount a volume.
@@ -39,6 +50,7 @@ pub enum Reach {
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Part<'a> {
     volume_name: Text<'a>,
+    storage_class_name: Option<Text<'a>>,
     phase: Text<'a>,
     #[serde(deserialize_with = "or_default")]
     node_affinity: Affinity<'a>,
@@ -57,6 +69,25 @@ impl<'de> Deserialize<'de> for Claim {
             namespace: metadata.namespace_or_default().into(),
             name: metadata.name.to_string(),
             volume: spec.volume_name.if_set().filter(|_| &*status.phase == "Bound").map(Into::into),
+            storage_class: spec.storage_class_name.map(|name| name.to_string()),
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for StorageClass {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+        struct Class<'a> {
+            metadata: Metadata<'a>,
+            volume_binding_mode: Text<'a>,
+        }
+
+        let Class { metadata, volume_binding_mode } = Class::deserialize(deserializer)?;
+        Ok(Self {
+            name: metadata.name.to_string(),
+            is_default: metadata.annotation("storageclass.kubernetes.io/is-default-class") == Some("true"),
+            waits_for_pod: &*volume_binding_mode == "WaitForFirstConsumer",
         })
     }
 }
@@ -67,25 +98,30 @@ impl<'de> Deserialize<'de> for Volume {
         // The scheduler holds a pod to the label and to the affinity. A regional disk's label joins zones with `__`.
         let label = keys::ZONE_NAME_KEYS[..2].iter().find_map(|key| metadata.label(key));
         let by_label = label.map_or(Reach::Anywhere, |zones| Reach::of(zones.split("__")));
-        let by_affinity = spec.node_affinity.required.map_or(Reach::Anywhere, |required| {
-            let zones: Option<Vec<_>> = required.terms.iter().map(zones_of).collect();
-            zones.map_or(Reach::Other, |zones| Reach::of(zones.into_iter().flatten().map(Text::as_str)))
-        });
-        Ok(Self { name: metadata.name.to_string(), reach: by_label.and(&by_affinity) })
+        let under = |keys: &[&str]| {
+            spec.node_affinity.required.as_ref().map_or(Reach::Anywhere, |required| {
+                let zones: Option<Vec<_>> = required.terms.iter().map(|term| zones_of(term, keys)).collect();
+                zones.map_or(Reach::Other, |zones| Reach::of(zones.into_iter().flatten().map(Text::as_str)))
+            })
+        };
+        let name = metadata.name.to_string();
+        Ok(match (under(&[keys::ZONE_ID]), by_label) {
+            (reach @ Reach::Zones(_), Reach::Anywhere) => Self { name, reach, names_zone_ids: true },
+            (_, by_label) => Self { name, reach: by_label.and(&under(&keys::ZONE_NAME_KEYS)), names_zone_ids: false },
+        })
     }
 }
 
-/// The zones of a term that asks for nothing else.
-fn zones_of<'t, 'a>(term: &'t Term<'a>) -> Option<&'t [Text<'a>]> {
+/// The zones of a term that asks for nothing but one of these keys.
+fn zones_of<'t, 'a>(term: &'t Term<'a>, keys: &[&str]) -> Option<&'t [Text<'a>]> {
     let mut rules = term.match_expressions.iter().filter(|rule| !REGION_KEYS.contains(&&*rule.key));
-    let rule =
-        rules.next().filter(|rule| rule.operator == Operator::In && keys::ZONE_NAME_KEYS.contains(&&*rule.key))?;
+    let rule = rules.next().filter(|rule| rule.operator == Operator::In && keys.contains(&&*rule.key))?;
     (rules.next().is_none() && term.match_fields.is_empty()).then_some(&rule.values)
 }
 
 impl Reach {
     /// Azure gives a disk that is in no zone the empty one.
-    fn of<'z>(zones: impl Iterator<Item = &'z str>) -> Self {
+    pub fn of<'z>(zones: impl Iterator<Item = &'z str>) -> Self {
         let mut zones = Vec::from_iter(zones);
         zones.sort_unstable();
         zones.dedup();

@@ -1,69 +1,60 @@
-//! Turns pods that waited too long into stalls, each pod once.
+//! Turns what happened to waiting pods into stalls, and launches into demotions.
 
-use std::sync::Arc;
+use super::memory::Memory;
+use super::outlook;
+use super::survey::Survey;
+use super::waiter::Waiter;
+use crate::config::Snapshot;
+use crate::view::Ledger;
 
-use foldhash::HashMap;
-use jiff::Timestamp;
+/// A launcher such as Airflow deletes a pod that does not start. One that goes sooner was merely cancelled.
+const GIVEN_UP_SECONDS: i64 = 30;
 
-use super::Ledger;
-use crate::view::{Key, PodInfo};
-
-/// A pod whose pin another replica has lifted is bound before this replica reads of the lift. So it is kept this long.
-const MEMORY_SECONDS: i64 = 10;
-
-#[derive(Default)]
-pub struct Evidence(HashMap<Key, Remembered>);
-
-struct Remembered {
-    pod: Arc<PodInfo>,
-    last_seen: i64,
-    /// The zone that it last counted against.
-    counted_in: Option<Arc<str>>,
+/// The pod has waited too long for the zone.
+pub(super) fn count_against(zone: &str, waiter: Waiter<'_>, ledger: &mut Ledger) {
+    let Some(own) = waiter.zone(zone) else { return };
+    // While the autoscaler counts on one zone's dead nodes, it launches nothing for the pod in any other.
+    let mut zones = waiter.capacity().into_iter().flat_map(|capacity| &capacity.zones);
+    let is_anothers_fault =
+        zones.any(|other| other.zone != own.zone && other.overdue_nodes > 0 && waiter.wait.is_open(&other.zone));
+    // A tenant can write any zone into a pin.
+    if waiter.could_run_in(zone) && own.offers() && !own.growth.is_at_limit() && !is_anothers_fault {
+        ledger.stalls.add(zone, waiter.pod, waiter.now.as_second());
+    }
 }
 
-impl Evidence {
-    /// The pods that are new evidence, each with its zone. A pinned pod is evidence once its cohort has been lifted,
-    /// so that all replicas come to the same stalls. `stranded` are the overdue pods whose zone is required.
-    pub fn gather(
-        &mut self,
-        waiting: &[Arc<PodInfo>],
-        stranded: &[Arc<PodInfo>],
-        ledger: &Ledger,
-        now: Timestamp,
-    ) -> Vec<(Arc<str>, Arc<PodInfo>)> {
-        let now = now.as_second();
-        let can_testify = |pod: &&Arc<PodInfo>| {
-            pod.held_to_zone.as_ref().is_some_and(|held| held.is_unschedulable && !held.has_another_scheduler)
-        };
-        for pod in waiting.iter().filter(can_testify) {
-            self.0
-                .entry(pod.key)
-                .or_insert_with(|| Remembered { pod: pod.clone(), last_seen: now, counted_in: None })
-                .last_seen = now;
+/// All the evidence but that of lifts. `before` is the ledger that the waits are read from.
+pub(super) fn gather(config: &Snapshot, survey: &Survey, before: &Ledger, ledger: &mut Ledger, memory: &mut Memory) {
+    for (pod, zone, at) in &survey.bound {
+        ledger.stalls.end(zone, pod, *at);
+    }
+    for (launch, promises) in &survey.launches {
+        // A pod that asks for on-demand explains such a launch, which then says nothing of what others could have had.
+        let is_explained = promises.iter().any(|own| own.best <= launch.class);
+        for own in promises.iter().filter(|own| own.is_in_a_pool && (own.best <= launch.class || !is_explained)) {
+            ledger.launches.add(&launch.zone, own.hardware, own.best, launch.class, launch.at);
         }
-        self.0.retain(|_, own| own.last_seen + MEMORY_SECONDS > now);
+    }
+    for (seen, at) in &survey.deleted {
+        let Some(waiter) = Waiter::new(config, before, seen, survey.now) else { continue };
+        let is_hopeless = |zone: &&str| {
+            at - waiter.wait.since_in(zone) >= GIVEN_UP_SECONDS
+                && waiter.zone(zone).is_some_and(|own| own.free_on_new_nodes == 0)
+        };
+        waiter.wait.heading().filter(is_hopeless).into_iter().for_each(|zone| count_against(zone, waiter, ledger));
+    }
 
-        let mut new = Vec::new();
-        let mut count = |own: &mut Remembered, zone: &str| {
-            if own.counted_in.as_deref() != Some(zone) {
-                new.push((own.counted_in.insert(zone.into()).clone(), own.pod.clone()));
-            }
-        };
-        for pod in stranded {
-            if let (Some(own), Some(held)) = (self.0.get_mut(&pod.key), &pod.held_to_zone) {
-                count(own, &held.zone);
-            }
+    // Nothing can be done for a pod whose zone is required, but to send no more.
+    let counted = std::mem::take(&mut memory.stranded);
+    let waiting = survey.waiting.iter().filter_map(|seen| Waiter::new(config, before, seen, survey.now));
+    for waiter in waiting.filter(|own| own.held.pin.is_none() && own.was_turned_down()) {
+        let (at, cause) = outlook::deadline(waiter, waiter.wait.own, survey, memory);
+        let is_new = !counted.contains(&waiter.pod.key);
+        if is_new && at <= survey.now.as_second() && cause.stalls_the_zone() && waiter.capacity().is_some() {
+            count_against(waiter.wait.own, waiter, ledger);
+        } else if is_new {
+            continue;
         }
-        if !ledger.lifts.is_empty() {
-            for own in self.0.values_mut() {
-                let lift = own.pod.held_to_zone.as_ref().and_then(|held| ledger.lift_of(held.pin?.cohort));
-                // The pod must have been waiting when the lift was made.
-                let was_waiting = |at| (own.pod.waiting_since()..=own.last_seen + 1).contains(&at);
-                if let Some(lift) = lift.filter(|lift| lift.cause.stalls_the_zone() && was_waiting(lift.at)) {
-                    count(own, &lift.from);
-                }
-            }
-        }
-        new
+        memory.stranded.insert(waiter.pod.key);
     }
 }

@@ -1,218 +1,250 @@
-//! Which pins to lift, and which required zones have let their pods down.
+//! Carries each cohort's verdict into the ledger: where it is let in, and which zones are closed to it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use jiff::Timestamp;
-use parking_lot::Mutex;
-use xxhash_rust::xxh64::xxh64;
-
-use super::outlooks::{BadNews, Outlooks};
-use super::overdue::Waiter;
-use super::spill::{self, Spill};
-use super::{Cause, Ledger, Lift};
+use super::judge::{Members, Verdict};
+use super::memory::Memory;
+use super::spill::{Gang, Spill};
+use super::survey::Survey;
+use super::waiter::Waiter;
+use super::{caps, costly, evidence};
 use crate::config::Snapshot;
-use crate::placement::pin::{cohort_label, cohort_of_gang, is_cohort_of};
-use crate::view::{HomeLease, Pin, PodInfo, View};
+use crate::model::resources::Resources;
+use crate::view::{Capacity, Cause, Clock, Cohort, HomeLease, Ledger, Lift, Progress, ZoneCapacity, slot_of};
 
-/// Each is a value in every fence, which the scheduler reads for every pod.
-pub const MAX_COHORTS: usize = 1_000;
-/// Between a gang's steps. The scheduler backs off for up to ten seconds.
-const STEP_SECONDS: i64 = 15;
-/// Each step of a gang is a write to its Lease. The others follow in the next pass.
+/// Each step of a gang is a write to its Lease. The others follow in the next plan.
 const MAX_SPILLS: usize = 16;
-/// A tenant can write any zone into a pin, and the ledger must fit in a Lease. Pins past this end with their slots.
-const MAX_FROM_UNKNOWN_ZONES: usize = 100;
-
-pub struct Step {
-    /// With the new lifts, and with the fences as they were.
-    pub ledger: Ledger,
-    pub lifted: Vec<Lifted>,
-    /// Pods whose zone is required, and could not take them in time.
-    pub stranded: Vec<Arc<PodInfo>>,
-}
 
 /// One new lift.
 pub struct Lifted {
-    /// Empty where a whole zone is released.
-    pub cohort: String,
-    pub namespace: Arc<str>,
+    /// `None` where a whole namespace is released.
+    pub cohort: Option<Cohort>,
     pub pods: usize,
     pub lift: Lift,
     /// What the gang's Lease must become before the fences are changed.
     pub home: Option<HomeLease>,
 }
 
-/// `pods` are those of `View::pods_held_to_zones`. The view is locked for one question at a time, so no review waits.
-pub fn step(
+/// The lifts of one plan.
+struct Lifts<'a> {
+    survey: &'a Survey,
+    ledger: &'a mut Ledger,
+    lifted: Vec<Lifted>,
+    /// What the cohorts that were lifted so far will take, each in its new zone and of its pool.
+    taken: Vec<(String, Arc<str>, Resources)>,
+}
+
+/// `before` is the ledger that the waits are read from, and `ledger` starts as a copy of it.
+pub(super) fn step(
     config: &Snapshot,
-    view: &Mutex<View>,
-    pods: &[Arc<PodInfo>],
-    stored: &Ledger,
-    bad_news: &mut BadNews,
-    now: Timestamp,
-) -> Step {
-    let mut ledger = stored.clone();
-    ledger.advance(config, now);
-    let mut outlooks = Outlooks::new(view, bad_news, now.as_second());
-    let (mut cohorts, mut required) = (HashMap::<u64, Vec<(Waiter<'_>, Pin)>>::default(), Vec::new());
-    for (pod, waiter) in pods.iter().filter_map(|pod| Some((pod, Waiter::new(config, pod)?))) {
-        match waiter.held.pin {
-            None => required.push((pod, waiter)),
-            // A pod that bears another namespace's cohort has no say in it. Its pin ends with its slot.
-            Some(pin) if ledger.applies_to(&waiter.held.zone, pin) && is_cohort_of(&pod.namespace, pin.cohort) => {
-                cohorts.entry(pin.cohort).or_default().push((waiter, pin));
-            }
-            Some(_) => {}
-        }
-    }
-
-    let (mut lifted, mut cohorts) = (Vec::new(), Vec::from_iter(cohorts));
-    cohorts.sort_by_cached_key(|(cohort, _)| xxh64(&cohort.to_le_bytes(), now.as_second() as u64));
-    let is_known = |zone: &str| config.lists_zone(zone) || view.lock().knows_zone(zone);
-    let (mut spills, mut from_unknown_zones) = (0, None);
-    for (cohort, members) in cohorts {
-        let label = cohort_label(cohort);
-        let slot = members.iter().map(|(_, pin)| pin.slot).max().unwrap_or(0);
-        if let Some(earlier) = ledger.lifts.get_mut(&label) {
-            earlier.slot = earlier.slot.max(slot);
-        }
-        let earlier = ledger.lifts.get(&label);
-        let mut all_due = members.iter().filter_map(|(waiter, _)| due(*waiter, earlier, &mut outlooks, now));
-        let Some(due) = all_due.find(|due| !due.is_in_vain(&ledger, view, now)) else { continue };
-        if earlier.is_none() && !is_known(due.from()) {
-            let count = from_unknown_zones
-                .get_or_insert_with(|| ledger.lifts.values().filter(|lift| !is_known(&lift.from)).count());
-            *count += 1;
-            if *count > MAX_FROM_UNKNOWN_ZONES {
-                continue;
-            }
-        }
-
-        let gang = due.waiter.pod.batch.as_ref().map(|batch| batch.run);
-        let gang =
-            gang.filter(|run| cohort == cohort_of_gang(&due.waiter.pod.namespace, *run) && due.cause != Cause::Paused);
-        let Spill { into, lease } = match gang {
-            Some(_) if spills >= MAX_SPILLS => continue,
-            Some(run) => {
-                spills += 1;
-                spill::next(due.waiter, run, &due.open, members.len(), &view.lock(), now)
-            }
-            None => Spill { into: None, lease: None },
-        };
-        let slot = earlier.map_or(slot, |earlier| earlier.slot);
-        let lift = Lift { from: due.from().into(), into, cause: due.cause, at: now.as_second(), slot };
-        let namespace = due.waiter.pod.namespace.clone();
-        ledger.lifts.insert(label.clone(), lift.clone());
-        lifted.push(Lifted { cohort: label, namespace, pods: members.len(), lift, home: lease });
-    }
-    release_crowded_zones(&mut ledger, &mut lifted, pods, is_known, now);
-
-    let mut is_stranded = |waiter: Waiter<'_>| {
-        let zone = &waiter.held.zone;
-        let (at, cause) = waiter.deadline(zone, waiter.pod.waiting_since(), now, || outlooks.of(waiter, zone, false));
-        at <= now.as_second() && cause.stalls_the_zone()
-    };
-    let stranded =
-        required.into_iter().filter(|(_, waiter)| is_stranded(*waiter)).map(|(pod, _)| pod.clone()).collect();
-    Step { ledger, lifted, stranded }
-}
-
-struct Due<'a> {
-    waiter: Waiter<'a>,
-    /// The zones that it may use now, the newest last.
-    open: Vec<&'a str>,
-    cause: Cause,
-}
-
-impl Due<'_> {
-    fn from(&self) -> &str {
-        self.open.last().copied().unwrap_or_default()
-    }
-
-    /// Whether the pod's own rules or volumes keep it out of every zone that a lift could open. The lift would only
-    /// scatter the rest of its gang. `patience` and a pause lift it all the same.
-    fn is_in_vain(&self, ledger: &Ledger, view: &Mutex<View>, now: Timestamp) -> bool {
-        let mut closed = ledger.fences.keys().filter(|zone| !self.open.contains(&zone.as_str())).peekable();
-        self.cause != Cause::Paused
-            && now.as_second() < self.waiter.pod.waiting_since() + self.waiter.pool.patience.as_secs()
-            && self.waiter.pod.batch.as_ref().is_some_and(|batch| batch.is_gang)
-            && closed.peek().is_some()
-            && closed.all(|zone| !spill::could_run_in(self.waiter, zone, &view.lock()))
-    }
-}
-
-/// `Some` if the pod's wait is over in every zone that is open to it.
-fn due<'a>(
-    waiter: Waiter<'a>,
-    earlier: Option<&'a Lift>,
-    outlooks: &mut Outlooks<'_>,
-    now: Timestamp,
-) -> Option<Due<'a>> {
-    let (own, since) = (&*waiter.held.zone, waiter.pod.waiting_since());
-    let let_into: &[String] = match earlier {
-        Some(lift) => lift.into.as_deref()?,
-        None => &[],
-    };
-    let is_let_in = let_into.iter().any(|zone| zone == own);
-    let open = (!is_let_in).then_some(own).into_iter().chain(let_into.iter().map(String::as_str));
-    if waiter.is_paused(now) {
-        return Some(Due { waiter, open: open.collect(), cause: Cause::Paused });
-    }
-    // Every zone is asked about in every pass, so that bad news there has lasted by the time it matters.
-    let (mut due_at, mut cause) = (earlier.map_or(i64::MIN, |lift| lift.at + STEP_SECONDS), None);
-    for zone in open.clone() {
-        let opened_at = earlier.filter(|_| let_into.last().is_some_and(|last| last == zone)).map(|lift| lift.at);
-        let outlook = || outlooks.of(waiter, zone, opened_at.is_some());
-        let (at, why) = waiter.deadline(zone, opened_at.map_or(since, |at| at.max(since)), now, outlook);
-        (due_at, cause) = (due_at.max(at), Some(why));
-    }
-    if due_at > now.as_second() {
-        return None;
-    }
-    Some(Due { waiter, open: open.collect(), cause: cause? })
-}
-
-/// Past the cap, lets in every pod that is pinned to the zone with the most lifts, in place of those lifts.
-fn release_crowded_zones(
+    survey: &Survey,
+    before: &Ledger,
     ledger: &mut Ledger,
-    lifted: &mut Vec<Lifted>,
-    pods: &[Arc<PodInfo>],
-    is_known: impl Fn(&str) -> bool,
-    now: Timestamp,
-) {
-    if ledger.lifts.len() <= MAX_COHORTS {
-        return;
-    }
-    // A gang's waiting pods can be pinned to several zones. Its lift can go only when all of those are released.
-    let (mut pinned_to, mut known) = (HashMap::<String, Vec<&str>>::default(), HashMap::default());
-    for (held, pin) in
-        pods.iter().filter_map(|pod| pod.held_to_zone.as_ref()).filter_map(|held| Some((held, held.pin?)))
-    {
-        if *known.entry(&held.zone).or_insert_with(|| is_known(&held.zone)) {
-            pinned_to.entry(cohort_label(pin.cohort)).or_default().push(&held.zone);
+    memory: &mut Memory,
+) -> Vec<Lifted> {
+    let (cohorts, now) = (cohorts(config, survey, before), survey.now.as_second());
+    ledger.clocks.retain(|cohort, _| cohorts.contains_key(cohort));
+    ledger
+        .lifts
+        .iter_mut()
+        .filter(|(cohort, _)| !cohorts.contains_key(cohort))
+        .for_each(|(_, lift)| lift.closed.clear());
+
+    let mut lifts = Lifts { survey, ledger, lifted: Vec::new(), taken: Vec::new() };
+    for members in cohorts.values() {
+        let Some(namespace) = members.all.first().map(|own| &*own.pod.namespace) else { continue };
+        if let Some(lift) = lifts.ledger.lifts.get_mut(&members.cohort) {
+            lift.slot = lift.slot.max(last_slot(members));
         }
-    }
-    while ledger.lifts.len() > MAX_COHORTS {
-        let blocking = |cohort: &String, lift: &Lift, released: &BTreeMap<String, i64>| {
-            let mut zones = pinned_to.get(cohort).into_iter().flatten().copied().chain([lift.from.as_str()]);
-            zones.find(|zone| !released.contains_key(*zone)).map(String::from)
+        let may_lift = |lifts: &Lifts<'_>| {
+            caps::may_lift(before, namespace, now)
+                && (members.gang.is_none() || lifts.lifted.iter().filter(|own| own.home.is_some()).count() < MAX_SPILLS)
         };
-        let mut counts = BTreeMap::<String, usize>::new();
-        for (cohort, lift) in &ledger.lifts {
-            if let Some(zone) = blocking(cohort, lift, &ledger.released_zones) {
-                *counts.entry(zone).or_default() += 1;
+        match members.judge(caps::has_room_for_clock(lifts.ledger, namespace), survey, memory) {
+            Verdict::StopClock => drop(lifts.ledger.clocks.insert(members.cohort, Clock { at: now, stopped: true })),
+            Verdict::StartClock => drop(lifts.ledger.clocks.insert(members.cohort, Clock { at: now, stopped: false })),
+            Verdict::Reopen => {
+                lifts.ledger.lifts.get_mut(&members.cohort).into_iter().for_each(|lift| lift.closed.clear())
             }
+            Verdict::Free(waiter, cause) => {
+                let from = waiter.wait.heading().unwrap_or(waiter.wait.own);
+                lifts.add(members, waiter, from, cause, Spill::default(), Vec::new());
+            }
+            _ if let Some(waiter) = costly::has_gained_nothing(members, survey, memory) => {
+                lifts.open_again(members, waiter)
+            }
+            Verdict::Lift(waiter, cause) if may_lift(&lifts) => lifts.lift(members, waiter, cause),
+            Verdict::Wait if let Some(waiter) = costly::may_move(members, survey).filter(|_| may_lift(&lifts)) => {
+                lifts.move_if_costly(members, waiter);
+            }
+            Verdict::Lift(..) | Verdict::Wait => {}
         }
-        let latest = ledger.lifts.values().map(|lift| lift.slot).max().unwrap_or(0);
-        if let Some((zone, count)) = counts.into_iter().max_by_key(|(_, count)| *count) {
-            ledger.released_zones.insert(zone.clone(), latest);
-            let lift = Lift { from: zone, into: None, cause: Cause::TooManyCohorts, at: now.as_second(), slot: latest };
-            lifted.push(Lifted { cohort: String::new(), namespace: Arc::default(), pods: count, lift, home: None });
-        }
-        ledger.released_zones.values_mut().for_each(|slot| *slot = latest.max(*slot));
-        ledger.lifts.retain(|cohort, lift| blocking(cohort, lift, &ledger.released_zones).is_some());
     }
-    lifted.retain(|new| new.cohort.is_empty() || ledger.lifts.contains_key(&new.cohort));
+
+    let mut lifted = lifts.lifted;
+    for (namespace, pods) in caps::release_crowded(ledger, slot_of(now)) {
+        lifted.retain(|own| own.lift.namespace != namespace);
+        let (from, closed, slot) = (String::new(), Vec::new(), slot_of(now));
+        let lift = Lift { namespace, from, into: None, closed, cause: Cause::TooManyCohorts, at: now, slot };
+        lifted.push(Lifted { cohort: None, pods, lift, home: None });
+    }
+    lifted
+}
+
+fn cohorts<'a>(config: &'a Snapshot, survey: &'a Survey, ledger: &'a Ledger) -> BTreeMap<Cohort, Members<'a>> {
+    let mut all = BTreeMap::<_, Members<'_>>::new();
+    for waiter in survey.waiting.iter().filter_map(|seen| Waiter::new(config, ledger, seen, survey.now)) {
+        // A pod that bears another namespace's cohort has no say in it. Its pin ends with its slot.
+        let cohort = waiter.held.pin.map(|pin| pin.cohort).filter(|own| own.is_of(&waiter.pod.namespace));
+        let Some(cohort) = cohort.filter(|_| !waiter.wait.has_ended) else { continue };
+        let run = waiter
+            .pod
+            .batch
+            .as_ref()
+            .map(|batch| batch.run)
+            .filter(|run| cohort == Cohort::new(&waiter.pod.namespace, *run));
+        let gang = run.and_then(|run| Some((run, survey.gangs.get(&run)?)));
+        all.entry(cohort)
+            .or_insert_with(|| Members { cohort, all: Vec::new(), lift: waiter.wait.lift, gang })
+            .all
+            .push(waiter);
+    }
+    all.values_mut().for_each(|members| members.all.sort_by_key(|own| (own.pod.created, own.pod.key)));
+    all
+}
+
+fn last_slot(members: &Members<'_>) -> i64 {
+    members.all.iter().filter_map(|own| own.held.pin).map(|pin| pin.slot).max().unwrap_or(0)
+}
+
+impl Lifts<'_> {
+    /// An independent pod is let into every zone, and a gang into one more.
+    fn lift(&mut self, members: &Members<'_>, waiter: Waiter<'_>, cause: Cause) {
+        let open = waiter.wait.open_zones().unwrap_or_else(|| vec![waiter.wait.own]);
+        let (from, capacity) = (open.last().copied().unwrap_or(waiter.wait.own), self.capacity(waiter));
+        let mut spill = match &capacity {
+            Some(capacity) if members.gang.is_some() && waiter.wait.heading().is_some() => {
+                let is_allowed = |zone: &str| waiter.may_be_sent_to(zone) && !waiter.wait.is_closed(zone);
+                gang(members, waiter, capacity, &open).next(is_allowed)
+            }
+            _ => Spill::default(),
+        };
+        let newest = spill.into.as_ref().and_then(|zones| zones.last()).cloned();
+        let closed = if members.needs_one_zone() {
+            let Some(newest) = &newest else { return };
+            spill.into = Some(vec![newest.clone()]);
+            waiter.wait.closed_zones().iter().cloned().chain(open.iter().map(ToString::to_string)).collect()
+        } else {
+            self.to_close(members, waiter, &open, newest.as_deref())
+        };
+        if cause.stalls_the_zone() {
+            let is_witness =
+                |own: &&Waiter<'_>| own.wait.is_open(from) && (own.was_turned_down() || cause != Cause::CannotGrow);
+            let witnesses = [&waiter].into_iter().chain(members.all.iter().filter(is_witness).take(2));
+            witnesses.for_each(|own| evidence::count_against(from, *own, self.ledger));
+        }
+        self.add(members, waiter, from, cause, spill, closed);
+    }
+
+    /// Karpenter counts a node that never becomes Ready as room, and obeys the pod's preference. So opening other zones
+    /// frees nothing while such a zone stays open.
+    fn to_close(&self, members: &Members<'_>, waiter: Waiter<'_>, open: &[&str], newest: Option<&str>) -> Vec<String> {
+        let has_volume =
+            |zone: &str| members.gang.is_some_and(|(_, facts)| facts.volume_zones.iter().any(|own| own == zone));
+        let must_close = |zone: &&str| {
+            (waiter.is_cordoned(zone) || waiter.zone(zone).is_some_and(|own| own.awaits_nodes())) && !has_volume(zone)
+        };
+        let is_recent = members.lift.is_some_and(|lift| self.survey.now.as_second() < lift.at + waiter.patience());
+        let earlier = waiter.wait.closed_zones().iter().map(String::as_str).filter(|_| is_recent);
+        let closed = Vec::from_iter(earlier.chain(open.iter().copied().filter(must_close)));
+        // A cohort always has an open zone, and one that can take it.
+        let can_take = |zone: &ZoneCapacity| {
+            zone.has_room_or_grows()
+                && members.all.iter().all(|own| own.could_run_in(&zone.zone))
+                && !closed.contains(&&*zone.zone)
+                && newest.is_none_or(|newest| *newest == *zone.zone)
+        };
+        let has_a_way_out = waiter.capacity().is_some_and(|capacity| capacity.zones.iter().any(can_take));
+        closed.into_iter().filter(|_| has_a_way_out).map(Into::into).collect()
+    }
+
+    fn move_if_costly(&mut self, members: &Members<'_>, waiter: Waiter<'_>) {
+        let (from, open) = (waiter.wait.own, [waiter.wait.own]);
+        let is_better = |zone: &str| {
+            waiter
+                .zone(zone)
+                .zip(waiter.zone(from))
+                .is_some_and(|(own, left)| !own.is_stalled && costly::is_better(own, left))
+        };
+        if !waiter.other_zones().any(|own| is_better(&own.zone)) {
+            return;
+        }
+        let Some(capacity) = self.capacity(waiter) else { return };
+        let gang = gang(members, waiter, &capacity, &open);
+        // Its own zone is a candidate too, since `maxImbalance` may rule out the others.
+        let is_allowed =
+            |zone: &str| zone == from || is_better(zone) && members.all.iter().all(|own| own.may_be_sent_to(zone));
+        if let Some(target) = gang.best_of(gang.candidates(is_allowed)).filter(|zone| *zone != from) {
+            let spill = Spill { into: Some(vec![target.into()]), ..gang.to(target) };
+            self.add(members, waiter, from, Cause::Costly, spill, vec![from.into()]);
+        }
+    }
+
+    /// A gang goes back whole if its nodes are still there. Otherwise the first node to be Ready would split it.
+    fn open_again(&mut self, members: &Members<'_>, waiter: Waiter<'_>) {
+        let Some((left, target)) = members.lift.and_then(|lift| Some((&*lift.from, lift.newest_zone()?))) else {
+            return;
+        };
+        let has_nodes = waiter.zone(left).is_some_and(|own| own.free > 0);
+        let spill = match waiter.capacity() {
+            _ if members.gang.is_none() => Spill::default(),
+            Some(capacity) if members.progress() <= Progress::Driver && (has_nodes || members.needs_one_zone()) => {
+                Spill { into: Some(vec![left.into()]), ..gang(members, waiter, capacity, &[target]).to(left) }
+            }
+            _ if members.needs_one_zone() => return,
+            _ => Spill { into: Some(vec![target.into()]), lease: None },
+        };
+        self.add(members, waiter, target, Cause::NoCheaper, spill, Vec::new());
+    }
+
+    fn add(
+        &mut self,
+        members: &Members<'_>,
+        waiter: Waiter<'_>,
+        from: &str,
+        cause: Cause,
+        spill: Spill,
+        closed: Vec<String>,
+    ) {
+        let (namespace, at) = (waiter.pod.namespace.to_string(), self.survey.now.as_second());
+        let slot = last_slot(members).max(members.lift.map_or(0, |earlier| earlier.slot));
+        let lift = Lift { namespace, from: from.into(), into: spill.into, closed, cause, at, slot };
+        if let Some(zone) = lift.newest_zone() {
+            let mut sum = Resources::default();
+            members.all.iter().for_each(|own| sum += &own.pod.shape.requests.nonzero());
+            self.taken.push((zone.into(), waiter.held.governed_by.clone(), sum));
+        }
+        self.ledger.lifts.insert(members.cohort, lift.clone());
+        self.lifted.push(Lifted { cohort: Some(members.cohort), pods: members.all.len(), lift, home: spill.lease });
+    }
+
+    /// The survey's answer, less what the cohorts before it take. So they do not all pick the same room.
+    fn capacity(&self, waiter: Waiter<'_>) -> Option<Capacity> {
+        let mut capacity = waiter.capacity()?.clone();
+        for (zone, pool, sum) in &self.taken {
+            let Some(own) = capacity.zones.iter_mut().find(|own| *own.zone == **zone) else { continue };
+            own.room = (own.room - capacity.shape.requests.displaced_by(sum).ceil() as i64).max(0);
+            own.load += if *pool == waiter.held.governed_by { capacity.measure.amount(sum) } else { 0.0 };
+        }
+        Some(capacity)
+    }
+}
+
+fn gang<'g>(members: &Members<'g>, waiter: Waiter<'g>, capacity: &'g Capacity, open: &'g [&'g str]) -> Gang<'g> {
+    // A driver waits alone, and its executors follow.
+    let size = waiter.pod.batch.as_ref().and_then(|batch| batch.gang_size.as_ref());
+    let places = size.map_or(0, |size| size.in_places(&waiter.pod.shape)).max(members.all.len() as i64);
+    let (run, lease) = members.gang.map_or((waiter.pod.key, None), |(run, facts)| (run, facts.lease.as_ref()));
+    Gang { pool: waiter.pool, capacity, run, lease, open, places }
 }

@@ -4,23 +4,32 @@
 //! and those can be replaced. So each zone has one tiny pod of ours, its fence, which keeps out the pods that are
 //! pinned to other zones. Without a fence a pin is only a preference. So every failure must end in "no fence".
 //!
-//! One pass takes the [`Ledger`] that the replicas share through two steps. [`lifts::step`] finds the pods that have
-//! waited too long, and [`fences::step`] starts a new generation of each fence that is out of date.
+//! A [`Survey`] is what the view knows of the waiting pods. [`plan`] takes it and the [`Ledger`] that the replicas share,
+//! and says what to write, create and delete. Read `plan` first, and then `judge`.
+//!
+//! [`Ledger`]: crate::view::Ledger
 
-pub mod evidence;
+mod caps;
+mod costly;
+mod evidence;
 pub mod fences;
 pub mod hosts;
-mod ledger;
-pub mod lifts;
+mod judge;
+mod lifts;
 pub mod manifest;
-mod outlooks;
-pub mod overdue;
-mod spill;
+mod memory;
+mod outlook;
+mod plan;
+pub mod spill;
+mod survey;
 #[cfg(test)]
-mod tests;
+pub mod tests;
+mod waiter;
 
-pub use self::ledger::{Cause, Fence, Host, Ledger, Lift};
-pub use self::outlooks::BadNews;
+pub use self::lifts::Lifted;
+pub use self::memory::Memory;
+pub use self::plan::{Fences, Plan, plan};
+pub use self::survey::Survey;
 
 /// The namespace of the fences, unless another is named.
 pub fn default_namespace(webhooks: &str) -> String {

@@ -1,84 +1,77 @@
-//! The next zone for a gang that its homes cannot take.
+//! The next zone for a gang that its homes cannot take. The keeper and `simulate` both ask here.
 
-use std::sync::Arc;
-
-use jiff::Timestamp;
-
-use super::overdue::Waiter;
-use crate::model::volume::Reach;
+use crate::config::Pool;
 use crate::placement::balance::{self, Need};
-use crate::view::{Capacity, CapacityQuery, HomeLease, MAX_HOMES, View};
+use crate::view::{Capacity, HomeLease, MAX_HOMES};
 
-pub(super) struct Spill {
+pub struct Gang<'a> {
+    pub pool: &'a Pool,
+    /// For one of its waiting pods.
+    pub capacity: &'a Capacity,
+    pub run: u64,
+    pub lease: Option<&'a HomeLease>,
+    /// The zones that the pod may use now.
+    pub open: &'a [&'a str],
+    /// The room that it needs, in such pods.
+    pub places: i64,
+}
+
+#[derive(Default)]
+pub struct Spill {
     /// The zones that the gang is let into, the newest last. `None` for all.
     pub into: Option<Vec<String>>,
     /// What the run's Lease must become first.
     pub lease: Option<HomeLease>,
 }
 
-/// `open` are the zones that the pod may use now, and `waiting` is how many of its gang wait.
-pub(super) fn next(waiter: Waiter<'_>, run: u64, open: &[&str], waiting: usize, view: &View, now: Timestamp) -> Spill {
-    let (lease, everywhere) = (view.leases.get(run), Spill { into: None, lease: None });
-    let homes = view.leases.homes(run);
-    let Some(capacity) = capacity(waiter, run, view) else { return everywhere };
-    let mut candidates = candidates(waiter, &capacity, view, now);
-    candidates.retain(|(zone, _)| !open.contains(zone));
-    let with = |zone: &str| {
-        let mut zones = Vec::from_iter(open.iter().copied().chain(homes.iter().map(|home| &**home)).map(String::from));
+impl<'a> Gang<'a> {
+    /// One more zone, chosen as a new home would be.
+    pub fn next(&self, is_allowed: impl Fn(&str) -> bool) -> Spill {
+        let homes = self.homes();
+        let mut candidates = self.candidates(is_allowed);
+        candidates.retain(|(zone, _)| !self.open.contains(zone));
+
+        // Another replica may have added a home, and not have got to the fences.
+        let newer = homes.iter().rev().take_while(|home| !self.open.contains(home));
+        if let Some(home) = newer.filter(|home| candidates.iter().any(|(zone, _)| zone == *home)).last() {
+            return Spill { lease: None, ..self.to(home) };
+        }
+        if homes.len().max(self.open.len()) >= MAX_HOMES {
+            return Spill::default();
+        }
+        candidates.retain(|(zone, _)| !homes.contains(zone));
+        self.best_of(candidates).map(|zone| self.to(zone)).unwrap_or_default()
+    }
+
+    /// The zones that could be its home, with their weights.
+    pub fn candidates(&self, is_allowed: impl Fn(&str) -> bool) -> Vec<(&'a str, u8)> {
+        let offering = self.capacity.zones.iter().filter(|own| own.offers() && !own.is_sick && is_allowed(&own.zone));
+        offering
+            .map(|own| (&*own.zone, self.pool.share_of(&own.zone, false)))
+            .filter(|(_, weight)| *weight > 0)
+            .collect()
+    }
+
+    pub fn best_of(&self, mut candidates: Vec<(&str, u8)>) -> Option<&'a str> {
+        balance::drop_stalled(self.capacity, &mut candidates);
+        let need = Need { places: self.places, is_gang: true, is_enforced: true, growth_is_room: false };
+        Some(&balance::least_loaded(self.pool, self.capacity, &candidates, need, self.run)?.0.zone)
+    }
+
+    pub fn to(&self, zone: &str) -> Spill {
+        let homes = self.homes();
+        let mut zones = Vec::from_iter(self.open.iter().chain(&homes).map(ToString::to_string));
         zones.sort_unstable();
         zones.dedup();
         // The first home has just failed. Left open, it would draw the gang's later pods back as room came free.
-        let has_failed = |own: &str| open == [own] && homes.first().is_none_or(|first| **first == *own);
+        let has_failed = |own: &str| self.open == [own] && homes.first().is_none_or(|first| *first == own);
         zones.retain(|own| own != zone && !has_failed(own));
         zones.push(zone.into());
-        Some(zones)
-    };
-
-    // Another replica may have added a home, and not have got to the fences.
-    let newer = homes.iter().rev().take_while(|home| !open.contains(&&***home));
-    if let Some(home) = newer.filter(|home| candidates.iter().any(|(zone, _)| **zone == ***home)).last() {
-        return Spill { into: with(home), lease: None };
+        let lease = self.lease.filter(|lease| lease.homes.len() < MAX_HOMES && homes.last() != Some(&zone));
+        Spill { into: Some(zones), lease: lease.map(|lease| HomeLease::spilled_into(lease, zone.into())) }
     }
-    if homes.len().max(open.len()) >= MAX_HOMES {
-        return everywhere;
+
+    fn homes(&self) -> Vec<&'a str> {
+        self.lease.iter().flat_map(|lease| &lease.homes).map(|home| &**home).collect()
     }
-    candidates.retain(|(zone, _)| !homes.iter().any(|home| **home == **zone));
-    balance::drop_stalled(&capacity, &mut candidates);
-    // A driver waits alone, and its executors follow.
-    let size = waiter.pod.batch.as_ref().and_then(|batch| batch.gang_size.as_ref());
-    let places = size.map_or(0, |size| size.in_places(&waiter.pod.shape)).max(waiting as i64);
-    let need = Need { places, is_gang: true, is_enforced: true, growth_is_room: false };
-    let Some((zone, _)) = balance::least_loaded(waiter.pool, &capacity, &candidates, need, run) else {
-        return everywhere;
-    };
-    let spilled =
-        |lease| HomeLease { has_spilled: true, ..HomeLease::with_home(Some(lease), run, "", zone.zone.clone()) };
-    Spill { into: with(&zone.zone), lease: lease.map(spilled) }
-}
-
-/// What the view says of each zone for the pod. `run` is its gang's, or 0.
-pub(super) fn capacity(waiter: Waiter<'_>, run: u64, view: &View) -> Option<Capacity> {
-    let Waiter { config, pod, pool, .. } = waiter;
-    let listed = Vec::from_iter(pool.listed_zones.iter().map(String::as_str));
-    let query = CapacityQuery::new(config, waiter.pools()[0], pool, Arc::clone(&pod.shape), &listed);
-    view.capacity(&CapacityQuery { unmodelled: pod.unmodelled, namespace: &pod.namespace, run, ..query })
-}
-
-/// Whether the rules and the volumes that the pod has allow the zone.
-pub(super) fn could_run_in(Waiter { pod, held, .. }: Waiter<'_>, zone: &str, view: &View) -> bool {
-    let can_mount = pod.batch.iter().flat_map(|batch| &batch.claims).all(|claim| match view.volumes.reach(*claim) {
-        Reach::Zones(zones) => zones.iter().any(|own| own.as_str() == zone),
-        Reach::Anywhere | Reach::Other => true,
-    });
-    can_mount && pod.shape.rules.allows_zone(zone) && !held.excluded_zones.iter().any(|own| **own == *zone)
-}
-
-/// The zones that could be the pod's home, with their weights.
-fn candidates<'c>(waiter: Waiter<'_>, capacity: &'c Capacity, view: &View, now: Timestamp) -> Vec<(&'c str, u8)> {
-    let pool = waiter.pool;
-    // A pod that only prefers its pool's zones is let into the others last, when it is let in everywhere.
-    let is_pools = |zone: &str| pool.listed_zones.is_empty() || pool.listed_zones.iter().any(|own| own == zone);
-    let is_allowed = |zone: &str| could_run_in(waiter, zone, view) && !waiter.is_cordoned(zone, now) && is_pools(zone);
-    let offering = capacity.zones.iter().filter(|zone| zone.offers() && is_allowed(&zone.zone));
-    offering.map(|zone| (&*zone.zone, pool.zone_weight(&zone.zone))).filter(|(_, weight)| *weight > 0).collect()
 }

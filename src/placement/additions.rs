@@ -1,6 +1,7 @@
 //! What a decision adds to a pod's spec.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use crate::config::Strategy;
 use crate::model::labels::{Requirement, keys};
@@ -19,6 +20,8 @@ pub struct Additions<'a> {
     pub preferred: Vec<Cow<'a, Preferred<'a>>>,
     pub spread: Vec<Spread<'a>>,
     pub tolerations: Vec<&'a Toleration<'a>>,
+    /// The fences' namespace, for the term that lets us wake the scheduler.
+    pub wake: Option<Arc<str>>,
     /// An audit found that this strategy would choose a zone. It names none, since it takes no turn and no Lease.
     pub would_choose: Option<Strategy>,
 }
@@ -36,6 +39,7 @@ impl<'a> Additions<'a> {
             && self.preferred.is_empty()
             && self.spread.is_empty()
             && self.tolerations.is_empty()
+            && self.wake.is_none()
             && self.would_choose.is_none()
     }
 
@@ -67,6 +71,11 @@ impl<'a> Additions<'a> {
             }))
             .chain(self.spread.iter().map(|spread| format!("spread {spread}")))
             .chain(self.tolerations.iter().map(|toleration| format!("tolerate {toleration}")))
+            .chain(
+                self.wake
+                    .iter()
+                    .map(|_| "an anti-affinity term that excludes no node, to wake the scheduler after a lift".into()),
+            )
             .collect()
     }
 }

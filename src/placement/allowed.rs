@@ -6,7 +6,7 @@ use super::Note;
 use super::mounts::Mounts;
 use super::subject::Subject;
 use super::terms::{Terms, ZoneRulesFit};
-use crate::config::{Cordon, Strictness};
+use crate::config::{Cordon, Firmness};
 use crate::model::labels::Requirement;
 use crate::model::text::Text;
 
@@ -24,22 +24,12 @@ pub(super) struct Allowed<'a> {
 }
 
 pub(super) struct Soft<'a> {
-    pub why: WhySoft,
+    /// Why requiring zones of the pod might strand it.
+    pub why: Note<'static>,
     /// The pool's zone rules, if the pod takes them.
     pub pool_zones: &'a [Requirement<'a>],
     /// What would be required of the pod, if that were safe.
     pub if_required: Terms<'a>,
-}
-
-/// Why requiring zones of a pod might strand it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum WhySoft {
-    UnknownVolume,
-    AntiAffinity,
-    OwnSpread,
-    Gate,
-    VolumeHasZones,
-    Guest,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -159,7 +149,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn why_soft(subject: Subject<'_>, mounts: &Mounts, plan: &Plan<'_>) -> Option<WhySoft> {
+fn why_soft(subject: Subject<'_>, mounts: &Mounts, plan: &Plan<'_>) -> Option<Note<'static>> {
     let Subject { config, pod, pool, .. } = subject;
     let zones_left = plan.listed.as_ref().map_or(1, Vec::len);
     let spread_needs_more = pod.spec.spread.iter().any(|own| {
@@ -169,25 +159,12 @@ fn why_soft(subject: Subject<'_>, mounts: &Mounts, plan: &Plan<'_>) -> Option<Wh
                 || own.min_domains.is_some_and(|min| usize::try_from(min).is_ok_and(|min| min > zones_left)))
     });
     let causes = [
-        (pool.pods_with_claims == Strictness::Preferred && mounts.has_unknown, WhySoft::UnknownVolume),
-        (pod.spec.anti_affinity_keys().any(|key| config.is_zone_key(key)), WhySoft::AntiAffinity),
-        (spread_needs_more, WhySoft::OwnSpread),
-        (pool.pods_with_gates == Strictness::Preferred && pod.spec.is_gated(), WhySoft::Gate),
-        (mounts.zones.is_some(), WhySoft::VolumeHasZones),
-        (subject.is_guest() && plan.pool_zones_fit.is_taken, WhySoft::Guest),
+        (pool.pods_with_claims == Firmness::Preferred && mounts.has_unknown, Note::SoftForClaim),
+        (pod.spec.anti_affinity_keys().any(|key| config.is_zone_key(key)), Note::SoftForAntiAffinity),
+        (spread_needs_more, Note::SoftForOwnSpread),
+        (pool.pods_with_gates == Firmness::Preferred && pod.spec.is_gated(), Note::SoftForGate),
+        (mounts.zones.is_some(), Note::VolumesZones),
+        (subject.is_guest() && plan.pool_zones_fit.is_taken, Note::SoftForGuest),
     ];
     causes.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why)
-}
-
-impl From<WhySoft> for Note<'_> {
-    fn from(why: WhySoft) -> Self {
-        match why {
-            WhySoft::UnknownVolume => Self::SoftForClaim,
-            WhySoft::AntiAffinity => Self::SoftForAntiAffinity,
-            WhySoft::OwnSpread => Self::SoftForOwnSpread,
-            WhySoft::Gate => Self::SoftForGate,
-            WhySoft::VolumeHasZones => Self::VolumesZones,
-            WhySoft::Guest => Self::SoftForGuest,
-        }
-    }
 }

@@ -5,35 +5,48 @@ use super::stamp::Stamp;
 use super::subject::Subject;
 use super::{Placement, Workload};
 use crate::model::pod::Pod;
-use crate::view::{self, Assumption, Batch, Phase, PodInfo, Unmodelled};
+use crate::view::{self, Assumption, Batch, HeldToZone, Phase, PodInfo, Repels, Unmodelled};
 
 pub(super) fn of(subject: Subject<'_>, placement: &Placement<'_>, stamp: &Stamp) -> Option<Assumption> {
     let Subject { config, pod, choice, workload, context, .. } = subject;
     let capacity = placement.capacity.as_ref()?;
     let gang_size = placement.choice.gang_size.clone();
-    let batch = Batch { gang_size, ..stamped(pod, workload, Some(stamp), context.namespace_name) };
+    let batch = Batch {
+        gang_size,
+        host: choice.host.map(Into::into),
+        ..stamped(pod, workload, Some(stamp), context.namespace_name)
+    };
     // A zone that alone had room has taken nothing from the others, so this choice must not count against it.
     let had_rival = capacity.zones.iter().any(|own| own.room > 0 && Some(&own.zone) != stamp.zone.as_ref());
     let is_by_load = had_rival && placement.choice.chosen.as_ref().is_some_and(|chosen| chosen.basis.is_by_load());
-    let is_held = matches!(placement.enforcement, Some(Enforcement::Required(_) | Enforcement::Pinned));
+    let is_held = matches!(placement.enforcement, Some(Enforcement::Required | Enforcement::Pinned));
     let pod = PodInfo {
         key: stamp.admission?,
         namespace: context.namespace_name.into(),
         created: context.now.as_second(),
         bound: 0,
-        phase: if pod.spec.is_gated() { Phase::Gated } else { Phase::Waiting },
+        phase: if subject.stays_gated() { Phase::Gated } else { Phase::Waiting },
         shape: capacity.shape.clone(),
         unmodelled: Unmodelled::of(&pod.spec),
         is_placeholder: false,
+        is_daemon: false,
+        is_turned_down: false,
+        priority: pod.spec.priority,
+        repels: Repels::Nobody,
+        addresses: [0; 2],
         node: None,
         nominated: None,
         pool: Some(choice.name.into()),
         voter: None,
         batch: Some(Box::new(batch)),
         // No pin is lifted before the pod is stored, so it matters only that the pod stays in its zone.
-        held_to_zone: is_held.then(Box::default),
+        held_to_zone: stamp
+            .zone
+            .clone()
+            .filter(|_| is_held)
+            .map(|zone| Box::new(HeldToZone { zone, ..HeldToZone::default() })),
     };
-    Some(Assumption { pod, chosen_for: is_by_load.then(|| config.metric_label(choice.name).into()) })
+    Some(Assumption { pod, chosen_for: is_by_load.then(|| config.metric_label(choice.governed_by()).into()) })
 }
 
 /// What is the same for it as for the stored pod.

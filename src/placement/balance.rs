@@ -4,7 +4,7 @@ use xxhash_rust::xxh64::xxh64;
 
 use super::reason::Basis;
 use crate::config::Pool;
-use crate::view::{Capacity, RECENT_CHOICES, Stall, ZoneCapacity};
+use crate::view::{Capacity, RECENT_CHOICES, ZoneCapacity};
 
 /// What the zone is for.
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ type Weighted<'c> = (&'c ZoneCapacity, f64);
 
 /// Drops the stalled zones, if the pod can go anywhere else. Returns whether it dropped any.
 pub fn drop_stalled(capacity: &Capacity, weighted: &mut Vec<(&str, u8)>) -> bool {
-    let is_stalled = |zone: &str| capacity.of(zone).is_some_and(|own| own.stall == Stall::Stalled);
+    let is_stalled = |zone: &str| capacity.of(zone).is_some_and(|own| own.is_stalled);
     let is_a_way_out = |zone: &str| !is_stalled(zone) && capacity.of(zone).is_some_and(ZoneCapacity::has_room_or_grows);
     let before = weighted.len();
     if weighted.iter().any(|(zone, _)| is_a_way_out(zone)) {
@@ -31,8 +31,8 @@ pub fn drop_stalled(capacity: &Capacity, weighted: &mut Vec<(&str, u8)>) -> bool
     weighted.len() < before
 }
 
-/// The least loaded zone with room; else the least loaded that can grow; else the one with the most room.
-/// `seed` breaks ties.
+/// The least loaded zone with room; else the least loaded that can grow in the best class; else the one with the most
+/// room. `seed` breaks a tie between zones with room. Other ties go by name, so that all replicas grow the same zone.
 pub fn least_loaded<'c>(
     pool: &Pool,
     capacity: &'c Capacity,
@@ -42,14 +42,23 @@ pub fn least_loaded<'c>(
 ) -> Option<(&'c ZoneCapacity, Basis)> {
     let all = weighted.iter().filter_map(|(zone, weight)| Some((capacity.of(zone)?, f64::from(*weight))));
     let mut zones: Vec<Weighted<'_>> = all.filter(|(zone, _)| zone.offers()).collect();
-    let has_room = |zone: &ZoneCapacity| zone.room >= need.places;
-    let had_room = zones.iter().any(|(zone, _)| has_room(zone));
+    let had_room = zones.iter().any(|(zone, _)| zone.room >= need.places);
+    let mut drops_a_pile = false;
     if let (Some(points), true) = (pool.max_imbalance, need.is_enforced) {
         let others = without_piles(&zones, points);
-        if others.iter().any(|(zone, _)| has_room(zone) || zone.grows()) {
+        if others.iter().any(|(zone, _)| zone.room >= need.places || zone.grows()) {
+            drops_a_pile = others.len() < zones.len();
             zones = others;
         }
     }
+    let is_costly = |zone: &ZoneCapacity| zones.iter().any(|(other, _)| other.is_cheaper_than(zone));
+    let grows = |zone: &ZoneCapacity| zone.grows() && !is_costly(zone);
+    // Karpenter removes an empty node of a worse class, if we leave it empty. A gang of unknown size may outgrow the rest.
+    let has_room = |zone: &ZoneCapacity| {
+        zone.room >= need.places
+            && (!is_costly(zone)
+                || zone.room - zone.free_on_idle_nodes >= need.places && !(need.is_gang && need.growth_is_room))
+    };
 
     // An empty zone may be empty because pods die there. So with three equal zones, one gets at most 20 of the last
     // 30 pods, as long as another has room.
@@ -58,23 +67,38 @@ pub fn least_loaded<'c>(
         zone.recent as f64 >= RECENT_CHOICES as f64 * (1.0 + weight / total_weight) / 2.0
             && zones.iter().any(|(other, _)| other.zone != zone.zone && has_room(other))
     };
-    let least = |is_among: &dyn Fn(&ZoneCapacity) -> bool| {
+    let first_by = |rank: &dyn Fn(&Weighted<'_>) -> f64, is_among: &dyn Fn(&ZoneCapacity) -> bool| {
         let open = zones.iter().filter(|own| is_among(own.0) && !has_had_enough(own));
-        let tie_breaker = |zone: &ZoneCapacity| xxh64(zone.zone.as_bytes(), seed);
-        let order = |a: &&Weighted<'_>, b: &&Weighted<'_>| {
-            (a.0.load / a.1).total_cmp(&(b.0.load / b.1)).then_with(|| tie_breaker(a.0).cmp(&tie_breaker(b.0)))
+        let tie_breaker = |zone: &'c ZoneCapacity| {
+            (if has_room(zone) || !zone.grows() { xxh64(zone.zone.as_bytes(), seed) } else { u64::MAX }, &zone.zone)
+        };
+        let order = |a: &&Weighted<'c>, b: &&Weighted<'c>| {
+            rank(a).total_cmp(&rank(b)).then_with(|| tie_breaker(a.0).cmp(&tie_breaker(b.0)))
         };
         open.min_by(order).map(|(zone, _)| *zone)
     };
+    let least = |is_among: &dyn Fn(&ZoneCapacity) -> bool| first_by(&|(zone, weight)| zone.load / weight, is_among);
 
-    let with_room = least(&|zone| has_room(zone) || need.growth_is_room && zone.grows());
-    if let Some(zone) = with_room.or_else(|| least(&ZoneCapacity::grows)) {
-        let basis = if has_room(zone) {
-            Basis::Room
-        } else if had_room && !need.growth_is_room {
-            Basis::Imbalance
-        } else {
-            Basis::Growth
+    let with_room = least(&|zone| has_room(zone) || need.growth_is_room && grows(zone));
+    if let Some(zone) = with_room.filter(|zone| has_room(zone)) {
+        return Some((zone, Basis::Room));
+    }
+    if let Some(zone) = with_room.or_else(|| least(&grows)) {
+        let is_started = |own: &ZoneCapacity| !need.is_gang && grows(own) && own.unserved > 0.0 && own.unserved < 1.0;
+        if let Some(zone) = first_by(&|(own, _)| -own.unserved, &is_started) {
+            return Some((zone, Basis::Join));
+        }
+        // Work piles up where the autoscaler buys best. A launch there shows the class that the others must match.
+        let may_show = |own: &ZoneCapacity| capacity.is_market_unknown && grows(own) && !has_room(own);
+        if let Some(fullest) = first_by(&|(own, _)| -own.load, &may_show).filter(|own| own.load > zone.load) {
+            return Some((fullest, Basis::FirstLaunch));
+        }
+        let passes_over_costly =
+            least(&ZoneCapacity::grows).is_some_and(|other| other.zone != zone.zone && is_costly(other));
+        let basis = match () {
+            () if drops_a_pile && had_room && !need.growth_is_room => Basis::Imbalance,
+            () if passes_over_costly => Basis::Class,
+            () => Basis::Growth,
         };
         return Some((zone, basis));
     }

@@ -8,11 +8,11 @@ use super::enforcement::Enforcement;
 use super::pin::{self, PinLabels};
 use super::stamp::Stamp;
 use super::subject::Subject;
-use super::{Note, Outcome, Placement, Skip, assumption, lines, workload};
+use super::{Context, Note, Outcome, Placement, Skip, assumption, lines, workload};
 use crate::config::{Mode, Strategy};
 use crate::model::labels::keys;
 use crate::model::pod::Pod;
-use crate::view::{Assumption, GangSize, Pin};
+use crate::view::{Assumption, Cohort, GangSize, Pin, slot_of};
 
 /// What is to be done to the pod.
 #[derive(Debug, Default)]
@@ -26,6 +26,8 @@ pub struct Change<'a> {
     pub(super) removals: &'a [String],
     /// The pod came with a pin's labels that it is not to keep.
     pub(super) removes_pin: bool,
+    /// The same for a wake term.
+    pub(super) removes_wake: bool,
     pub(super) removes_record: bool,
     /// What the view should count, if the pod is really created.
     pub assumption: Option<Assumption>,
@@ -34,6 +36,7 @@ pub struct Change<'a> {
 /// A skipped pod keeps the rules that it came with, unless they would get in the way of the program that places it.
 pub(super) fn of_skipped<'a>(
     pod: &Pod<'_>,
+    context: Context<'_>,
     why: Skip,
     earlier: Option<&'a Earlier<'a>>,
     notes: &mut Vec<Note<'a>>,
@@ -45,6 +48,7 @@ pub(super) fn of_skipped<'a>(
         removals,
         removes_record: !removals.is_empty(),
         removes_pin: has_pin(pod) && !is_selected,
+        removes_wake: !context.is_ungating && !is_selected,
         ..Change::default()
     }
 }
@@ -64,8 +68,14 @@ pub(super) fn of<'a>(
     let is_stamped = subject.recent.is_some() || stamp.as_ref().is_none_or(|stamp| stamp.zone.is_none());
     let is_as_received = earlier.map_or(additions.is_empty(), |earlier| earlier.equals(&additions, pod))
         && pin.as_ref().is_none_or(|pin| pin.are_on(pod));
-    let only_pin = Change { removes_pin: pin.is_none() && has_pin(pod), pin, ..Change::default() };
-    if is_as_received && (is_stamped || additions.is_empty() || is_audit) {
+    let removes_wake = !subject.context.is_ungating && placement.is_none_or(|own| own.wakes_from.is_none());
+    let only_pin = Change { removes_pin: pin.is_none() && has_pin(pod), removes_wake, pin, ..Change::default() };
+    // A pod that `balance` has no choice for is still its pool's load, and was not missed.
+    let lacks_record = subject.context.pins
+        && earlier.is_none()
+        && !is_audit
+        && placement.is_some_and(|own| own.choice.asked == Strategy::Balance);
+    if is_as_received && !lacks_record && (is_stamped || additions.is_empty() || is_audit) {
         return (Outcome::Skipped(Skip::NothingToAdd), only_pin);
     }
     let strategy = placement.map_or(Strategy::None, |placement| placement.choice.applied);
@@ -114,11 +124,10 @@ fn pin(subject: Subject<'_>, placement: &Placement<'_>, stamp: &Stamp) -> Option
     if placement.enforcement != Some(Enforcement::Pinned) {
         return None;
     }
-    let (zone, slot, namespace) = (stamp.zone.clone()?, pin::slot_of(stamp.at), context.namespace_name);
-    let is_this_pin =
-        |own: &PinLabels| own.zone == zone && own.pin.slot == slot && pin::is_cohort_of(namespace, own.pin.cohort);
+    let (zone, slot, namespace) = (stamp.zone.clone()?, slot_of(stamp.at), context.namespace_name);
+    let is_this_pin = |own: &PinLabels| own.zone == zone && own.pin.slot == slot && own.pin.cohort.is_of(namespace);
     let cohort = match placement.choice.applied {
-        Strategy::Colocate => pin::cohort_of_gang(namespace, workload.run),
+        Strategy::Colocate => Cohort::new(namespace, workload.run),
         // On a second pass the pod's shape may include rules of ours that were not taken back.
         _ if let Some(earlier) = subject.recent.and_then(|_| PinLabels::of(pod)).filter(is_this_pin) => {
             earlier.pin.cohort

@@ -6,6 +6,7 @@
 use super::change::{self, Change};
 use super::earlier::Earlier;
 use super::selection::{self, Selection};
+use super::stamp::Stamp;
 use super::subject::Subject;
 use super::{Context, LeaseRequest, Note, Outcome, Placement, Skip, rules};
 use crate::config::Snapshot;
@@ -38,8 +39,9 @@ impl<'a> Decision<'a> {
         context: Context<'a>,
     ) -> Self {
         let mut notes = Vec::new();
-        let recent =
-            earlier.and_then(|earlier| earlier.record.stamp.as_ref()).filter(|stamp| stamp.is_recent(context.now));
+        // The stamp that a pod got behind its gate is of another admission.
+        let is_recent = |stamp: &&Stamp| stamp.is_recent(context.now) && (stamp.zone.is_some() || !context.is_ungating);
+        let recent = earlier.and_then(|earlier| earlier.record.stamp.as_ref()).filter(is_recent);
         let (selection, subject) = selection::select(config, pod, context, &mut notes);
         let ruled = subject.and_then(|subject| {
             let subject = Subject { recent, ..subject };
@@ -49,7 +51,7 @@ impl<'a> Decision<'a> {
             Ok((subject, (additions, placement))) => {
                 (change::of(subject, view.is_some(), earlier, additions, placement.as_ref(), &mut notes), placement)
             }
-            Err(why) => ((Outcome::Skipped(why), change::of_skipped(pod, why, earlier, &mut notes)), None),
+            Err(why) => ((Outcome::Skipped(why), change::of_skipped(pod, context, why, earlier, &mut notes)), None),
         };
         let outcome = match (outcome, selection.follows) {
             // A follower that gains nothing is reported as a follower.

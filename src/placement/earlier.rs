@@ -1,7 +1,7 @@
 //! What an earlier pass did to a pod, and which of that is taken back.
 //!
-//! Anyone can forge a record, so a rule that might be another webhook's guard stays, unless it is on a zone key or the
-//! pool has it today.
+//! A client can forge a record, and so name another webhook's guard. So required rules go only on a second pass, or
+//! under `takeBack: all`. Even then a rule stays unless it is on a zone key, or the pool has it today.
 
 use super::additions::Additions;
 use super::lists::{Item, List, member};
@@ -35,11 +35,11 @@ impl<'a> Earlier<'a> {
         let spec = &received.spec;
         let today = pool::choose(config, received, context.namespace_name, context.namespace, &mut Vec::new());
         let node_rules = today.rules.filter(|_| today.host.is_none()).map_or(&[][..], |pool| &pool.node_rules);
-        let takes_required = config.take_back == TakeBack::All;
+        let takes_required = (context.is_second_pass || config.take_back == TakeBack::All) && !context.is_ungating;
         // Spread goes whole or not at all: a constraint that stayed would pass for the author's, and keep out the rest.
         let is_hard =
             |(list, index): &Item| *list == List::Spread && spec.spread.get(*index).is_some_and(Spread::is_hard);
-        let takes_spread = takes_required || !record.items().iter().any(is_hard);
+        let takes_spread = takes_required || !record.items().iter().any(is_hard) && !context.is_ungating;
         let (taken, mut kept): (Vec<Item>, Vec<Item>) = record.items().iter().partition(|(list, index)| match list {
             List::Preferred => true,
             List::Spread => takes_spread,
@@ -56,6 +56,7 @@ impl<'a> Earlier<'a> {
             removals.push(member("/metadata/labels", keys::GROUP));
         }
         let keeps_todays_rules = !takes_required
+            && !context.is_ungating
             && record.is_whole
             && record.revision == config.revision
             && kept.iter().any(|(list, _)| *list != List::Tolerations);
@@ -83,6 +84,7 @@ impl<'a> Earlier<'a> {
             && rules.eq(added)
             && (self.keeps_todays_rules || has_preferences())
             && additions.tolerations.is_empty()
+            && additions.wake.is_none()
             && additions.would_choose.is_none()
     }
 }

@@ -8,82 +8,63 @@ use std::sync::Arc;
 
 use bounded_static::ToBoundedStatic;
 
-use super::offers;
 use super::pin::PIN_LABELS;
 use super::strategy::Choice;
 use super::subject::Subject;
-use super::zones::{MayRequire, Zones};
+use super::zones::Zones;
+use super::{offers, wake};
 use crate::config::{Firmness, Strategy};
 use crate::model::labels::{Operator, keys};
-use crate::model::pod::{Preferred, Spec, Spread};
-use crate::view::{Shape, Stall, View, ZoneCapacity};
+use crate::model::pod::Preferred;
+use crate::view::{Capacity, Shape, View, ZoneCapacity};
 
-/// The scheduler scores every fitting node up to this many, and only a sample beyond.
-const ALL_SCORED: i64 = 100;
-/// Other replicas admit about as many pods as this one before the watch shows any, and pods that are not ours race for
-/// the same room. So the margin grows with the pace: a fixed one strands a burst.
-const MARGIN: i64 = 10;
-const MARGIN_PER_ASSUMED_POD: i64 = 4;
 /// Each of the author's preferences makes a shape, and a new shape takes a scan of the nodes.
 const MAX_PREFERENCES_CHECKED: usize = 4;
 
+/// What the pod got. What the config asked for is a [`Firmness`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Enforcement {
-    Required(WhyRequired),
+    Required,
     Pinned,
     Preferred(WhyPreferred),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum WhyRequired {
-    #[strum(to_string = "the config says so")]
-    Config,
-    #[strum(
-        to_string = "{fitting} nodes fit, so the scheduler may ignore a preference, and its room of {room} is above the margin of {margin}"
-    )]
-    AmpleRoom { fitting: i64, room: i64, margin: i64 },
-    #[strum(to_string = "it was so a moment ago")]
-    EarlierPass,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum WhyPreferred {
     #[strum(to_string = "the config says so")]
     Config,
+    #[strum(to_string = "the install has no pins")]
+    NoPins,
     #[strum(to_string = "the pod may need another zone")]
     MayNeedAnotherZone,
     #[strum(to_string = "no nodes are in view")]
     Blind,
-    #[strum(to_string = "the pod has {0}, so where it fits is not known")]
-    Unmodelled(&'static str),
+    #[strum(to_string = "this replica cannot create and delete fences")]
+    NoFences,
+    #[strum(to_string = "the namespace's pins are released, because too many were lifted")]
+    Released,
     #[strum(to_string = "the zone has no room for the pod, and cannot grow")]
     NoRoomOrGrowth,
-    #[strum(to_string = "a similar pod could not be scheduled there in time")]
-    Stall,
+    #[strum(to_string = "a volume of the pod may be in another zone")]
+    Volume,
+    #[strum(to_string = "the pod's anti-affinity needs several zones")]
+    AntiAffinity,
+    #[strum(to_string = "the pod would preempt others there, and another zone has room")]
+    WouldPreempt,
+    #[strum(to_string = "an autoscaler is moving the gang's pods off a node, and counts on the room in another zone")]
+    Drained,
+    #[strum(to_string = "the scheduler would not try the pod again after a lift, and another zone has room")]
+    CannotWake,
     #[strum(to_string = "the author prefers nodes that the zone neither has nor can get")]
     AuthorPrefersOtherNodes,
     #[strum(to_string = "the pod's matchLabelKeys name a label of the pin")]
     SelectsPinLabel,
-    #[strum(to_string = "the author has preferences")]
-    AuthorsPreferences,
-    #[strum(to_string = "only {fitting} nodes fit, and the scheduler scores them all")]
-    AllNodesScored { fitting: i64 },
-    #[strum(to_string = "its room of {room} is not above the margin of {margin}")]
-    LittleRoom { room: i64, margin: i64 },
-    #[strum(to_string = "it was so a moment ago")]
-    EarlierPass,
-}
-
-impl Enforcement {
-    pub fn is_required(self) -> bool {
-        matches!(self, Self::Required(_))
-    }
 }
 
 impl fmt::Display for Enforcement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Required(why) => write!(f, "required: {why}"),
+            Self::Required => f.write_str("required: the config says so"),
             Self::Pinned => f.write_str("pinned: fences keep it out of the other zones until the pin is lifted"),
             Self::Preferred(why) => write!(f, "only preferred: {why}"),
         }
@@ -97,62 +78,75 @@ pub(super) fn of(
     zones: &Zones<'_>,
     choice: &Choice<'_>,
 ) -> Option<Enforcement> {
-    let chosen = choice.chosen.as_ref()?;
-    let firmness = match choice.applied {
-        Strategy::Colocate if chosen.is_a_guess && subject.pool.colocation == Firmness::Required => Firmness::Auto,
-        Strategy::Colocate => subject.pool.colocation,
-        Strategy::Balance => subject.pool.balancing,
-        Strategy::Rotate | Strategy::Spread | Strategy::None => return None,
-    };
-    let may_require = match zones.may_require {
-        MayRequire::Anywhere => true,
-        MayRequire::WhereItHasANode => zones.capacity_of(&chosen.zone).is_some_and(|zone| zone.nodes > 0),
-        MayRequire::Nowhere => false,
-    };
-    Some(match firmness {
+    let chosen = choice.chosen.as_ref().filter(|_| choice.applied != Strategy::Rotate)?;
+    Some(match subject.firmness(choice.applied) {
         Firmness::Preferred => Enforcement::Preferred(WhyPreferred::Config),
-        Firmness::Auto if subject.may_be_pinned() => {
-            let is_gang = choice.applied == Strategy::Colocate;
-            may_pin(subject, view, zones, &chosen.zone, is_gang)
-                .map_or_else(Enforcement::Preferred, |()| Enforcement::Pinned)
-        }
-        _ if !may_require => Enforcement::Preferred(WhyPreferred::MayNeedAnotherZone),
-        Firmness::Required => Enforcement::Required(WhyRequired::Config),
-        Firmness::Auto => require_if_needed_and_safe(subject, zones, &chosen.zone)
-            .map_or_else(Enforcement::Preferred, Enforcement::Required),
+        Firmness::Required if chosen.is_a_guess => Enforcement::Preferred(WhyPreferred::Blind),
+        Firmness::Required if zones.may_require(&chosen.zone) => Enforcement::Required,
+        Firmness::Required => Enforcement::Preferred(WhyPreferred::MayNeedAnotherZone),
+        Firmness::Auto if !subject.may_be_pinned() => Enforcement::Preferred(WhyPreferred::NoPins),
+        Firmness::Auto => match (view, &zones.capacity, zones.capacity_of(&chosen.zone)) {
+            (Some(view), Some(capacity), Some(zone)) => {
+                let pin = Pin { subject, view, zones, capacity, zone, is_gang: choice.applied == Strategy::Colocate };
+                pin.obstacle().map_or(Enforcement::Pinned, Enforcement::Preferred)
+            }
+            _ => Enforcement::Preferred(WhyPreferred::Blind),
+        },
     })
 }
 
-/// A pin can be lifted, so it needs no proof that the pod fits.
-fn may_pin(
-    subject: Subject<'_>,
-    view: Option<&View>,
-    zones: &Zones<'_>,
-    zone: &str,
+/// A pin that the pod is to get. It can be lifted, so it needs no proof that the pod fits.
+struct Pin<'p, 'a, 'z> {
+    subject: Subject<'a>,
+    view: &'p View,
+    zones: &'p Zones<'z>,
+    capacity: &'p Capacity,
+    zone: &'p ZoneCapacity,
     is_gang: bool,
-) -> Result<(), WhyPreferred> {
-    let (view, capacity) = view.zip(zones.capacity.as_ref()).ok_or(WhyPreferred::Blind)?;
-    // A gang is pinned even to a full zone, so that it spills into one more zone and not into all.
-    if !is_gang && !capacity.of(zone).is_some_and(ZoneCapacity::has_room_or_grows) {
-        return Err(WhyPreferred::NoRoomOrGrowth);
+}
+
+impl Pin<'_, '_, '_> {
+    /// Why the pod would be worse off with it.
+    fn obstacle(&self) -> Option<WhyPreferred> {
+        let Self {
+            subject: subject @ Subject { config, pod, workload, context, .. }, view, zones, zone, is_gang, ..
+        } = *self;
+        // Room in another zone is of no use to a gang that works only within one.
+        let could_run_elsewhere =
+            zones.has_room_outside(&zone.zone) && !(is_gang && self.capacity.shape.needs_one_zone());
+        let is_drained = || is_gang && zone.room == 0 && view.is_being_drained(workload.run, context.namespace_name);
+        let cannot_wake = || {
+            wake::is_needed(subject, view, zone)
+                && wake::term_for(subject, view).is_none()
+                && !self.capacity.zones.iter().any(|own| own.has_full_node)
+        };
+        let obstacles = [
+            (view.fencing.fails, WhyPreferred::NoFences),
+            (view.ledger().released_namespaces.contains_key(context.namespace_name), WhyPreferred::Released),
+            // A gang is pinned even to a full zone, so that it spills into one more zone and not into all.
+            (!is_gang && !zone.has_room_or_grows(), WhyPreferred::NoRoomOrGrowth),
+            (PIN_LABELS.iter().any(|key| pod.spec.merges_label(key)), WhyPreferred::SelectsPinLabel),
+            (zones.mounts.may_be_elsewhere, WhyPreferred::Volume),
+            (pod.spec.anti_affinity_keys().any(|key| config.is_zone_key(key)), WhyPreferred::AntiAffinity),
+            (could_run_elsewhere && subject.would_preempt_in(zone), WhyPreferred::WouldPreempt),
+            (could_run_elsewhere && is_drained(), WhyPreferred::Drained),
+            (could_run_elsewhere && cannot_wake(), WhyPreferred::CannotWake),
+        ];
+        let found = obstacles.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why);
+        found.or_else(|| (!self.meets_the_authors_wishes()).then_some(WhyPreferred::AuthorPrefersOtherNodes))
     }
-    let spec = &subject.pod.spec;
-    if PIN_LABELS.iter().any(|key| spec.merges_label(key)) {
-        return Err(WhyPreferred::SelectsPinLabel);
-    }
-    let can_be_met = |wish: &Preferred<'_>| {
-        with_preference(&capacity.shape, wish).is_none_or(|shape| {
-            shape.rules.size() <= Shape::MAX_RULES_SIZE
-                && offers::for_variant(subject, view, capacity, Arc::new(shape))
-                    .is_some_and(|found| found.of(zone).is_some_and(ZoneCapacity::offers))
-        })
-    };
-    let mut wishes = Vec::from_iter(spec.preferred_terms());
-    wishes.sort_by_key(|wish| std::cmp::Reverse(wish.weight));
-    if wishes.into_iter().take(MAX_PREFERENCES_CHECKED).all(can_be_met) {
-        Ok(())
-    } else {
-        Err(WhyPreferred::AuthorPrefersOtherNodes)
+
+    fn meets_the_authors_wishes(&self) -> bool {
+        let can_be_met = |wish: &Preferred<'_>| {
+            with_preference(&self.capacity.shape, wish).is_none_or(|shape| {
+                shape.rules.size() <= Shape::MAX_RULES_SIZE
+                    && offers::for_variant(self.subject, self.view, self.capacity, Arc::new(shape))
+                        .is_some_and(|found| found.of(&self.zone.zone).is_some_and(ZoneCapacity::offers))
+            })
+        };
+        let mut wishes = Vec::from_iter(self.subject.pod.spec.preferred_terms());
+        wishes.sort_by_key(|wish| std::cmp::Reverse(wish.weight));
+        wishes.into_iter().take(MAX_PREFERENCES_CHECKED).all(can_be_met)
     }
 }
 
@@ -173,53 +167,4 @@ fn with_preference(shape: &Shape, wish: &Preferred<'_>) -> Option<Shape> {
         None => rules.terms = Some(vec![wanted]),
     }
     Some(Shape { rules: Arc::new(rules), ..shape.clone() })
-}
-
-fn require_if_needed_and_safe(
-    subject: Subject<'_>,
-    zones: &Zones<'_>,
-    zone: &str,
-) -> Result<WhyRequired, WhyPreferred> {
-    let spec = &subject.pod.spec;
-    if let Some(what) = unmodelled(spec, zones) {
-        return Err(WhyPreferred::Unmodelled(what));
-    }
-    if spec.has_preferences() {
-        return Err(WhyPreferred::AuthorsPreferences);
-    }
-    let earlier = subject.recent.filter(|recent| recent.zone.as_deref() == Some(zone)).map(|recent| recent.is_required);
-    if earlier == Some(false) {
-        return Err(WhyPreferred::EarlierPass);
-    }
-    let Some((capacity, own)) = zones.capacity.as_ref().zip(zones.capacity_of(zone)) else {
-        return if earlier.is_some() { Ok(WhyRequired::EarlierPass) } else { Err(WhyPreferred::Blind) };
-    };
-    // A second pass looks at the room again, since another webhook may have made the pod larger.
-    let fitting = capacity.fitting_elsewhere + capacity.zones.iter().map(|zone| zone.fitting).sum::<i64>();
-    // A node that is on its way may never come.
-    let room = (own.room - own.free_on_new_nodes).max(0);
-    let margin = MARGIN + MARGIN_PER_ASSUMED_POD * capacity.assumed as i64;
-    if fitting <= ALL_SCORED {
-        Err(WhyPreferred::AllNodesScored { fitting })
-    } else if room <= margin {
-        Err(WhyPreferred::LittleRoom { room, margin })
-    } else if own.stall != Stall::None {
-        Err(WhyPreferred::Stall)
-    } else {
-        Ok(WhyRequired::AmpleRoom { fitting, room, margin })
-    }
-}
-
-/// What about the pod could keep it off nodes that the view counts as room.
-fn unmodelled(spec: &Spec<'_>, zones: &Zones<'_>) -> Option<&'static str> {
-    let causes = [
-        (spec.is_gated(), "a gate"),
-        (spec.has_another_scheduler(), "another scheduler"),
-        (spec.anti_affinity_keys().next().is_some(), "pod anti-affinity"),
-        (spec.spread.iter().any(Spread::is_hard), "hard spread"),
-        (spec.has_host_port(), "a host port"),
-        (spec.has_resource_claim(), "a resource claim"),
-        (zones.mounts.has_unknown, "a claim that may be anywhere"),
-    ];
-    causes.into_iter().find(|(applies, _)| *applies).map(|(_, what)| what)
 }

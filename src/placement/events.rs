@@ -32,6 +32,10 @@ pub fn read<N: Deref<Target = Namespace>>(
         Kind::NodePool => Event::NodePool(serde_json::from_str(json)?),
         Kind::NodeClaim => Event::NodeClaim(serde_json::from_str(json)?),
         Kind::Ec2NodeClass | Kind::AutoModeNodeClass => Event::NodeClass(kind, serde_json::from_str(json)?),
+        Kind::StorageClass => Event::StorageClass(serde_json::from_str(json)?),
+        Kind::Quota => Event::Quota(serde_json::from_str(json)?),
+        Kind::KarpenterEvent | Kind::ClusterAutoscalerEvent => Event::Refusal(serde_json::from_str(json)?),
+        Kind::ClusterAutoscalerStatus => Event::ClusterAutoscalerStatus(serde_json::from_str(json)?),
         Kind::Lease => {
             return Ok(HomeLease::read(&serde_json::from_str::<Object<ObjectMeta>>(json)?.metadata).map(Event::Lease));
         }
@@ -56,7 +60,10 @@ pub fn key_of(kind: Kind, json: &str) -> Option<Key> {
     let Names { name, namespace, uid } = serde_json::from_str::<Object<Names<'_>>>(json).ok()?.metadata;
     match kind {
         Kind::Pod => Some(view::key([&*uid])),
-        Kind::VolumeClaim => Some(view::key([&*namespace, &*name])),
+        Kind::KarpenterEvent | Kind::ClusterAutoscalerEvent => {
+            Some(Event::Refusal(serde_json::from_str(json).ok()?).subject().1)
+        }
+        Kind::VolumeClaim | Kind::Quota => Some(view::key([&*namespace, &*name])),
         Kind::Lease => HomeLease::run_of(&name),
         _ => Some(view::key([&*name])),
     }

@@ -27,6 +27,10 @@ pub(super) fn of(pod: &Pod<'_>, pool: &Pool, usual: impl FnOnce() -> Option<u32>
     }
 }
 
+pub(super) fn is_stated(pod: &Pod<'_>) -> bool {
+    stated_pods(pod).any(|size| size.is_ok()) || stated_requests(pod).is_some_and(|total| total.is_ok())
+}
+
 pub(super) fn warnings<'p>(pod: &'p Pod<'_>) -> impl Iterator<Item = Note<'p>> {
     let sizes = stated_pods(pod).map_while(Result::err).map(Note::InvalidGangSize);
     sizes.chain(stated_requests(pod).and_then(Result::err).map(Note::InvalidGangRequests))

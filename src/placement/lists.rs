@@ -8,6 +8,8 @@ use crate::model::pod::{Spec, Term};
 
 pub const NODE_AFFINITY: &str = "/spec/affinity/nodeAffinity";
 pub const REQUIRED: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+pub const ANTI_AFFINITY: &str = "/spec/affinity/podAntiAffinity";
+pub const REQUIRED_KEY: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum List {
@@ -66,6 +68,7 @@ impl fmt::Display for List {
 pub struct Layout {
     pub has_affinity: bool,
     pub has_node_affinity: bool,
+    pub has_anti_affinity: bool,
     /// For each required term, whether it has `matchExpressions`. `None` without required node affinity.
     pub terms_with_rules: Option<Vec<bool>>,
     has_preferred: bool,
@@ -79,6 +82,7 @@ impl Layout {
         Self {
             has_affinity: spec.affinity.is_some(),
             has_node_affinity: spec.node_affinity().is_some(),
+            has_anti_affinity: spec.anti_affinity().is_some(),
             terms_with_rules: spec.required_terms().map(|terms| terms.iter().map(has_rules).collect()),
             has_preferred: !spec.preferred_terms().is_empty(),
             has_spread: !spec.spread.is_empty(),
@@ -94,6 +98,12 @@ impl Layout {
             List::Tolerations => self.has_tolerations,
         }
     }
+}
+
+/// What to remove so that the pod loses its wake term, if it has one.
+pub(super) fn wake_path(spec: &Spec<'_>) -> Option<String> {
+    let (index, list) = (spec.wake_term()?, member(ANTI_AFFINITY, REQUIRED_KEY));
+    Some(if spec.anti_affinity()?.len() == 1 { list } else { format!("{list}/{index}") })
 }
 
 /// The path of a key in a map.

@@ -37,6 +37,7 @@ mod submission;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod wake;
 mod workload;
 mod zones;
 

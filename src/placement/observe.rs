@@ -10,12 +10,12 @@ use super::assumption::stamped;
 use super::lists::Item;
 use super::record::removal;
 use super::{Context, PinLabels, Record, Workload, eligibility, gang_size, pick, pool, rules, selection, workload};
-use crate::config::{Namespace, Snapshot, Strategy};
+use crate::config::{Namespace, Snapshot, Strategy, UNPOOLED};
 use crate::model::labels::{Operator, Requirement, keys};
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::{Pod, Preferred};
 use crate::model::text::{Text, parse_flag};
-use crate::view::{self, Batch, HeldToZone, Missed, Phase, PodInfo, Shape, Unmodelled};
+use crate::view::{self, Batch, HeldToZone, Missed, Phase, PodInfo, Repels, Shape, Unmodelled};
 
 /// A stored pod. One written by hand, with no uid or time, goes by its name and counts as created `now`.
 pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: Timestamp) -> PodInfo {
@@ -48,8 +48,17 @@ pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: 
     let rules =
         rules.map_or_else(|| NodeRules { terms: Some(Vec::new()), ..NodeRules::default() }, |rules| rules.to_static());
     let created = pod.metadata.creation_timestamp.0.unwrap_or(now);
-    let scheduled =
-        pod.status.scheduled().filter(|_| node.is_some()).and_then(|condition| condition.last_transition_time.0);
+    let bound = match node {
+        Some(_) => pod.status.scheduled().and_then(|own| own.last_transition_time.0).unwrap_or(created).as_second(),
+        // A gated pod's zone is chosen when its last gate is removed.
+        None => record
+            .as_ref()
+            .and_then(|own| own.stamp.as_ref())
+            .map_or(i64::MIN, |own| own.at.min(now.as_second()))
+            .max(created.as_second()),
+    };
+    let is_a_tenants = node.is_some() && !pod.spec.host_network && &*namespace_name != "kube-system";
+    let mut addresses = pod.status.addresses().filter(|_| is_a_tenants).map(view::address_key);
     PodInfo {
         key: pod
             .metadata
@@ -57,7 +66,14 @@ pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: 
             .if_set()
             .map_or_else(|| view::key([&*namespace_name, &pod.metadata.name]), |uid| view::key([uid])),
         created: created.as_second(),
-        bound: scheduled.unwrap_or(created).as_second(),
+        bound,
+        addresses: std::array::from_fn(|_| addresses.next().unwrap_or(0)),
+        is_daemon: ["DaemonSet", "Node"].iter().any(|kind| pod.metadata.is_owned_by(kind)),
+        is_turned_down: phase == Phase::Waiting
+            && pod.status.is_unschedulable()
+            && (!pod.spec.has_another_scheduler() || pod.status.has_stock_refusal()),
+        priority: pod.spec.priority,
+        repels: repels(&pod),
         shape: Arc::new(Shape::new(rules, &pod)),
         unmodelled: Unmodelled::of(&pod.spec),
         nominated: pod
@@ -90,6 +106,17 @@ fn phase(pod: &Pod<'_>) -> Phase {
     }
 }
 
+fn repels(pod: &Pod<'_>) -> Repels {
+    let mut terms = pod.spec.own_anti_affinity().filter(|term| &*term.topology_key != keys::HOSTNAME).peekable();
+    if terms.peek().is_none() || pod.label(keys::FENCE).is_some() {
+        Repels::Nobody
+    } else if terms.any(|term| term.may_match_other_namespaces()) {
+        Repels::AnyNamespace
+    } else {
+        Repels::OwnNamespace
+    }
+}
+
 fn batch(
     config: &Snapshot,
     pod: &Pod<'_>,
@@ -99,10 +126,11 @@ fn batch(
 ) -> Batch {
     let stamp = record.and_then(|record| record.stamp.as_ref());
     let has_home = record.is_some_and(|record| record.strategy == <&str>::from(Strategy::Colocate)) && stamp.is_some();
-    let settings = || pool::choose(config, pod, context.namespace_name, context.namespace, &mut Vec::new()).rules;
+    let choice = || pool::choose(config, pod, context.namespace_name, context.namespace, &mut Vec::new());
     Batch {
         is_patched: record.is_some(),
-        gang_size: has_home.then(|| gang_size::of(pod, settings().unwrap_or(&config.defaults), || stamp?.expects)),
+        host: if pod.label(keys::POOL) == Some(UNPOOLED) { choice().host.map(Into::into) } else { None },
+        gang_size: has_home.then(|| gang_size::of(pod, choice().rules.unwrap_or(&config.defaults), || stamp?.expects)),
         missed: if record.is_none() { missed(config, pod, context) } else { None },
         ..stamped(pod, workload, stamp, context.namespace_name)
     }
@@ -127,8 +155,7 @@ fn held_to_zone(
         pin,
         governed_by: choice.governed_by().into(),
         excluded_zones: BTreeSet::from_iter(cordons).into_iter().map(Into::into).collect(),
-        has_another_scheduler: pod.spec.has_another_scheduler(),
-        is_unschedulable: pod.status.is_unschedulable(),
+        has_wake_term: pod.spec.wake_term().is_some(),
     }))
 }
 

@@ -88,7 +88,7 @@ fn ask(subject: Subject<'_>, view: &View, shape: Arc<Shape>, is_allowed: impl Fn
         namespace: context.namespace_name,
         run: workload.run,
         admission: Some(subject.admission()),
-        ..CapacityQuery::new(config, choice.name, pool, shape, &listed)
+        ..CapacityQuery::new(config, choice.governed_by(), pool, shape, &listed)
     })
 }
 

@@ -11,9 +11,9 @@ use serde_json::{Map, Value};
 
 use super::additions::Additions;
 use super::change::Change;
-use super::lists::{Layout, List, NODE_AFFINITY, REQUIRED, member};
+use super::lists::{ANTI_AFFINITY, Layout, List, NODE_AFFINITY, REQUIRED, REQUIRED_KEY, member, wake_path};
 use super::pin::{PIN_LABELS, PinLabels};
-use super::{Decision, Outcome};
+use super::{Decision, Outcome, wake};
 use crate::model::labels::keys;
 use crate::model::pod::{OwnedPod, Pod, Spec};
 
@@ -41,6 +41,7 @@ impl Gain<'_, '_> {
         match self {
             Self::Spec(additions, layout) => {
                 patch.affinity(layout, additions)?;
+                additions.wake.iter().try_for_each(|namespace| patch.wake(layout, namespace))?;
                 patch.append(layout, List::Spread, &additions.spread)?;
                 patch.append(layout, List::Tolerations, &additions.tolerations)?;
             }
@@ -75,7 +76,7 @@ impl<'a> Decision<'a> {
         Some(PatchParts { removals: self.removals(pod)?, gains, record: record.0 })
     }
 
-    /// Does to a pod what the patch does to its JSON, but for taking back earlier rules.
+    /// Does to a pod what the patch does to its JSON, but for taking back earlier rules, and for the wake term.
     pub fn apply(&self, pod: &mut OwnedPod) {
         if let (true, Some(labels)) = (self.change.removes_pin, &mut pod.metadata.labels) {
             labels.retain(|key, _| !PIN_LABELS.contains(&key));
@@ -97,8 +98,10 @@ impl<'a> Decision<'a> {
     }
 
     fn removals(&self, pod: &Pod<'_>) -> Option<Vec<PatchOperation>> {
-        let (Change { removals, removes_pin, removes_record, .. }, mut patch) = (&self.change, Builder::default());
+        let (Change { removals, removes_pin, removes_wake, removes_record, .. }, mut patch) =
+            (&self.change, Builder::default());
         removals.iter().try_for_each(|path| patch.remove(path))?;
+        wake_path(&pod.spec).filter(|_| *removes_wake).into_iter().try_for_each(|path| patch.remove(path))?;
         if *removes_pin {
             let mut present = PIN_LABELS.into_iter().filter(|key| pod.label(key).is_some());
             present.try_for_each(|key| patch.remove(member(LABELS, key)))?;
@@ -167,6 +170,18 @@ impl Builder {
             }
         }?;
         self.append(layout, List::Preferred, &additions.preferred)
+    }
+
+    /// It comes after the node affinity, which may have made `affinity`. The pod has no required anti-affinity.
+    fn wake(&mut self, layout: &Layout, namespace: &str) -> Option<()> {
+        let terms = Value::Array(vec![wake::term(namespace)]);
+        if layout.has_anti_affinity {
+            self.add(member(ANTI_AFFINITY, REQUIRED_KEY), terms)
+        } else if layout.has_affinity || !self.0.is_empty() {
+            self.add(ANTI_AFFINITY, object([(REQUIRED_KEY, terms)]))
+        } else {
+            self.add("/spec/affinity", object([("podAntiAffinity", object([(REQUIRED_KEY, terms)]))]))
+        }
     }
 
     fn append<T: Serialize>(&mut self, layout: &Layout, list: List, items: &[T]) -> Option<()> {

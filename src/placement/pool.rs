@@ -1,7 +1,7 @@
 //! Step 3: which pool is the pod in?
 
 use super::Note;
-use crate::config::{Cordon, Namespace, Pool, Snapshot, Strictness, UNPOOLED};
+use crate::config::{Cordon, Firmness, Namespace, Pool, Snapshot, UNPOOLED};
 use crate::model::labels::{Operator, Requirement, ValueSet, keys, syntax};
 use crate::model::pod::{Pod, Term};
 use crate::model::text::Text;
@@ -95,7 +95,7 @@ pub(super) fn choose<'a>(
         .or_else(|| open(&config.default_pool, PoolSource::Default));
     let is_namespaces = fallback.is_some_and(|choice| choice.source == PoolSource::Namespace);
     let minds_gates =
-        |choice: PoolChoice<'_>| choice.rules.is_some_and(|pool| pool.pods_with_gates == Strictness::Preferred);
+        |choice: PoolChoice<'_>| choice.rules.is_some_and(|pool| pool.pods_with_gates == Firmness::Preferred);
     let source = match (fallback, said_unpooled) {
         _ if picks_hardware(config, pod, is_namespaces.then_some(namespace)) => PoolSource::OwnHardware,
         (_, Some(source)) => source,

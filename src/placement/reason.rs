@@ -20,7 +20,7 @@ pub enum Outcome {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, strum::VariantArray, thiserror::Error)]
 #[strum(serialize_all = "snake_case")]
 pub enum Skip {
-    #[error("the request does not create a pod")]
+    #[error("the request neither creates a pod nor removes its last gate")]
     NotPodCreate,
     #[error("the pod could not be read")]
     UnreadablePod,
@@ -118,6 +118,16 @@ pub enum Basis {
     Growth,
     #[strum(to_string = "it is the least loaded that can grow, and the zones with room are above maxImbalance")]
     Imbalance,
+    #[strum(to_string = "it is the least loaded that can grow in the best class, and a less loaded zone is costly")]
+    Class,
+    #[strum(to_string = "pods already wait for a new node there, and do not fill it")]
+    Join,
+    #[strum(to_string = "no launch has shown yet which class is on sale, and the autoscaler has favoured this zone")]
+    FirstLaunch,
+    #[strum(to_string = "the pod would preempt others in its gang's home, and this zone has room")]
+    NoVictims,
+    #[strum(to_string = "only the gang's driver runs so far, and its zone is costly")]
+    LeavesCostlyHome,
     #[strum(to_string = "no zone has room, and it is the least loaded with a node for the pod")]
     Offer,
     #[strum(to_string = "no zone has room for the whole gang, and it has the most")]
@@ -126,7 +136,7 @@ pub enum Basis {
 
 impl Basis {
     pub fn is_by_load(self) -> bool {
-        matches!(self, Self::Room | Self::Growth | Self::Imbalance | Self::Offer | Self::MostRoom)
+        matches!(self, Self::Room | Self::Growth | Self::Imbalance | Self::Class | Self::Offer | Self::MostRoom)
     }
 }
 
@@ -159,6 +169,8 @@ pub enum Note<'a> {
     RulesTooLarge,
     NoLease,
     ZoneStalled,
+    ZoneSick,
+    ChosenAtGate,
     Paused,
     ClaimOutlivesPod,
     CordonOutOfReach(&'a str),
@@ -220,6 +232,7 @@ impl Note<'_> {
                 | Self::NoWeightedZone
                 | Self::ClaimOutlivesPod
                 | Self::Paused
+                | Self::ChosenAtGate
                 | Self::SpreadWouldFeedCordon
         )
     }
@@ -295,6 +308,8 @@ impl fmt::Display for Note<'_> {
             Self::RulesTooLarge => "the decision is blind: its node rules are too many to hold against every node",
             Self::NoLease => "no Lease could be had, so the home is where the run's pods are, or else its hash",
             Self::Paused => "no zone is chosen or spread over, since zonespread is paused for the pod",
+            Self::ZoneSick => "a sick zone is avoided",
+            Self::ChosenAtGate => "no zone is chosen yet: the pod gets one when its last gate is removed",
             Self::ZoneStalled => "a stalled zone is avoided: similar pods could not be scheduled there in time",
             Self::ClaimOutlivesPod => {
                 "no zone is chosen or spread over, since the pod makes a volume that later pods may need elsewhere"

@@ -1,6 +1,7 @@
 //! Steps 5 to 7 in one pass. Each step takes values and returns one, and no step undoes another's work.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::additions::Additions;
 use super::enforcement::{self, Enforcement};
@@ -9,8 +10,8 @@ use super::strategy::{self, Choice};
 use super::subject::Subject;
 use super::terms::Terms;
 use super::zones::{self, Zones};
-use super::{Note, Skip, allowed, offers, preferences, spread};
-use crate::config::Strategy;
+use super::{Note, Skip, allowed, offers, preferences, spread, wake};
+use crate::config::{Firmness, Strategy};
 use crate::model::labels::keys;
 use crate::model::taint::Toleration;
 use crate::model::text::Text;
@@ -25,6 +26,8 @@ pub struct Placement<'a> {
     pub capacity: Option<Capacity>,
     pub choice: Choice<'a>,
     pub enforcement: Option<Enforcement>,
+    /// The fences' namespace, if the pod is to have a wake term.
+    pub wakes_from: Option<Arc<str>>,
 }
 
 impl<'a> Placement<'a> {
@@ -33,7 +36,7 @@ impl<'a> Placement<'a> {
     }
 
     pub fn is_required(&self) -> bool {
-        self.enforcement.is_some_and(Enforcement::is_required)
+        self.enforcement == Some(Enforcement::Required)
     }
 }
 
@@ -44,7 +47,9 @@ pub(super) fn for_pod<'a>(
     notes: &mut Vec<Note<'a>>,
 ) -> Result<(Additions<'a>, Option<Placement<'a>>), Skip> {
     // Step 5: the pool's tolerations and node rules.
-    let tolerations = pool_tolerations(subject, notes)?;
+    // When a gate is removed, only preferences can change. A patch that is refused would leave the pod gated for ever.
+    let is_new = !subject.context.is_ungating;
+    let tolerations = if is_new { pool_tolerations(subject, notes)? } else { Vec::new() };
     if subject.pod.label(keys::POOL) != Some(subject.choice.name) && subject.pod.spec.merges_label(keys::POOL) {
         return Err(Skip::SelectsOurLabel);
     }
@@ -53,7 +58,7 @@ pub(super) fn for_pod<'a>(
         return Ok((Additions { tolerations, ..Additions::default() }, None));
     }
     let mut terms = Terms::of(subject.pod)?;
-    if !subject.is_guest() {
+    if is_new && !subject.is_guest() {
         terms.add_node_rules(&subject.pool.node_rules, notes);
     }
 
@@ -70,15 +75,29 @@ pub(super) fn for_pod<'a>(
 
     // What all that adds to the pod's spec. A pin is a preference here, and `change` adds its labels.
     let required_zone = match (&choice.chosen, enforcement) {
-        (Some(chosen), Some(Enforcement::Required(_))) => Some(&chosen.zone),
+        (Some(chosen), Some(Enforcement::Required)) => Some(&chosen.zone),
         _ => None,
     };
     let soft_rules = preferences_and_spread(subject, &zones, &choice, required_zone.is_some(), notes);
-    let additions = Additions { required: zones.required.into_added(required_zone), tolerations, ..soft_rules };
+    let wakes_from = view.and_then(|view| {
+        let zone = choice.chosen.as_ref().and_then(|chosen| zones.capacity_of(&chosen.zone));
+        let is_needed = match enforcement {
+            Some(Enforcement::Pinned) => zone.is_some_and(|zone| wake::is_needed(subject, view, zone)),
+            // It cannot get the term when it is pinned.
+            _ => choice.waits_for_gate && subject.firmness(choice.asked) != Firmness::Preferred && !view.fencing.fails,
+        };
+        wake::term_for(subject, view).filter(|_| is_needed)
+    });
+    let wake = wakes_from.clone().filter(|_| subject.pod.spec.wake_term().is_none());
+    let required = if is_new { zones.required.into_added(required_zone) } else { Vec::new() };
+    let additions = Additions { required, tolerations, wake, ..soft_rules };
     if additions.is_too_large() {
         return Err(Skip::TooLarge);
     }
-    Ok((additions, Some(Placement { zones: zones.candidates, capacity: zones.capacity, choice, enforcement })))
+    Ok((
+        additions,
+        Some(Placement { zones: zones.candidates, capacity: zones.capacity, choice, enforcement, wakes_from }),
+    ))
 }
 
 /// Those that the pod lacks.
@@ -115,7 +134,7 @@ fn preferences_and_spread<'a>(
             preferences::chosen_zone(subject, &chosen.zone, &mut additions);
         }
     }
-    if choice.applied == Strategy::Spread {
+    if choice.applied == Strategy::Spread && !subject.context.is_ungating {
         additions.spread = spread::constraints(subject, zones, notes);
     }
     additions

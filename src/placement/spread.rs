@@ -2,7 +2,7 @@
 
 use super::Note;
 use super::subject::Subject;
-use super::zones::{MayRequire, Zones};
+use super::zones::Zones;
 use crate::config::GroupBy;
 use crate::model::labels::{LabelSelector, keys};
 use crate::model::pod::{InclusionPolicy, Spread, WhenUnsatisfiable};
@@ -10,7 +10,7 @@ use crate::view::ZoneCapacity;
 
 pub(super) fn constraints<'a>(subject: Subject<'a>, zones: &Zones<'a>, notes: &mut Vec<Note<'a>>) -> Vec<Spread<'a>> {
     let Subject { config, pod, pool, .. } = subject;
-    let may_be_hard = zones.may_require == MayRequire::Anywhere;
+    let may_be_hard = !zones.may_need_any_zone;
     let mut added: Vec<Spread<'a>> = Vec::new();
     for rule in pool.spread.iter() {
         let (key, on_zones) = (rule.topology_key.as_str(), config.is_zone_key(&rule.topology_key));

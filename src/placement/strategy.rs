@@ -11,8 +11,8 @@ use super::zones::Zones;
 use super::{LeaseRequest, Note, pick};
 use crate::config::{Firmness, Mode, Strategy};
 use crate::model::labels::keys;
-use crate::model::pod::Preferred;
-use crate::view::{GangSize, View, ZoneCapacity};
+use crate::model::pod::{PodTerm, Preferred};
+use crate::view::{Capacity, GangSize, View, ZoneCapacity};
 
 #[derive(Clone, Debug)]
 pub struct Choice<'a> {
@@ -24,23 +24,16 @@ pub struct Choice<'a> {
     pub chosen: Option<Chosen<'a>>,
     /// An audit found that the strategy would choose a zone. It names none, since it takes no turn and no Lease.
     pub would_choose: bool,
+    /// The pod is gated, and gets its zone when the last gate is removed.
+    pub waits_for_gate: bool,
     /// The home is only a proposal until this has been done, and the decision made again.
     pub lease: Option<LeaseRequest>,
     /// For a home that was chosen with the view.
     pub gang_size: Option<GangSize>,
 }
 
-/// Why a strategy chooses no zone.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum NoChoice {
-    ZonesUnknown,
-    SingleZone,
-    PrefersOwnZones,
-    PrefersOtherPods,
-    AlreadySpread,
-    NoWeightedZone,
-    ClaimOutlivesPod,
-}
+/// The zones to choose from, with their weights.
+type Weighted<'z> = Vec<(&'z str, u8)>;
 
 /// `view` is there whenever the view is on. Even a blind one has the Leases.
 pub(super) fn choose<'a>(
@@ -49,94 +42,112 @@ pub(super) fn choose<'a>(
     zones: &Zones<'a>,
     notes: &mut Vec<Note<'a>>,
 ) -> Choice<'a> {
-    let Subject { pool, workload, .. } = subject;
+    let Subject { pool, workload, context, .. } = subject;
     let annotated = annotated(subject, notes);
-    let asked = annotated.unwrap_or(if workload.is_gang() { pool.gang_strategy } else { pool.strategy });
-    // A zone that `balance` has just required stays required, even if this replica is blind.
-    let is_blind = zones.capacity.is_none() && !subject.recent.is_some_and(|recent| recent.is_required);
-    let strategy = if asked == Strategy::Balance && is_blind { Strategy::Rotate } else { asked };
-    let no_zone = |applied| Choice {
+    let asked =
+        annotated.unwrap_or(if workload.is_gang() { pool.gang_strategy } else { pool.strategy_under(context.pins) });
+    let (applied, among) = applicable(subject, zones, asked);
+    let no_zone = Choice {
         asked,
         by_annotation: annotated.is_some(),
         applied,
         chosen: None,
         would_choose: false,
+        waits_for_gate: among == Err(Some(Note::ChosenAtGate)),
         lease: None,
         gang_size: None,
     };
-    if subject.pause().is_some() {
-        notes.push(Note::Paused);
-        return no_zone(Strategy::None);
-    }
-    if matches!(strategy, Strategy::Spread | Strategy::None) {
-        return no_zone(strategy);
-    }
-
     let is_audit = pool.mode == Mode::Audit;
-    let view = if is_audit { None } else { view };
-    match (weighted_zones(subject, zones, strategy, notes), strategy) {
-        // A hashed home is the only choice that an audit can name.
-        (Ok(_), _) if is_audit && (strategy != Strategy::Colocate || zones.capacity.is_some()) => {
-            Choice { would_choose: true, ..no_zone(strategy) }
+    let view = view.filter(|_| !is_audit);
+    let mut weighted = match among {
+        Ok(weighted) => weighted,
+        Err(why) => {
+            // The gang's other pods may have been given a home by a replica that knew the zones.
+            let is_lost =
+                asked == Strategy::Colocate && why == Some(Note::ZonesUnknown) && authors_say(subject).is_none();
+            let Home { chosen, lease } =
+                view.filter(|_| is_lost).map(|view| home::of_lease(subject, view, zones)).unwrap_or_default();
+            notes.extend(why.filter(|_| chosen.is_none()));
+            return Choice { applied: if chosen.is_some() { asked } else { applied }, chosen, lease, ..no_zone };
         }
-        (Ok(weighted), Strategy::Colocate) => {
+    };
+    notes.extend(zones.avoids_sick_zone.then_some(Note::ZoneSick));
+    if zones.capacity.as_ref().is_some_and(|capacity| balance::drop_stalled(capacity, &mut weighted)) {
+        notes.push(Note::ZoneStalled);
+    }
+    match applied {
+        // A hashed home is the only choice that an audit can name.
+        _ if is_audit && (applied != Strategy::Colocate || zones.capacity.is_some()) => {
+            Choice { would_choose: true, ..no_zone }
+        }
+        Strategy::Colocate => {
             let gang_size = home::expected_size(subject, view, zones);
             let Home { chosen, lease } = home::choose(subject, view, zones, &weighted, gang_size.as_ref(), notes);
-            Choice { chosen, lease, gang_size, ..no_zone(strategy) }
+            Choice { chosen, lease, gang_size, ..no_zone }
         }
-        (Ok(weighted), _) => {
-            let (applied, chosen) = for_independent_pod(subject, zones, &weighted, strategy);
-            Choice { chosen, ..no_zone(applied) }
-        }
-        (Err(NoChoice::ZonesUnknown), Strategy::Colocate) => {
-            let Home { chosen, lease } = match view {
-                Some(view) if authors_say(subject).is_none() => home::of_lease(subject, view, zones),
-                _ => Home::default(),
-            };
-            if chosen.is_none() {
-                notes.push(Note::ZonesUnknown);
-            }
-            let applied = if chosen.is_some() { strategy } else { Strategy::None };
-            Choice { chosen, lease, ..no_zone(applied) }
-        }
-        (Err(why), _) => {
-            notes.push(why.into());
-            no_zone(if why == NoChoice::ZonesUnknown { Strategy::Spread } else { Strategy::None })
+        Strategy::Balance => Choice { chosen: by_load(subject, zones, &weighted), ..no_zone },
+        _ => Choice { chosen: in_turn(subject, zones, &weighted), ..no_zone },
+    }
+}
+
+/// The strategy that applies, and the zones that it chooses among. If it chooses none, why that is not as asked.
+fn applicable<'z>(
+    subject: Subject<'_>,
+    zones: &'z Zones<'_>,
+    asked: Strategy,
+) -> (Strategy, Result<Weighted<'z>, Option<Note<'static>>>) {
+    if subject.pause().is_some() {
+        return (Strategy::None, Err(Some(Note::Paused)));
+    }
+    if matches!(asked, Strategy::Spread | Strategy::None) {
+        return (asked, Err(None));
+    }
+    // Only when the gate goes are the queue's own selector and that day's load there to see.
+    let is_required = subject.firmness(asked) == Firmness::Required && !zones.may_need_any_zone;
+    if subject.context.pins && subject.stays_gated() && !is_required && subject.pool.mode != Mode::Audit {
+        return (Strategy::None, Err(authors_say(subject).or(Some(Note::ChosenAtGate))));
+    }
+    match weighted_zones(subject, zones, asked) {
+        Err(Note::ZonesUnknown) if asked != Strategy::Colocate => (Strategy::Spread, Err(Some(Note::ZonesUnknown))),
+        Err(why) => (Strategy::None, Err(Some(why))),
+        Ok(weighted) => {
+            // A zone that `balance` has just required stays required, even if this replica is blind.
+            let is_kept = subject.recent.is_some_and(|recent| recent.is_required) && kept(subject, &weighted).is_some();
+            let is_blind = asked == Strategy::Balance && zones.capacity.is_none() && !is_kept;
+            (if is_blind { Strategy::Rotate } else { asked }, Ok(weighted))
         }
     }
 }
 
-/// `rotate` and `balance`. Also says which of the two was applied.
-fn for_independent_pod<'a>(
-    subject: Subject<'a>,
-    zones: &Zones<'a>,
-    weighted: &[(&str, u8)],
-    strategy: Strategy,
-) -> (Strategy, Option<Chosen<'a>>) {
-    let earlier = subject.recent.and_then(|recent| recent.zone.as_deref());
+/// The zone of a first pass, if it is still among these.
+fn kept<'a>(subject: Subject<'a>, weighted: &[(&str, u8)]) -> Option<&'a str> {
+    subject.recent?.zone.as_deref().filter(|zone| weighted.iter().any(|(candidate, _)| candidate == zone))
+}
+
+/// `balance`.
+fn by_load<'a>(subject: Subject<'a>, zones: &Zones<'a>, weighted: &[(&str, u8)]) -> Option<Chosen<'a>> {
     // Another webhook may have made the pod too large for the zone of the first pass.
     let can_take = |zone: &str| zones.capacity_of(zone).is_some_and(ZoneCapacity::has_room_or_grows);
-    let still_serves = |zone: &str| {
-        weighted.iter().any(|(candidate, _)| *candidate == zone)
-            && (strategy != Strategy::Balance || can_take(zone) || !weighted.iter().any(|(other, _)| can_take(other)))
-    };
-    let kept = earlier.filter(|zone| still_serves(zone));
-    let (applied, found) = match (kept, &zones.capacity) {
-        (Some(zone), _) => (strategy, Some((zone, Basis::Kept))),
-        (None, Some(capacity)) if strategy == Strategy::Balance => {
-            let is_enforced = zones.will_hold(subject, subject.pool.balancing);
-            let growth_is_room = is_enforced && subject.pool.balancing == Firmness::Required;
-            let need = Need { places: 1, is_gang: false, is_enforced, growth_is_room };
-            let found = balance::least_loaded(subject.pool, capacity, weighted, need, subject.context.admission);
-            (strategy, found.map(|(own, basis)| (&*own.zone, basis)))
-        }
-        (None, _) => {
-            let pool = subject.choice.governed_by();
-            let zone = pick::in_turn(pool, (subject.context.turn)(pool), weighted);
-            (Strategy::Rotate, zone.map(|zone| (zone, Basis::Turn)))
-        }
-    };
-    (applied, found.and_then(|(zone, basis)| Chosen::among(zones, zone, basis)))
+    if let Some(zone) =
+        kept(subject, weighted).filter(|zone| can_take(zone) || !weighted.iter().any(|own| can_take(own.0)))
+    {
+        return Chosen::among(zones, zone, Basis::Kept);
+    }
+    let is_enforced = zones.will_hold(subject, Strategy::Balance);
+    let growth_is_room = is_enforced && subject.firmness(Strategy::Balance) == Firmness::Required;
+    let need = Need { places: 1, is_gang: false, is_enforced, growth_is_room };
+    let (found, basis) =
+        balance::least_loaded(subject.pool, zones.capacity.as_ref()?, weighted, need, subject.context.admission)?;
+    Chosen::among(zones, &found.zone, basis)
+}
+
+/// `rotate`.
+fn in_turn<'a>(subject: Subject<'a>, zones: &Zones<'a>, weighted: &[(&str, u8)]) -> Option<Chosen<'a>> {
+    if let Some(zone) = kept(subject, weighted) {
+        return Chosen::among(zones, zone, Basis::Kept);
+    }
+    let pool = subject.choice.governed_by();
+    Chosen::among(zones, pick::in_turn(pool, (subject.context.turn)(pool), weighted)?, Basis::Turn)
 }
 
 fn annotated<'a>(subject: Subject<'a>, notes: &mut Vec<Note<'a>>) -> Option<Strategy> {
@@ -148,56 +159,47 @@ fn annotated<'a>(subject: Subject<'a>, notes: &mut Vec<Note<'a>>) -> Option<Stra
     found
 }
 
-/// The zones to choose from, with their weights.
 fn weighted_zones<'z>(
     subject: Subject<'_>,
     zones: &'z Zones<'_>,
     strategy: Strategy,
-    notes: &mut Vec<Note<'_>>,
-) -> Result<Vec<(&'z str, u8)>, NoChoice> {
-    let candidates = zones.candidates.as_ref().ok_or(NoChoice::ZonesUnknown)?;
+) -> Result<Weighted<'z>, Note<'static>> {
+    let (pool, candidates) = (subject.pool, zones.candidates.as_ref().ok_or(Note::ZonesUnknown)?);
     // A gang needs a home even if only one zone has nodes today: another may get some.
     let may_get_more = zones.capacity.is_some() && zones.listed_count.is_none_or(|count| count > 1);
-    let fewest = if strategy == Strategy::Colocate && may_get_more { 1 } else { 2 };
+    let fewest = if strategy == Strategy::Colocate && may_get_more || zones.avoids_sick_zone { 1 } else { 2 };
     if candidates.len() < fewest {
-        return Err(NoChoice::SingleZone);
+        // All that is known is one zone's nodes. An autoscaler that we cannot see may know of more zones.
+        let is_all_we_see = |capacity: &Capacity| capacity.zones.len() == 1 && !capacity.is_karpenters;
+        let is_unknown = zones.listed_count.is_none()
+            && zones.cordons.is_empty()
+            && zones.capacity.as_ref().is_some_and(is_all_we_see);
+        return Err(if is_unknown { Note::ZonesUnknown } else { Note::SingleZone });
     }
     authors_say(subject).map_or(Ok(()), Err)?;
     if zones.mounts.makes_lasting_volume {
-        return Err(NoChoice::ClaimOutlivesPod);
+        return Err(Note::ClaimOutlivesPod);
     }
-    let mut weighted: Vec<_> = candidates
-        .iter()
-        .map(|zone| (zone.as_str(), subject.pool.zone_weight(zone)))
-        .filter(|(_, weight)| *weight > 0)
-        .collect();
-    if zones.capacity.as_ref().is_some_and(|capacity| balance::drop_stalled(capacity, &mut weighted)) {
-        notes.push(Note::ZoneStalled);
-    }
-    if weighted.is_empty() { Err(NoChoice::NoWeightedZone) } else { Ok(weighted) }
+    let weighted = candidates.iter().map(|zone| (zone.as_str(), pool.share_of(zone, zones.listed_count.is_some())));
+    Some(Vec::from_iter(weighted.filter(|(_, weight)| *weight > 0)))
+        .filter(|all| !all.is_empty())
+        .ok_or(Note::NoWeightedZone)
 }
 
 /// How the author has had a say in the pod's zone, if at all.
-fn authors_say(Subject { config, pod, .. }: Subject<'_>) -> Option<NoChoice> {
+fn authors_say(Subject { config, pod, workload, .. }: Subject<'_>) -> Option<Note<'static>> {
+    // A gang's pod that wants to be near its own run agrees with its home.
+    let is_own_run = |term: &PodTerm<'_>| {
+        let names_run = |key: &String| pod.label(key).is_some_and(|value| term.asks_for(key, value));
+        let selects_itself = || pod.metadata.labels.as_ref().is_some_and(|own| term.label_selector.matches(own));
+        workload.is_gang()
+            && (workload.run_labels().iter().any(names_run) || !term.label_selector.is_empty() && selects_itself())
+    };
     if pod.spec.preferred_terms().iter().flat_map(Preferred::rules).any(|rule| config.is_zone_key(&rule.key)) {
-        Some(NoChoice::PrefersOwnZones)
-    } else if pod.spec.attraction_keys().any(|key| config.is_zone_key(key)) {
-        Some(NoChoice::PrefersOtherPods)
+        Some(Note::PrefersOwnZones)
+    } else if pod.spec.attractions().any(|term| config.is_zone_key(&term.topology_key) && !is_own_run(term)) {
+        Some(Note::PrefersOtherPods)
     } else {
-        pod.spec.spread.iter().any(|own| config.is_zone_key(&own.topology_key)).then_some(NoChoice::AlreadySpread)
-    }
-}
-
-impl From<NoChoice> for Note<'_> {
-    fn from(why: NoChoice) -> Self {
-        match why {
-            NoChoice::ZonesUnknown => Self::ZonesUnknown,
-            NoChoice::SingleZone => Self::SingleZone,
-            NoChoice::PrefersOwnZones => Self::PrefersOwnZones,
-            NoChoice::PrefersOtherPods => Self::PrefersOtherPods,
-            NoChoice::AlreadySpread => Self::AlreadySpread,
-            NoChoice::ClaimOutlivesPod => Self::ClaimOutlivesPod,
-            NoChoice::NoWeightedZone => Self::NoWeightedZone,
-        }
+        pod.spec.spread.iter().any(|own| config.is_zone_key(&own.topology_key)).then_some(Note::AlreadySpread)
     }
 }

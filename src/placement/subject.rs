@@ -4,8 +4,9 @@ use jiff::Timestamp;
 
 use super::stamp::Stamp;
 use super::{PoolChoice, Workload};
-use crate::config::{Cordon, Namespace, Pause, Pool, Snapshot};
+use crate::config::{Cordon, Firmness, Namespace, Pause, Pool, Snapshot, Strategy};
 use crate::model::pod::{Pod, Preferred};
+use crate::view::ZoneCapacity;
 
 /// What a decision depends on, besides the config, the pod and the view.
 #[derive(Clone, Copy)]
@@ -21,12 +22,27 @@ pub struct Context<'a> {
     pub lease_failed: bool,
     /// Whether fences are kept, so that a pod can be pinned.
     pub pins: bool,
+    /// The review is of the update that removes the pod's last gate. The pod is then read with the gates that it had.
+    pub is_ungating: bool,
+    /// The API server shows that the pod's record came from a webhook, and not from the client.
+    pub is_second_pass: bool,
 }
 
 impl<'a> Context<'a> {
     /// With `rotate` at its first turn.
     pub fn new(namespace_name: &'a str, namespace: &'a Namespace, now: Timestamp) -> Self {
-        Self { namespace_name, namespace, now, turn: &|_| 0, admission: 0, lease_failed: false, pins: false }
+        let [lease_failed, pins, is_ungating, is_second_pass] = [false; 4];
+        Self {
+            namespace_name,
+            namespace,
+            now,
+            turn: &|_| 0,
+            admission: 0,
+            lease_failed,
+            pins,
+            is_ungating,
+            is_second_pass,
+        }
     }
 }
 
@@ -59,9 +75,30 @@ impl<'a> Subject<'a> {
         )
     }
 
+    /// Whether it stays behind a gate after this review.
+    pub fn stays_gated(&self) -> bool {
+        self.pod.spec.is_gated() && !self.context.is_ungating
+    }
+
     /// Kueue cannot see a pin, and would admit a gated pod to a zone that the fences keep it out of.
     pub fn may_be_pinned(&self) -> bool {
-        self.context.pins && !self.pod.spec.is_gated()
+        self.context.pins && !self.stays_gated()
+    }
+
+    /// What the config asks for the zone that this strategy chooses. When a gate is removed, it is too late to require.
+    pub fn firmness(&self, strategy: Strategy) -> Firmness {
+        let asked = match strategy {
+            Strategy::Colocate => self.pool.colocation,
+            Strategy::Balance => self.pool.balancing,
+            Strategy::Rotate | Strategy::Spread | Strategy::None => Firmness::Preferred,
+        };
+        if asked == Firmness::Required && self.context.is_ungating { Firmness::Auto } else { asked }
+    }
+
+    /// Whether it would take a place from another pod in the zone, and not wait.
+    pub fn would_preempt_in(&self, zone: &ZoneCapacity) -> bool {
+        let spec = &self.pod.spec;
+        zone.room == 0 && spec.may_preempt() && zone.lowest_priority.is_some_and(|lowest| lowest < spec.priority)
     }
 
     /// A second pass keeps the id of the first.

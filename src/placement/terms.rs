@@ -143,7 +143,7 @@ impl<'a> Terms<'a> {
         if let Some(zone) = zone {
             for term in &mut self.0 {
                 let rule = Requirement::new(keys::ZONE, Operator::In, [zone.clone()]);
-                // Under `takeBack: preferences` a second pass finds the first one's rule still there.
+                // A copy still has the rule that its original got.
                 if !has(term.given, &rule) {
                     term.added.push(Cow::Owned(rule));
                 }

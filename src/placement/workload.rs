@@ -5,17 +5,18 @@ use crate::config::{BUILT_IN_WORKLOADS, Snapshot, WorkloadRule};
 use crate::model::labels::keys;
 use crate::model::pod::Pod;
 use crate::model::text::parse_flag;
+use crate::view::EFA;
 
 /// Controllers of long-running pods, which Kubernetes spreads by default.
 const SERVICE_OWNERS: [&str; 3] = ["ReplicaSet", "StatefulSet", "ReplicationController"];
 
-/// An Elastic Fabric Adapter, whose traffic cannot leave its zone.
-const EFA: &str = "vpc.amazonaws.com/efa";
-
 const GROUP_LABEL: &str = "scheduling.x-k8s.io/pod-group";
 const GROUP_ANNOTATIONS: [&str; 2] = ["scheduling.k8s.io/group-name", "kueue.x-k8s.io/pod-group-name"];
 const KUEUE_SERVING: &str = "kueue.x-k8s.io/pod-group-serving";
-const KUEUE_RULE: &str = "kueue-group";
+const KUEUE_RULES: [&str; 2] = ["kueue-group", "kueue"];
+/// YuniKorn puts these on a gang's placeholders, and the gang's own pods have the first.
+const YUNIKORN_GROUP: &str = "yunikorn.apache.org/task-group-name";
+const YUNIKORN_APP: [&str; 2] = ["yunikorn.apache.org/app-id", "applicationId"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Gang {
@@ -66,7 +67,7 @@ pub fn workload_of<'a>(config: &'a Snapshot, pod: &Pod<'_>, namespace: &str) -> 
     let is_serving = || pod.annotation(KUEUE_SERVING).is_some_and(|value| parse_flag(value) != Some(false));
     let is_batch = match rule {
         Some(_) if is_users => true,
-        Some(rule) => !is_serving() && (rule.name != KUEUE_RULE || !is_a_services(pod)),
+        Some(rule) => !is_serving() && (!KUEUE_RULES.contains(&&*rule.name) || !is_a_services(pod)),
         None => pod.annotation(keys::ENABLED).is_some() && !is_a_services(pod) && !is_serving(),
     };
     if !is_batch {
@@ -100,7 +101,12 @@ pub(super) fn is_a_services(pod: &Pod<'_>) -> bool {
 
 fn declared_group<'p>(pod: &'p Pod<'_>) -> Option<(&'p str, Option<&'p str>)> {
     let named = [pod.label(GROUP_LABEL)].into_iter().chain(GROUP_ANNOTATIONS.map(|key| pod.annotation(key)));
-    named.flatten().find(|name| !name.is_empty()).map(|name| (name, None)).or(pod.spec.group())
+    let app = pod
+        .annotation(YUNIKORN_GROUP)
+        .into_iter()
+        .flat_map(|_| YUNIKORN_APP)
+        .map(|key| pod.label(key).or(pod.annotation(key)));
+    named.chain(app).flatten().find(|name| !name.is_empty()).map(|name| (name, None)).or(pod.spec.group())
 }
 
 fn matches(rule: &WorkloadRule, pod: &Pod<'_>) -> bool {

@@ -1,12 +1,12 @@
 //! The result of steps 5 and 6: the zones that the rules allow, narrowed to those where the cluster offers something.
 
 use super::Note;
-use super::allowed::{Allowed, CordonEffect, WhySoft, is_avoided};
+use super::allowed::{Allowed, CordonEffect, is_avoided};
 use super::mounts::Mounts;
 use super::offers::{Blind, Offers};
 use super::subject::Subject;
 use super::terms::Terms;
-use crate::config::{Cordon, Firmness};
+use crate::config::{Cordon, Firmness, Strategy};
 use crate::model::labels::Requirement;
 use crate::model::text::Text;
 use crate::view::{Capacity, ZoneCapacity};
@@ -25,17 +25,13 @@ pub(super) struct Zones<'a> {
     pub capacity: Option<Capacity>,
     /// The keys of the pool's spread that none of the pod's nodes has.
     pub missing_keys: Vec<String>,
-    pub may_require: MayRequire,
+    /// Some rule of ours is only preferred, or the pod is a guest. Its hardware could then be in any zone.
+    pub may_need_any_zone: bool,
+    /// A node that matches the pod shows that the pod can run in that node's zone.
+    nodes_tell: bool,
+    /// A sick zone was left out of the candidates.
+    pub avoids_sick_zone: bool,
     pub mounts: Mounts,
-}
-
-/// In which zones it is safe to require a chosen zone or hard spread.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum MayRequire {
-    Anywhere,
-    /// The pod's hardware could be in any zone, so only a node for the pod shows that it can run in one.
-    WhereItHasANode,
-    Nowhere,
 }
 
 pub(super) fn resolve<'a>(
@@ -48,11 +44,7 @@ pub(super) fn resolve<'a>(
     let why_soft = soft.as_ref().map(|soft| soft.why);
     let nodes_tell = nodes_show_where_it_can_run(subject, why_soft, &mounts);
     // A guest that lists its own zones gets its cordons required like any pod, but no zone and no hard spread.
-    let may_require = match (why_soft.is_some() || subject.is_guest(), nodes_tell) {
-        (false, _) => MayRequire::Anywhere,
-        (true, true) => MayRequire::WhereItHasANode,
-        (true, false) => MayRequire::Nowhere,
-    };
+    let may_need_any_zone = why_soft.is_some() || subject.is_guest();
     let (pool_zones, listed_count) = (soft.map_or(&[][..], |soft| soft.pool_zones), listed.as_ref().map(Vec::len));
     let blind = offers.as_ref().err().and_then(Blind::note);
     let missing_keys = match &offers {
@@ -61,6 +53,7 @@ pub(super) fn resolve<'a>(
         Err(_) => Vec::new(),
     };
 
+    let mut avoids_sick_zone = false;
     let (preferred_pool_zones, cordons, candidates, capacity) = match offers {
         Err(_) => (pool_zones, cordons, listed, None),
         Ok(offers) => {
@@ -68,7 +61,14 @@ pub(super) fn resolve<'a>(
             let Offers { mut capacity, is_outside_pool_zones } = offers;
             capacity.zones.retain(|own| required.reaches(&own.zone));
             let open = capacity.zones.iter().filter(|own| own.offers() && !is_avoided(&cordons, &own.zone));
-            let candidates = open.map(|own| Text::Shared(own.zone.clone())).collect();
+            // A gang that works only within one zone cannot leave its home.
+            avoids_sick_zone = open.clone().any(|own| own.is_sick)
+                && open.clone().any(|own| !own.is_sick)
+                && !capacity.shape.needs_one_zone();
+            let candidates = open
+                .filter(|own| !(own.is_sick && avoids_sick_zone))
+                .map(|own| Text::Shared(own.zone.clone()))
+                .collect();
             (if is_outside_pool_zones { &[] } else { pool_zones }, cordons, Some(candidates), Some(capacity))
         }
     };
@@ -79,7 +79,7 @@ pub(super) fn resolve<'a>(
         CordonEffect::LeavesNoZone => Some(Note::CordonLeavesNoZone(&cordon.zone)),
         CordonEffect::Required | CordonEffect::Preferred => None,
     }));
-    notes.extend(why_soft.map(Note::from));
+    notes.extend(why_soft);
     let zones = Zones {
         required,
         preferred_pool_zones,
@@ -88,7 +88,9 @@ pub(super) fn resolve<'a>(
         listed_count,
         capacity,
         missing_keys,
-        may_require,
+        may_need_any_zone,
+        nodes_tell,
+        avoids_sick_zone,
         mounts,
     };
     notes.extend(zones.avoided().map(Note::CordonOnlyPreferred).chain(blind));
@@ -124,13 +126,13 @@ fn cordons_by_nodes<'a>(
 }
 
 /// Whether a node that matches the pod shows that the pod can run in that node's zone.
-fn nodes_show_where_it_can_run(subject: Subject<'_>, why_soft: Option<WhySoft>, mounts: &Mounts) -> bool {
+fn nodes_show_where_it_can_run(subject: Subject<'_>, why_soft: Option<Note<'_>>, mounts: &Mounts) -> bool {
     let spec = &subject.pod.spec;
     !spec.has_resource_claim()
         && !mounts.has_unknown
         && match why_soft {
             None if !subject.is_guest() => true,
-            None | Some(WhySoft::Guest | WhySoft::VolumeHasZones) => !spec.is_gated(),
+            None | Some(Note::SoftForGuest | Note::VolumesZones) => !spec.is_gated(),
             Some(_) => false,
         }
 }
@@ -142,13 +144,24 @@ impl<'a> Zones<'a> {
         preferred.map(|(cordon, _)| cordon.zone.as_str())
     }
 
-    /// Whether a zone that is chosen under this setting will keep the pod waiting, even while other zones have room.
-    pub fn will_hold(&self, subject: Subject<'_>, firmness: Firmness) -> bool {
-        match firmness {
+    /// Whether a zone that this strategy chooses will keep the pod waiting, even while other zones have room.
+    pub fn will_hold(&self, subject: Subject<'_>, strategy: Strategy) -> bool {
+        match subject.firmness(strategy) {
             Firmness::Auto => subject.may_be_pinned(),
-            Firmness::Required => self.may_require == MayRequire::Anywhere,
+            Firmness::Required => !self.may_need_any_zone,
             Firmness::Preferred => false,
         }
+    }
+
+    /// Whether requiring the zone cannot strand the pod, as far as its rules and the nodes show.
+    pub fn may_require(&self, zone: &str) -> bool {
+        !self.may_need_any_zone || self.nodes_tell && self.capacity_of(zone).is_some_and(|own| own.nodes > 0)
+    }
+
+    /// Whether a zone other than this one, which the pod could be sent to, has room for it.
+    pub fn has_room_outside(&self, zone: &str) -> bool {
+        let mut others = self.capacity.iter().flat_map(|capacity| &capacity.zones);
+        others.any(|own| own.room > 0 && *own.zone != *zone && self.candidate(&own.zone).is_some())
     }
 
     pub fn candidate(&self, zone: &str) -> Option<Text<'a>> {

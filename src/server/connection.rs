@@ -5,6 +5,7 @@
 
 use std::convert::Infallible;
 use std::io::{self, IoSlice};
+use std::net::IpAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -82,10 +83,11 @@ fn head_bytes<B>(request: &Request<B>) -> usize {
     line + headers.sum::<usize>() + "  HTTP/1.1\r\n\r\n".len()
 }
 
-pub async fn serve(io: impl AsyncRead + AsyncWrite + Unpin, shared: &Shared) {
+pub async fn serve(io: impl AsyncRead + AsyncWrite + Unpin, peer: IpAddr, shared: &Shared) {
     let activity = &Activity::default();
     let router = &TowerToHyperService::new(shared.router.clone());
-    let service = service_fn(|request: Request<Incoming>| async move {
+    let service = service_fn(|mut request: Request<Incoming>| async move {
+        request.extensions_mut().insert(peer);
         activity.enter(BUSY);
         let head = head_bytes(&request);
         let length = request.body().size_hint().exact().map(|body| body.saturating_add(head as u64));

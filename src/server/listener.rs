@@ -1,6 +1,6 @@
 //! Accepts connections up to a limit, and drains them at the end.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -70,10 +70,10 @@ impl Listener {
     async fn accept(self, shared: Arc<Shared>, slots: Arc<Semaphore>) {
         loop {
             match (self.socket.accept().await, slots.clone().try_acquire_owned()) {
-                (Ok((stream, _)), Ok(slot)) => {
+                (Ok((stream, peer)), Ok(slot)) => {
                     let (tls, shared) = (self.tls.clone(), shared.clone());
                     tokio::spawn(async move {
-                        handle(stream, tls, &shared).await;
+                        handle(stream, peer.ip(), tls, &shared).await;
                         drop(slot);
                     });
                 }
@@ -88,13 +88,13 @@ impl Listener {
     }
 }
 
-async fn handle(stream: TcpStream, tls: Option<TlsAcceptor>, shared: &Shared) {
+async fn handle(stream: TcpStream, peer: IpAddr, tls: Option<TlsAcceptor>, shared: &Shared) {
     // Without this, a small response can wait 40 ms for the peer's delayed ACK.
     let _ = stream.set_nodelay(true);
-    let Some(tls) = tls else { return connection::serve(stream, shared).await };
+    let Some(tls) = tls else { return connection::serve(stream, peer, shared).await };
     // By default rustls would hold 64 KiB for each caller that does not read.
     match timeout(HANDSHAKE_TIMEOUT, tls.accept_with(stream, |tls| tls.set_buffer_limit(Some(FREE_BYTES)))).await {
-        Ok(Ok(stream)) => connection::serve(stream, shared).await,
+        Ok(Ok(stream)) => connection::serve(stream, peer, shared).await,
         Ok(Err(error)) => {
             debug!(%error, "a TLS handshake failed");
             shared.metrics.refused(Refusal::HandshakeFailed);

@@ -10,7 +10,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, text};
 use prometheus_client::metrics::MetricType;
@@ -25,7 +24,7 @@ use self::series::{Decided, OfReview};
 use super::log;
 use crate::admission::Summary;
 use crate::config::{ProblemKind, Snapshot};
-use crate::live::Live;
+use crate::live::{Live, clock};
 use crate::model::build;
 use crate::placement::{Decision, Note, Outcome};
 
@@ -134,7 +133,8 @@ impl Metrics {
     }
 
     pub fn render(&self) -> String {
-        for labels in series::expected(&self.live.snapshot()) {
+        let has_pins = self.live.cluster.as_ref().is_some_and(|cluster| cluster.pins.are_on);
+        for labels in series::expected(&self.live.snapshot(), has_pins) {
             drop(self.decisions.get_or_create(&OfReview::real(labels)));
         }
         let mut out = String::new();
@@ -155,7 +155,7 @@ impl fmt::Debug for State {
 
 impl Collector for State {
     fn encode(&self, mut out: DescriptorEncoder<'_>) -> fmt::Result {
-        let (live, config, now, out) = (&self.0, self.0.snapshot(), Timestamp::now(), &mut out);
+        let (live, config, now, out) = (&self.0, self.0.snapshot(), clock::now(), &mut out);
         let version = [(vec![("version", build::VERSION), ("commit", build::COMMIT)], 1.0)];
         gauge(out, "build_info", "The release that is running, and its commit where that is known.", version)?;
         gauge(out, "config_info", "The config revision in force.", [(vec![("revision", &*config.revision)], 1.0)])?;

@@ -1,13 +1,14 @@
 //! `POST /mutate` and `POST /validate`.
 
 use std::hash::{BuildHasher, RandomState};
+use std::net::IpAddr;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::{Extension, State};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
@@ -23,7 +24,7 @@ use super::log;
 use super::metrics::{Metrics, Refusal};
 use crate::admission::{self, Answer, Patches, Request, ReviewText, Summary, Turns};
 use crate::config::{Namespace, Snapshot};
-use crate::live::Live;
+use crate::live::{Live, clock};
 use crate::model::text::clip;
 use crate::placement::{Context, LeaseRequest, Skip};
 
@@ -32,13 +33,13 @@ const LEASE_TIMEOUT: Duration = Duration::from_millis(450);
 /// Each further one means that another replica changed the Lease in between.
 const MAX_LEASE_ATTEMPTS: u32 = 3;
 
-type LookUp = dyn Fn(String) -> BoxFuture<'static, Namespace> + Send + Sync;
+type LookUp = dyn Fn(String) -> BoxFuture<'static, Option<Namespace>> + Send + Sync;
 type SyncHome = dyn Fn(LeaseRequest, String, tokio::time::Instant) -> BoxFuture<'static, bool> + Send + Sync;
 
 /// The only calls that a review may make.
 #[derive(Default)]
 pub struct Calls {
-    /// Fetches a namespace that the cache has not seen yet.
+    /// Fetches a namespace that the cache has not seen yet. `None` if it does not exist.
     pub look_up: Option<Box<LookUp>>,
     /// Does what a decision asks of its run's Lease, for a pod of this namespace and by this time. False if it could not.
     pub sync_home: Option<Box<SyncHome>>,
@@ -67,7 +68,12 @@ pub fn router(live: Arc<Live>, metrics: Arc<Metrics>, calls: Calls) -> Router {
         patches: Patches::default(),
     };
     Router::new()
-        .route("/mutate", post(async |State(all): State<Arc<Reviews>>, body: Body| all.respond(all.mutate(body).await)))
+        .route(
+            "/mutate",
+            post(async |State(all): State<Arc<Reviews>>, Extension(caller): Extension<IpAddr>, body: Body| {
+                all.respond(all.mutate(caller, body).await)
+            }),
+        )
         .route(
             "/validate",
             post(async |State(all): State<Arc<Reviews>>, body: Body| all.respond(all.validate(body).await)),
@@ -89,20 +95,20 @@ enum Failure {
 }
 
 impl Reviews {
-    async fn mutate(&self, body: Body) -> Result<Vec<u8>, Failure> {
+    async fn mutate(&self, caller: IpAddr, body: Body) -> Result<Vec<u8>, Failure> {
         let started = Instant::now();
         let body = self.budget.read(body).await.map_err(Failure::Body)?;
         let skip = (!self.live.has_config()).then_some(Skip::ConfigNotLoaded);
         // Without an answer, `failurePolicy: Fail` would refuse the pod. A review that panics has changed no shared state.
-        let response = match AssertUnwindSafe(self.review(&body.bytes, skip)).catch_unwind().await {
+        let response = match AssertUnwindSafe(self.review(caller, &body.bytes, skip)).catch_unwind().await {
             Ok(response) => response,
-            Err(_) => Box::pin(self.review(&body.bytes, Some(Skip::Panic))).await,
+            Err(_) => Box::pin(self.review(caller, &body.bytes, Some(Skip::Panic))).await,
         }?;
         self.metrics.answered(started.elapsed());
         Ok(response)
     }
 
-    async fn review(&self, body: &[u8], skip: Option<Skip>) -> Result<Vec<u8>, Failure> {
+    async fn review(&self, caller: IpAddr, body: &[u8], skip: Option<Skip>) -> Result<Vec<u8>, Failure> {
         let text = ReviewText::new(body).map_err(Failure::Review)?;
         let parse = || Request::parse(&text).map_err(Failure::Review);
         // Parsing megabytes takes milliseconds, for which this thread's other connections should not wait.
@@ -112,10 +118,18 @@ impl Reviews {
         }
         let namespace = match (self.live.namespace(&request.namespace), &self.calls.look_up) {
             (None, Some(look_up)) if request.pod.is_ok() => {
-                Some(Arc::new(look_up(request.namespace.to_string()).await))
+                let found = look_up(request.namespace.to_string()).await;
+                // No pod will come of it.
+                request.dry_run |= found.is_none();
+                found.map(Arc::new)
             }
             (cached, _) => cached,
         };
+        // The API server sends no credentials, but it is no tenant's pod.
+        if let Some(cluster) = self.live.cluster.as_ref().filter(|cluster| cluster.view().is_a_tenants(caller)) {
+            cluster.tenant_calls.inc();
+            request.dry_run = true;
+        }
 
         let namespace = namespace.as_deref().unwrap_or(&Namespace::PLAIN);
         let mut deadline = None;
@@ -129,7 +143,7 @@ impl Reviews {
                 Attempt::NeedsLease(lease) => lease,
             };
             let deadline = *deadline.get_or_insert_with(|| tokio::time::Instant::now() + LEASE_TIMEOUT);
-            let Some(sync_home) = &self.calls.sync_home else { break };
+            let Some(sync_home) = self.calls.sync_home.as_ref().filter(|_| !namespace.is_unknown) else { break };
             if !sync_home(lease, request.namespace.to_string(), deadline).await {
                 break;
             }
@@ -145,7 +159,7 @@ impl Reviews {
         finish: impl FnOnce(&Snapshot, &Answer<'_>, Timestamp) -> T,
     ) -> T {
         let (config, now, view) =
-            (self.live.snapshot(), Timestamp::now(), self.live.cluster.as_ref().map(|cluster| &cluster.view));
+            (self.live.snapshot(), clock::now(), self.live.cluster.as_ref().map(|cluster| &cluster.view));
         let context = Context {
             turn: &|pool| self.turns.next(&config, pool, request.dry_run),
             admission: view.map_or(0, |_| self.random.hash_one(&request.uid)),

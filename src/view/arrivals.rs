@@ -16,6 +16,8 @@ const MAX_EXPIRED_AT_ONCE: usize = 8;
 pub struct Machines {
     /// Only those in flight.
     pub claims: HashMap<Key, NodeClaim>,
+    /// Those that are not launched yet.
+    pub wanted: HashMap<Key, NodeClaim>,
     claim_of: HashMap<Key, Key>,
     node_of: HashMap<Key, Key>,
 }
@@ -61,7 +63,15 @@ impl View {
     }
 
     pub(super) fn set_node_claim(&mut self, key: Key, claim: Option<NodeClaim>) {
+        self.machines.wanted.remove(&key);
+        self.machines
+            .wanted
+            .extend(claim.clone().filter(|claim| !claim.wanted_zones.is_empty()).map(|claim| (key, claim)));
         let claim = claim.filter(|claim| claim.is_in_flight);
+        let is_new = !self.machines.claims.contains_key(&key);
+        if let Some(launch) = claim.as_ref().filter(|_| is_new).and_then(|claim| self.launch_of(&claim.node)) {
+            self.tell(launch);
+        }
         if self.machines.claims.get(&key) == claim.as_ref() {
             return;
         }
@@ -78,6 +88,19 @@ impl View {
                 self.refresh_node(*node);
             }
         }
+    }
+
+    /// Whether the NodePool has a NodeClaim for the zone that is not launched yet.
+    pub fn is_launching(&self, node_pool: &str, zone: &str) -> bool {
+        let mut claims = self.machines.wanted.values();
+        claims.any(|own| {
+            own.node.label(keys::NODE_POOL) == Some(node_pool) && own.wanted_zones.iter().any(|own| own == zone)
+        })
+    }
+
+    /// The nodes that have yet to come up, the oldest first. A NodeClaim that has no Node is among them.
+    pub fn starting_nodes(&self) -> impl Iterator<Item = &NodeInfo> {
+        self.starting_nodes.iter().filter_map(|(_, key)| self.nodes.get(*key))
     }
 
     /// For when the NodePool's startup taints have changed.
@@ -129,6 +152,10 @@ impl View {
         if let Some(until) = before.and_then(|before| before.new_until) {
             self.new_nodes.remove(&(until, key));
         }
+        if let Some(since) = before.and_then(|before| before.starting_since) {
+            self.starting_nodes.remove(&(since, key));
+        }
+        self.starting_nodes.extend(info.as_ref().and_then(|info| info.starting_since).map(|since| (since, key)));
         self.new_nodes.extend(info.as_ref().and_then(|info| info.new_until).map(|until| (until, key)));
         let index = self.nodes.index_of(key);
         self.shapes.get_mut().replace_node(&mut self.nodes, index, info);

@@ -1,33 +1,19 @@
-//! The view's answer for one pod: each zone's nodes, room, load and growth.
-//!
-//! **Room** is how many more pods of this shape a zone can take:
-//!
-//! ```text
-//! free    = the sum over its nodes of  min over resources of  floor((allocatable - requested) / the pod's request)
-//! landing = for a group of waiting pods,  min(those that are headed for the zone, the group's own free room there)
-//! places  = how many of our places one of them takes,  min(max over resources of (their request / ours), free / their free)
-//! room    = max(0, free - ceil(the sum over groups of  landing * places))
-//! ```
-//!
-//! So on one empty node of 16 CPUs, with three waiting pods of 4 CPUs, a pod of 2 CPUs has a room of 8 - 3 * 2 = 2.
-//!
-//! **Load** is what the pool's pods request in the zone: those that are bound there, and those that wait for it.
+//! The view's answer for one pod: each zone's nodes, room, load, growth and class.
 
 use std::sync::Arc;
 
-use super::growth::Growth;
-use super::shape_fits::{ShapeFit, Shapes, Tally};
-use super::stalls::{Likeness, Stall};
-use super::waiting::Group;
+use super::competing::{Place, rounded};
+use super::growth::{Growth, NoGrowth};
+use super::shape_fits::ShapeFit;
 use super::zone_table::NO_ZONE;
-use super::{CapacityQuery, Shape, View, key};
+use super::{CapacityQuery, Kind, NodeState, Shape, View, ZoneClass};
 use crate::config::BalanceBy;
 use crate::model::resources::{PODS, Resources};
 
 /// How many of a pool's last choices count as recent.
 pub const RECENT_CHOICES: usize = 30;
-/// How many pods that a gang has yet to make count as load beyond the zone's room. Anyone can state a gang's size.
-const MAX_RESERVED_GROWTH: i64 = 100;
+/// How many nodes that have not come up in time are looked at, so that a review's time has a bound.
+const MAX_OVERDUE_NODES: usize = 1_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Capacity {
@@ -40,8 +26,10 @@ pub struct Capacity {
     pub fitting_elsewhere: i64,
     /// The keys of the pool's spread that none of the pod's nodes has.
     pub missing_keys: Vec<String>,
-    /// The other pods that this replica admitted, and that the watch has not shown.
-    pub assumed: usize,
+    /// Some NodePool could serve the pod, now or once it is under its limits.
+    pub is_karpenters: bool,
+    /// Karpenter may buy in several classes, and no launch has shown which are on sale, or is about to.
+    pub is_market_unknown: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,35 +37,39 @@ pub struct ZoneCapacity {
     pub zone: Arc<str>,
     /// The nodes that could hold the pod when empty, with those on their way.
     pub nodes: i64,
+    /// Those that have not come up after `patience`. They are no room.
+    pub overdue_nodes: i64,
     pub growth: Growth,
-    pub stall: Stall,
+    /// `None` unless a NodePool could launch a node there.
+    pub class: Option<ZoneClass>,
+    pub is_stalled: bool,
+    pub is_sick: bool,
     pub room: i64,
-    /// The room before waiting pods take any, and the part of that on nodes that are arriving or have just arrived.
+    /// The room before waiting pods take any.
     pub free: i64,
+    /// The parts of `free` on nodes that are arriving or have just arrived, on those that are still arriving, and on
+    /// Karpenter's nodes that are not in use.
     pub free_on_new_nodes: i64,
+    pub free_on_arriving_nodes: i64,
+    pub free_on_idle_nodes: i64,
+    /// What the pool's independent pods request that wait there with no node on its way, in usual nodes of theirs.
+    pub unserved: f64,
     /// Not yet divided by the zone's weight.
     pub load: f64,
     /// The load that such pods put on one average node, if they fill it.
     pub load_of_one_node: f64,
     /// The nodes that the pod fits on now.
     pub fitting: i64,
+    /// A Ready node that the pod may use is too full or too small for it.
+    pub has_full_node: bool,
     /// The nodes that the pod's node affinity allows.
     pub selected_nodes: i64,
     /// Those of them whose taints it tolerates.
     pub tolerated_nodes: i64,
+    /// Of the pods there that another could preempt.
+    pub lowest_priority: Option<i32>,
     /// How many of the pool's recent choices it took.
     pub recent: usize,
-}
-
-/// A group of waiting pods, as it bears on our pod in any zone.
-struct CompetingPods<'v> {
-    group: &'v Group,
-    fit: &'v ShapeFit,
-    count: i64,
-    /// How many could land outside the zone that was chosen for them.
-    overflow: i64,
-    /// The most of our places that each could take, by its size. 0 if they share no node with our pod.
-    places_per_pod: f64,
 }
 
 impl ZoneCapacity {
@@ -92,6 +84,16 @@ impl ZoneCapacity {
     /// Whether a pod that is sent there can expect a node.
     pub fn has_room_or_grows(&self) -> bool {
         self.room > 0 || self.grows()
+    }
+
+    /// Whether it has nodes for the pod that are not Ready yet, in time or not.
+    pub fn awaits_nodes(&self) -> bool {
+        self.free_on_arriving_nodes > 0 || self.overdue_nodes > 0
+    }
+
+    /// Whether both can grow, and this one in a better class.
+    pub fn is_cheaper_than(&self, other: &Self) -> bool {
+        self.grows() && self.class.zip(other.class).is_some_and(|(own, other)| own.beats(&other))
     }
 }
 
@@ -134,38 +136,87 @@ impl View {
         let missing_keys = keys.filter(|key| fit.lacks_label(key, &self.nodes)).cloned().collect();
         let fit = shapes.get(index)?;
 
-        let competing = self.competing_pods(&shapes, query, fit);
+        let (competing, overdue) = (self.competing_pods(&shapes, query, fit), self.overdue_nodes(query, fit));
         let measure = query.pool.balance_by.for_pod(&fit.shape.requests, query.neutral_resources);
-        let likeness = (!self.stalls.is_empty()).then(|| Likeness::of(&fit.shape, query.unmodelled));
+        let (per_pod, like) = (measure.amount(&fit.shape.requests.nonzero()), fit.like.with(query.unmodelled));
+        let mut awaits_a_launch = false;
         let zones = self.zones_for(query, fit).into_iter().map(|zone| {
             let number = self.nodes.zones.find(&zone).map(|(number, _)| number);
-            let (tally, place) = (fit.tally(number), Place { query, zone: &zone, number });
-            let per_pod = measure.amount(&fit.shape.requests.nonzero());
+            let (mut tally, place) = (fit.tally(number), Place { query, zone: &zone, number });
+            let overdue = overdue.iter().filter(|(own, _)| Some(*own) == number);
+            let (overdue_nodes, lost) = overdue.fold((0, 0), |sum, (_, room)| (sum.0 + 1, sum.1 + room));
+            for room in [&mut tally.room, &mut tally.new_room, &mut tally.arriving_room, &mut tally.idle_room] {
+                *room = (*room - lost).max(0);
+            }
+            let growth = self.growth(query, fit, &zone);
+            let best = match &growth {
+                Growth::ByNodePool(_, class) => Some(*class),
+                Growth::ByConfig if let Growth::ByNodePool(_, class) = self.by_node_pools(query, fit, &zone) => {
+                    Some(class)
+                }
+                _ => None,
+            };
+            let (unserved, has_unserved) = self.unserved(place, &competing);
+            awaits_a_launch |= has_unserved && growth.is_possible() || tally.arriving_room > 0;
             ZoneCapacity {
                 nodes: tally.offered,
-                growth: self.growth(query, fit, &zone),
-                stall: likeness.map_or(Stall::None, |own| self.stalls.of(&zone, query.namespace, &own, self.now)),
+                overdue_nodes,
+                // The autoscaler would buy nothing for a pod that fits on those nodes.
+                growth: if overdue_nodes > 0 && growth.is_possible() {
+                    Growth::No(NoGrowth::NodesNotReady(overdue_nodes))
+                } else {
+                    growth
+                },
+                class: best.map(|best| self.ledger.launches.class_of(&zone, like.hardware, best, self.now)),
+                is_stalled: self.ledger.stalls.steers(&zone, query.namespace, &like, self.now),
+                is_sick: self.sick_zones.contains(&zone),
                 room: (tally.room - rounded(self.places_taken(place, tally, &competing)).ceil() as i64).max(0),
                 free: tally.room,
                 free_on_new_nodes: tally.new_room,
+                free_on_arriving_nodes: tally.arriving_room,
+                free_on_idle_nodes: tally.idle_room,
+                unserved: rounded(unserved),
                 load: rounded(self.load(place, &measure, &competing)),
                 load_of_one_node: per_pod * tally.room_when_empty as f64 / tally.offered.max(1) as f64,
                 fitting: tally.fitting,
+                has_full_node: tally.ready > tally.fitting,
                 selected_nodes: tally.selected,
                 tolerated_nodes: tally.tolerated,
+                lowest_priority: number.and_then(|number| self.nodes.lowest_priority(number)),
                 recent: self.choices.get(query.choices).map_or(0, |all| all.iter().filter(|own| **own == zone).count()),
                 zone,
             }
         });
-        let is_own_assumed = query.admission.is_some_and(|key| self.assumed.contains(&key));
+        let zones = Vec::from_iter(zones);
+        let has_launched = zones.iter().any(|zone| zone.class.is_some_and(|class| class.newest.is_some()));
         Some(Capacity {
             shape: fit.shape.clone(),
-            zones: zones.collect(),
             measure,
             fitting_elsewhere: fit.tally(Some(NO_ZONE)).fitting,
             missing_keys,
-            assumed: self.assumed.len() + self.expired_assumed - usize::from(is_own_assumed),
+            is_karpenters: self.is_karpenters(query, fit),
+            is_market_unknown: !has_launched
+                && !awaits_a_launch
+                && self.blindness_to(Kind::NodeClaim).is_none()
+                && self.may_fall_back(fit),
+            zones,
         })
+    }
+
+    /// The nodes for the pod that have not come up after `patience`: each one's zone, and the room that it seems to be.
+    fn overdue_nodes(&self, query: &CapacityQuery<'_>, fit: &ShapeFit) -> Vec<(usize, i64)> {
+        let overdue = self.starting_nodes.range(..=(self.now - query.pool.patience.as_secs(), u64::MAX));
+        let found = overdue.take(MAX_OVERDUE_NODES).filter_map(|(_, key)| {
+            let index = self.nodes.find(*key)?;
+            let (entry, info) = self.nodes.at(index)?;
+            if info.state == NodeState::Arriving {
+                fit.offered.contains(index).then(|| (entry.zone, fit.room(info, &entry.requested)))
+            } else {
+                // It has its startup taints again, so only the pod's affinity can be held against it.
+                (fit.selected.contains(index) && fit.shape.fits_when_empty(&info.node)).then_some((entry.zone, 0))
+            }
+        });
+        found.collect()
     }
 
     fn zones_for(&self, query: &CapacityQuery<'_>, fit: &ShapeFit) -> Vec<Arc<str>> {
@@ -183,100 +234,4 @@ impl View {
         zones.dedup();
         zones
     }
-
-    fn competing_pods<'v>(
-        &'v self,
-        shapes: &'v Shapes,
-        query: &CapacityQuery<'_>,
-        own: &ShapeFit,
-    ) -> Vec<CompetingPods<'v>> {
-        let own_reservation = self.runs.get(query.run).and_then(|run| run.reserved.as_ref());
-        let own_group =
-            query.admission.filter(|key| self.assumed.contains(key)).and_then(|key| self.waiting.group_of(key));
-        let mut all = Vec::with_capacity(self.waiting.groups.len());
-        for (group, count) in &self.waiting.groups {
-            let Some(fit) = shapes.get(group.shape) else { continue };
-            let reserved_for_us = own_reservation.filter(|(own, _)| own == group).map_or(0, |(_, count)| *count);
-            let count = count - reserved_for_us - i64::from(own_group == Some(group));
-            let overflow = match &group.zone {
-                None => count,
-                Some(_) if group.is_held_to_zone || group.is_reserved => 0,
-                Some(zone) => (count - fit.tally(self.nodes.zones.find(zone).map(|(number, _)| number)).room).max(0),
-            };
-            let shares_nodes = !own.offered.is_disjoint(&fit.offered);
-            let places_per_pod = if shares_nodes { own.shape.requests.displaced_by(&fit.shape.requests) } else { 0.0 };
-            all.push(CompetingPods { group, fit, count, overflow, places_per_pod });
-        }
-        all
-    }
-
-    /// How many of our places in the zone will go to pods that have no node yet.
-    fn places_taken(&self, place: Place<'_>, own: Tally, competing: &[CompetingPods<'_>]) -> f64 {
-        let mut taken = self.gated_in(place).map_or(0.0, |sum| place.query.shape.requests.displaced_by(&sum));
-        for ((_, chosen), sum) in &self.waiting.ungrouped {
-            if chosen.as_ref().is_none_or(|chosen| chosen == place.zone) {
-                taken += BalanceBy::Pods.amount(sum);
-            }
-        }
-        for pods in competing {
-            let their_room = pods.fit.tally(place.number).room;
-            let landing = if pods.group.zone.as_ref() == Some(place.zone) { pods.count } else { pods.overflow };
-            if landing > 0 && their_room > 0 {
-                // They cannot take a larger share of our room than they fill of their own, which may be on more nodes.
-                taken += landing.min(their_room) as f64 * pods.places_per_pod.min(own.room as f64 / their_room as f64);
-            }
-        }
-        taken
-    }
-
-    fn load(&self, place: Place<'_>, measure: &BalanceBy, competing: &[CompetingPods<'_>]) -> f64 {
-        let Place { query, zone, number } = place;
-        let is_ours = |pool: &Option<Arc<str>>, chosen: &Option<Arc<str>>| {
-            pool.as_ref() == Some(&query.label) && chosen.as_ref() == Some(zone)
-        };
-        let (bound, gated) = (number.and_then(|number| self.nodes.load(&query.label, number)), self.gated_in(place));
-        let ungrouped = self.waiting.ungrouped.iter().filter(|((pool, chosen), _)| is_ours(pool, chosen));
-        let sums = bound.into_iter().chain(&gated).chain(ungrouped.map(|(_, sum)| sum));
-        let mut load: f64 = sums.map(|sum| measure.amount(sum)).sum();
-        for pods in competing.iter().filter(|pods| is_ours(&pods.group.pool, &pods.group.zone)) {
-            // Pods that could never run there are no load, or one tenant could steer the rest with them.
-            let (theirs, grows) = (pods.fit.tally(number), || self.growth(query, pods.fit, zone).is_possible());
-            let counted = if pods.group.is_reserved {
-                pods.count.min(theirs.room + if grows() { MAX_RESERVED_GROWTH } else { 0 })
-            } else if theirs.offered > 0 || grows() {
-                pods.count
-            } else {
-                0
-            };
-            load += counted as f64 * measure.amount(&pods.fit.shape.requests.nonzero());
-        }
-        load
-    }
-
-    /// The requests of the namespace's own gated pods that were sent to the zone. They steer no other namespace.
-    fn gated_in(&self, Place { query, zone, .. }: Place<'_>) -> Option<Resources> {
-        if self.gated.is_empty() {
-            return None;
-        }
-        let mut sum = self.gated.get(&key([query.namespace, &query.label, zone]))?.clone();
-        let own = query.admission.filter(|key| self.assumed.contains(key)).and_then(|key| self.pods.get(key));
-        if let Some(own) = own.filter(|own| own.gated_under().is_some() && own.chosen_zone() == Some(zone)) {
-            sum -= &own.shape.requests.nonzero();
-        }
-        Some(sum)
-    }
-}
-
-/// One zone of a query, with its number if it has nodes.
-#[derive(Clone, Copy)]
-struct Place<'q> {
-    query: &'q CapacityQuery<'q>,
-    zone: &'q Arc<str>,
-    number: Option<usize>,
-}
-
-/// A sum's last digits depend on the order of its terms, and must neither break a tie nor cost a place.
-fn rounded(sum: f64) -> f64 {
-    // An empty sum is minus zero, which would be printed with its sign.
-    (sum * 1e9).round() / 1e9 + 0.0
 }

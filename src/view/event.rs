@@ -3,10 +3,12 @@
 use strum::IntoStaticStr;
 
 use super::{HomeLease, Key, PodInfo, key};
+use crate::model::autoscaler::{Autoscaler, AutoscalerStatus, Refusal};
 use crate::model::node::Node;
 use crate::model::node_claim::NodeClaim;
 use crate::model::node_pool::{NodeClass, NodePool};
-use crate::model::volume::{Claim, Volume};
+use crate::model::quota::Quota;
+use crate::model::volume::{Claim, StorageClass, Volume};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -21,10 +23,15 @@ pub enum Kind {
     NodeClaim,
     Ec2NodeClass,
     AutoModeNodeClass,
+    StorageClass,
+    Quota,
+    KarpenterEvent,
+    ClusterAutoscalerEvent,
+    ClusterAutoscalerStatus,
 }
 
 impl Kind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 14] = [
         Self::Node,
         Self::Pod,
         Self::VolumeClaim,
@@ -34,12 +41,30 @@ impl Kind {
         Self::NodeClaim,
         Self::Ec2NodeClass,
         Self::AutoModeNodeClass,
+        Self::StorageClass,
+        Self::Quota,
+        Self::KarpenterEvent,
+        Self::ClusterAutoscalerEvent,
+        Self::ClusterAutoscalerStatus,
     ];
+    pub const KARPENTERS: [Self; 4] = [Self::NodePool, Self::NodeClaim, Self::Ec2NodeClass, Self::AutoModeNodeClass];
 
-    /// An autoscaler's kind, which a cluster may lack or forbid. The view works without it.
+    /// A kind that a cluster may lack or forbid. The view works without it.
     pub fn is_optional(self) -> bool {
-        matches!(self, Self::NodePool | Self::NodeClaim | Self::Ec2NodeClass | Self::AutoModeNodeClass)
+        !matches!(self, Self::Node | Self::Pod | Self::VolumeClaim | Self::Volume | Self::Lease)
     }
+
+    pub fn of_refusals(by: Autoscaler) -> Self {
+        match by {
+            Autoscaler::Karpenter => Self::KarpenterEvent,
+            Autoscaler::ClusterAutoscaler => Self::ClusterAutoscalerEvent,
+        }
+    }
+}
+
+/// What the view keeps an autoscaler's refusal of a pod under.
+pub fn refusal_key(pod: Key, by: Autoscaler) -> Key {
+    if by == Autoscaler::Karpenter { pod } else { !pod }
 }
 
 /// An object as it now stands, or its end.
@@ -54,6 +79,10 @@ pub enum Event {
     NodeClaim(Box<NodeClaim>),
     /// Of either kind.
     NodeClass(Kind, NodeClass),
+    StorageClass(StorageClass),
+    Quota(Quota),
+    Refusal(Refusal),
+    ClusterAutoscalerStatus(AutoscalerStatus),
     Gone(Kind, Key),
 }
 
@@ -68,6 +97,10 @@ impl Event {
             Self::NodePool(pool) => (Kind::NodePool, key([&pool.name])),
             Self::NodeClaim(claim) => (Kind::NodeClaim, key([&claim.node.name])),
             Self::NodeClass(kind, class) => (*kind, key([&class.name])),
+            Self::StorageClass(class) => (Kind::StorageClass, key([&class.name])),
+            Self::Quota(quota) => (Kind::Quota, key([&quota.namespace, &quota.name])),
+            Self::Refusal(own) => (Kind::of_refusals(own.by), refusal_key(key([&own.pod_uid]), own.by)),
+            Self::ClusterAutoscalerStatus(_) => (Kind::ClusterAutoscalerStatus, key([AutoscalerStatus::NAME])),
             Self::Gone(kind, key) => (*kind, *key),
         }
     }

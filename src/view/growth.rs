@@ -7,12 +7,15 @@ use super::node_pools::Launcher;
 use super::nodes::RESERVED;
 use super::shape_fits::ShapeFit;
 use super::{CapacityQuery, Obstacle, View};
+use crate::model::node_pool::Class;
 use crate::model::resources::Resources;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Growth {
-    /// This NodePool could launch a node for the pod there.
-    ByNodePool(Arc<str>),
+    /// This NodePool could launch a node for the pod there, and no other one of a better class.
+    ByNodePool(Arc<str>, Class),
+    /// No NodePool could serve the pod, and Cluster Autoscaler runs.
+    ByClusterAutoscaler,
     /// The pool says `autoscaled: true`.
     ByConfig,
     /// No NodePool is in view. But the pool lists the zone, and Karpenter made a node that could hold the pod.
@@ -28,12 +31,14 @@ pub enum NoGrowth {
     Shifted,
     #[strum(to_string = "no machine could hold the pod")]
     PodTooLarge,
-    #[strum(to_string = "no NodePool is in view, and the pool does not say autoscaled: true")]
+    #[strum(to_string = "no NodePool or Cluster Autoscaler is in view, and the pool does not say autoscaled: true")]
     NoAutoscaler,
     #[strum(to_string = "the pool does not list it")]
     NotListed,
     #[strum(to_string = "no NodePool allows it")]
     NoNodePool,
+    #[strum(to_string = "{0} of its new nodes did not become Ready in time, and the autoscaler still counts on them")]
+    NodesNotReady(i64),
     /// Of the NodePools that allow the zone, the one that comes closest.
     #[strum(to_string = "the NodePool {0} {1}")]
     NodePool(Arc<str>, Obstacle),
@@ -43,12 +48,17 @@ impl Growth {
     pub fn is_possible(&self) -> bool {
         !matches!(self, Self::No(_))
     }
+
+    pub fn is_at_limit(&self) -> bool {
+        matches!(self, Self::No(NoGrowth::NodePool(_, Obstacle::AtLimit { .. })))
+    }
 }
 
 impl fmt::Display for Growth {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::ByNodePool(name) => write!(f, "can grow, by the NodePool {name}"),
+            Self::ByClusterAutoscaler => f.write_str("can grow, by Cluster Autoscaler"),
+            Self::ByNodePool(name, _) => write!(f, "can grow, by the NodePool {name}"),
             Self::ByConfig => f.write_str("can grow, as the pool says"),
             Self::Guessed => f.write_str("can probably grow, but no NodePool is in view"),
             Self::No(why) => write!(f, "cannot grow: {why}"),
@@ -61,18 +71,22 @@ impl View {
     pub(super) fn growth(&self, query: &CapacityQuery<'_>, fit: &ShapeFit, zone: &str) -> Growth {
         let known = self.nodes.zones.find(zone);
         let is_listed = query.listed.contains(&zone);
+        // With no list, the pool's zones are those that we have seen for the pod.
+        let is_seen = || {
+            fit.tally(known.map(|(number, _)| number)).selected > 0
+                || self.by_node_pools(query, fit, zone).is_possible()
+        };
+        let if_pools = |growth| {
+            let is_pools = is_listed || query.pool.listed_zones.is_empty() && is_seen();
+            if is_pools { growth } else { Growth::No(NoGrowth::NotListed) }
+        };
         match query.pool.autoscaled {
             Some(false) => Growth::No(NoGrowth::TurnedOff),
             _ if known.is_some_and(|(_, zone)| zone.is_shifted()) => Growth::No(NoGrowth::Shifted),
             _ if !fit.shape.is_plausible() => Growth::No(NoGrowth::PodTooLarge),
-            Some(true) => {
-                // With no list, the pool's zones are those that we have seen for the pod.
-                let is_seen = || {
-                    fit.tally(known.map(|(number, _)| number)).selected > 0
-                        || self.by_node_pools(query, fit, zone).is_possible()
-                };
-                let is_pools = is_listed || query.pool.listed_zones.is_empty() && is_seen();
-                if is_pools { Growth::ByConfig } else { Growth::No(NoGrowth::NotListed) }
+            Some(true) => if_pools(Growth::ByConfig),
+            None if self.has_cluster_autoscaler() && !self.is_karpenters(query, fit) => {
+                if_pools(Growth::ByClusterAutoscaler)
             }
             None if !self.node_pools.is_empty() => self.by_node_pools(query, fit, zone),
             None if !fit.is_karpenters() => Growth::No(NoGrowth::NoAutoscaler),
@@ -81,21 +95,51 @@ impl View {
         }
     }
 
-    fn by_node_pools(&self, query: &CapacityQuery<'_>, fit: &ShapeFit, zone: &str) -> Growth {
+    /// Whether some NodePool could serve the shape in some zone, now or once it is Ready and under its limits.
+    pub(super) fn is_karpenters(&self, query: &CapacityQuery<'_>, fit: &ShapeFit) -> bool {
+        if self.node_pools.is_empty() {
+            return fit.is_karpenters();
+        }
+        let launchers = fit.launchers(&self.node_pools, &self.nodes);
+        launchers.by_zone.values().flat_map(|zone| &zone.matching).any(|launcher| {
+            matches!(
+                self.obstacle(*launcher, &fit.shape.requests, query),
+                None | Some(Obstacle::AtLimit { .. } | Obstacle::NotReady)
+            )
+        })
+    }
+
+    /// Whether a NodePool that matches the shape lists several capacity types.
+    pub(super) fn may_fall_back(&self, fit: &ShapeFit) -> bool {
+        let launchers = fit.launchers(&self.node_pools, &self.nodes);
+        launchers.by_zone.values().flat_map(|zone| &zone.matching).any(|launcher| launcher.may_fall_back)
+    }
+
+    pub(super) fn by_node_pools(&self, query: &CapacityQuery<'_>, fit: &ShapeFit, zone: &str) -> Growth {
         let launchers = fit.launchers(&self.node_pools, &self.nodes);
         let Some(own) = launchers.by_zone.get(zone) else { return Growth::No(NoGrowth::NoNodePool) };
-        let mut closest = own.closest.clone();
+        let (mut best, mut closest) = (None::<(&Arc<str>, Class)>, own.closest.clone());
         for launcher in &own.matching {
-            match (self.obstacle(*launcher, &fit.shape.requests, query), self.node_pools.at(launcher.position)) {
-                (None, Some((name, _))) => return Growth::ByNodePool(name.clone()),
-                (Some(obstacle), _) if closest.as_ref().is_none_or(|(_, other)| obstacle < *other) => {
+            let Some((name, pool)) = self.node_pools.at(launcher.position) else { continue };
+            let class = Class { weight: pool.weight, capacity_type: launcher.capacity_type };
+            match self.obstacle(*launcher, &fit.shape.requests, query) {
+                None if best.is_none_or(|(_, other)| class > other) => best = Some((name, class)),
+                Some(obstacle) if closest.as_ref().is_none_or(|(_, other)| obstacle < *other) => {
                     closest = Some((launcher.position, obstacle));
                 }
                 _ => {}
             }
         }
+        if let Some((name, class)) = best {
+            return Growth::ByNodePool(name.clone(), class);
+        }
         let named = closest.and_then(|(position, obstacle)| Some((self.node_pools.at(position)?.0.clone(), obstacle)));
         Growth::No(named.map_or(NoGrowth::NoNodePool, |(name, obstacle)| NoGrowth::NodePool(name, obstacle)))
+    }
+
+    /// How long the NodePool keeps an empty node. `None` if that may be for ever.
+    pub fn empty_nodes_last(&self, node_pool: &str) -> Option<jiff::SignedDuration> {
+        self.node_pools.get(node_pool)?.empty_nodes_last
     }
 
     /// What keeps a NodePool that matches the pod's rules from launching a node now.
@@ -112,7 +156,11 @@ impl View {
         } else if !pool.is_ready {
             Some(Obstacle::NotReady)
         } else {
-            pool.limit_reached(requests).map(|(resource, limit)| Obstacle::AtLimit { resource: resource.into(), limit })
+            // Karpenter charges a burst at its largest type, so its word alone can be about a limit that is far off.
+            let nearly = || pool.limit_nearly_reached().filter(|_| self.are_limits_blamed());
+            pool.limit_reached(requests)
+                .or_else(nearly)
+                .map(|(resource, limit)| Obstacle::AtLimit { resource: resource.into(), limit })
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
@@ -64,6 +64,11 @@ impl HomeLease {
         lease
     }
 
+    /// The same, for a gang that its homes cannot take.
+    pub fn spilled_into(held: &Self, home: Arc<str>) -> Self {
+        Self { has_spilled: true, ..Self::with_home(Some(held), held.run, &held.namespace, home) }
+    }
+
     pub fn to_object(&self) -> Lease {
         let annotations = [(HOMES.into(), self.homes.join(",")), (NAMESPACE.into(), self.namespace.to_string())];
         let metadata = ObjectMeta {
@@ -83,11 +88,22 @@ impl HomeLease {
 #[derive(Default)]
 pub struct Leases {
     pub(super) by_run: HashMap<u64, HomeLease>,
+    /// The runs among them of which the watch has yet to show a pod.
+    pub(super) unproven: HashSet<u64>,
 }
 
 impl Leases {
     pub fn get(&self, run: u64) -> Option<&HomeLease> {
         self.by_run.get(&run)
+    }
+
+    /// Whether the run's Lease was written for another namespace. A tenant can make up a run with any hash.
+    pub fn is_anothers(&self, run: u64, namespace: &str) -> bool {
+        self.get(run).is_some_and(|lease| *lease.namespace != *namespace)
+    }
+
+    pub fn has_shown_no_pod(&self, run: u64) -> bool {
+        self.unproven.contains(&run)
     }
 
     /// Whether it holds a later version of this very Lease. Answers to calls and the watch overtake each other.

@@ -7,18 +7,25 @@
 //! Its maps use foldhash, since a new shape takes two look-ups for each node, and a judgement several for each pod.
 
 mod arrivals;
+mod autoscalers;
 mod capacity;
 mod census;
+mod competing;
+mod counts;
 mod event;
+mod fencing;
 mod gang_size;
 mod growth;
 mod key;
 mod leases;
+mod ledger;
 mod names;
+mod news;
 mod node_info;
 mod node_pools;
 mod nodes;
 mod obstacle;
+mod pin;
 mod pod;
 mod pod_events;
 mod pods;
@@ -26,7 +33,6 @@ mod query;
 mod runs;
 mod shape;
 mod shape_fits;
-mod stalls;
 #[cfg(test)]
 mod tests;
 mod volumes;
@@ -34,35 +40,43 @@ mod waiting;
 mod zone_table;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 
 use self::arrivals::Machines;
+use self::autoscalers::Autoscalers;
 pub use self::capacity::{Capacity, RECENT_CHOICES, ZoneCapacity};
 pub use self::census::Census;
+use self::counts::Counts;
 pub use self::event::{Blindness, Event, Kind};
+pub use self::fencing::Fencing;
+use self::fencing::Quotas;
 pub use self::gang_size::GangSize;
 pub use self::growth::{Growth, NoGrowth};
 pub use self::key::{Key, key};
 pub use self::leases::{HomeLease, Leases, MAX_HOMES};
+pub use self::ledger::{Cause, Clock, FENCE_LIFETIME_SECONDS, Fence, Host, Ledger, Lift, Likeness, Wait, ZoneClass};
 use self::names::Names;
+pub use self::news::{Launch, News};
 pub use self::node_info::{NodeInfo, NodeState};
 use self::node_pools::NodePools;
 use self::nodes::Nodes;
 pub use self::obstacle::Obstacle;
-pub use self::pod::{Batch, HeldToZone, Missed, Phase, Pin, PodInfo};
+pub use self::pin::{Cohort, Pin, SLOT_SECONDS, slot_of};
+pub use self::pod::{Batch, HeldToZone, Missed, Phase, PodInfo, Repels, address_key};
 use self::pods::Pods;
 pub use self::query::CapacityQuery;
+pub use self::runs::Progress;
 use self::runs::Runs;
-pub use self::shape::{Shape, Unmodelled};
+pub use self::shape::{EFA, Shape, Unmodelled};
 use self::shape_fits::Shapes;
-pub use self::stalls::Stall;
-use self::stalls::Stalls;
 use self::volumes::Volumes;
 use self::waiting::Waiting;
+use crate::model::autoscaler::AutoscalerStatus;
 use crate::model::resources::Resources;
 
 #[derive(Default)]
@@ -81,19 +95,29 @@ pub struct View {
     /// How many seconds each pinned pod waited that was bound since this was last emptied.
     pub pin_waits: Vec<i64>,
     runs: Runs,
-    pub stalls: Stalls,
+    ledger: Arc<Ledger>,
+    news: VecDeque<(i64, News)>,
+    autoscalers: Autoscalers,
+    pub fencing: Fencing,
+    quotas: Quotas,
+    /// The namespaces whose pods a bound pod's anti-affinity may keep out of a zone. The empty name stands for all.
+    repelling: Counts,
+    /// Those of tenants' pods.
+    addresses: Counts,
+    /// Zones that are never chosen for a pod that has another.
+    pub sick_zones: Vec<Arc<str>>,
     pub volumes: Volumes,
     pub leases: Leases,
     names: Names,
     /// Pods that this replica admitted and the watch has not shown, under the id of their admission.
     assumed: HashSet<Key>,
-    /// Assumed pods that have expired since the watch last showed a new one. It may lag, or have died without a word.
-    expired_assumed: usize,
     /// The zones that `balance` and new homes last took, by pool.
     choices: HashMap<Arc<str>, VecDeque<Arc<str>>>,
     deadlines: BTreeSet<(i64, Deadline)>,
     /// Each node that is arriving or new, after the time at which that ends.
     new_nodes: BTreeSet<(i64, Key)>,
+    /// Each node that has yet to come up, after the time at which it was created.
+    starting_nodes: BTreeSet<(i64, Key)>,
     /// In seconds. It never goes back.
     now: i64,
     blindness: HashMap<Kind, Blindness>,
@@ -147,9 +171,13 @@ impl View {
         match event {
             Event::Node(node) => self.set_node(key, Some(node)),
             Event::Pod(pod) => self.see_pod(pod),
-            Event::VolumeClaim(claim) => self.volumes.set_claim(&claim),
-            Event::Volume(volume) => self.volumes.set_volume(volume),
-            Event::Lease(lease) => drop(self.leases.by_run.insert(key, lease)),
+            Event::VolumeClaim(claim) => self.volumes.set_claim(key, &claim),
+            Event::Volume(volume) => self.volumes.set_volume(key, volume),
+            Event::StorageClass(class) => drop(self.volumes.classes.insert(key, class)),
+            Event::Quota(quota) => self.quotas.set(key, Some(&quota)),
+            Event::Refusal(refusal) => self.set_refusal(key, refusal),
+            Event::ClusterAutoscalerStatus(status) => self.autoscalers.status = Some(status),
+            Event::Lease(lease) => self.set_lease(key, Some(lease)),
             Event::NodeClaim(claim) => self.set_node_claim(key, Some(*claim)),
             Event::NodeClass(_, class) => self.node_pools.set_class(kind, key, Some(class)),
             Event::NodePool(pool) => {
@@ -168,7 +196,11 @@ impl View {
             Kind::Pod => self.forget_pod(key),
             Kind::VolumeClaim => drop(self.volumes.claims.remove(&key)),
             Kind::Volume => drop(self.volumes.volumes.remove(&key)),
-            Kind::Lease => drop(self.leases.by_run.remove(&key)),
+            Kind::StorageClass => drop(self.volumes.classes.remove(&key)),
+            Kind::Quota => self.quotas.set(key, None),
+            Kind::KarpenterEvent | Kind::ClusterAutoscalerEvent => drop(self.autoscalers.refusals.remove(&key)),
+            Kind::ClusterAutoscalerStatus => self.autoscalers.status = None,
+            Kind::Lease => self.set_lease(key, None),
             Kind::NodeClaim => self.set_node_claim(key, None),
             Kind::Ec2NodeClass | Kind::AutoModeNodeClass => self.node_pools.set_class(kind, key, None),
             Kind::NodePool => {
@@ -188,7 +220,16 @@ impl View {
             Kind::VolumeClaim => self.volumes.claims.keys().copied().collect(),
             Kind::Volume => self.volumes.volumes.keys().copied().collect(),
             Kind::Lease => self.leases.by_run.keys().copied().collect(),
-            Kind::NodeClaim => self.machines.claims.keys().copied().collect(),
+            Kind::StorageClass => self.volumes.classes.keys().copied().collect(),
+            Kind::Quota => self.quotas.namespace_of.keys().copied().collect(),
+            Kind::KarpenterEvent | Kind::ClusterAutoscalerEvent => {
+                let own = self.autoscalers.refusals.iter().filter(|(_, own)| Kind::of_refusals(own.by) == kind);
+                own.map(|(key, _)| *key).collect()
+            }
+            Kind::ClusterAutoscalerStatus => {
+                self.autoscalers.status.iter().map(|_| key([AutoscalerStatus::NAME])).collect()
+            }
+            Kind::NodeClaim => self.machines.claims.keys().chain(self.machines.wanted.keys()).copied().collect(),
             Kind::NodePool | Kind::Ec2NodeClass | Kind::AutoModeNodeClass => self.node_pools.keys(kind),
         }
     }
@@ -204,9 +245,22 @@ impl View {
         }
     }
 
-    /// The zone of the bound pod with this uid.
-    pub fn zone_of_pod(&self, uid: &str) -> Option<&Arc<str>> {
-        self.nodes.zone_of(self.pods.get(key([uid]))?.node?)
+    /// The zone that the namespace's pod with this uid is in, or was sent to.
+    pub fn zone_of_pod(&self, namespace: &str, uid: &str) -> Option<&Arc<str>> {
+        self.place_of(self.pods.get(key([uid])).filter(|pod| *pod.namespace == *namespace)?)
+    }
+
+    fn place_of<'v>(&'v self, pod: &'v PodInfo) -> Option<&'v Arc<str>> {
+        pod.node.map_or(pod.chosen_zone(), |node| self.nodes.zone_of(node))
+    }
+
+    /// Whether it is the address of a pod that has not ended, outside `kube-system` and the host's network.
+    pub fn is_a_tenants(&self, address: IpAddr) -> bool {
+        self.addresses.contains(address_key(address))
+    }
+
+    pub fn ledger(&self) -> &Arc<Ledger> {
+        &self.ledger
     }
 
     /// Whether a node, a NodePool or a node class has the zone.
@@ -218,14 +272,9 @@ impl View {
         !self.node_pools.is_empty()
     }
 
-    /// For each zone that has a node or a stall, the whole length of its longest stall in force, in seconds.
-    pub fn longest_stalls(&self) -> BTreeMap<Arc<str>, i64> {
-        let mut zones = BTreeMap::from_iter(self.nodes.zones.iter().map(|(_, zone)| (zone.name.clone(), 0)));
-        for (zone, seconds) in self.stalls.in_force(self.now) {
-            let longest = zones.entry(zone.clone()).or_default();
-            *longest = seconds.max(*longest);
-        }
-        zones
+    /// The zones that have a node.
+    pub fn zones(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.nodes.zones.iter().map(|(_, zone)| &zone.name)
     }
 
     /// Whether a question about the shape needs no scan of the nodes.
@@ -247,7 +296,7 @@ impl View {
     pub fn advance(&mut self, now: Timestamp) {
         if now.as_second() > self.now {
             self.now = now.as_second();
-            self.stalls.forget_old(self.now);
+            self.runs.forget_old_drains(self.now);
         }
         while let Some(&(at, deadline)) = self.deadlines.first().filter(|(at, _)| *at <= self.now) {
             self.deadlines.remove(&(at, deadline));

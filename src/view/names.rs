@@ -29,8 +29,8 @@ impl Names {
         if let Some(held) = &mut pod.held_to_zone {
             (held.zone, held.governed_by) = (self.text(&held.zone), self.text(&held.governed_by));
         }
-        let zone = pod.batch.as_mut().and_then(|batch| batch.zone.as_mut());
-        for name in [Some(&mut pod.namespace), pod.pool.as_mut(), zone].into_iter().flatten() {
+        let of_batch = pod.batch.iter_mut().flat_map(|batch| [batch.zone.as_mut(), batch.host.as_mut()]);
+        for name in [Some(&mut pod.namespace), pod.pool.as_mut()].into_iter().chain(of_batch).flatten() {
             *name = self.texts.share(&**name, || name.clone());
         }
     }

@@ -32,13 +32,16 @@ pub struct NodeInfo {
     pub state: NodeState,
     pub is_schedulable: bool,
     /// It stands for a NodeClaim that has no Node object yet.
-    pub(super) is_only_claimed: bool,
+    pub is_only_claimed: bool,
     /// The same for nodes that differ only in their names and sizes. A pod's rules are matched once for each class.
     pub(super) class: u64,
     /// Of its hostname label, which need not be its name.
     pub(super) host: Option<Key>,
     /// When it stops being arriving or new, unless an event comes first. `None` for a node that is neither.
     pub(super) new_until: Option<i64>,
+    /// When it was created, if it has yet to come up. Karpenter counts such a node as room for ever.
+    pub starting_since: Option<i64>,
+    pub(super) is_karpenters: bool,
     /// Its real taints and resources, if `node` has others.
     received: Option<Box<(Vec<Taint<'static>>, Resources)>>,
 }
@@ -93,6 +96,8 @@ impl NodeInfo {
             _ => None,
         };
 
+        let is_awaited =
+            state == NodeState::Arriving || is_starting && claimed.is_some() && state != NodeState::Leaving;
         let mut received = None;
         if state == NodeState::Arriving {
             received = Some(Box::new((node.taints.clone(), node.allocatable.clone())));
@@ -109,6 +114,8 @@ impl NodeInfo {
         Self {
             is_schedulable: !node.is_unschedulable(),
             is_only_claimed: false,
+            starting_since: node.created.filter(|_| is_awaited).map(|created| created.as_second()),
+            is_karpenters: node.label(keys::NODE_POOL).is_some(),
             class: class.finish(),
             new_until: new_until.filter(|until| *until > now),
             key,

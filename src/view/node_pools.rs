@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use strum::VariantArray;
 
 use super::nodes::{Nodes, RESERVED};
 use super::obstacle::Obstacle;
-use super::{Key, Kind, key};
+use super::{Key, Kind, Shape, key};
 use crate::model::labels::{Operator, Requirement, keys, syntax};
-use crate::model::node_pool::{NodeClass, NodePool, Subnet};
+use crate::model::node_pool::{CapacityType, NodeClass, NodePool, Subnet};
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::Term;
+use crate::model::resources::Resources;
 
 /// Each of a pod's required terms is matched against every NodePool while other reviews wait.
 const MAX_TERMS: usize = 8;
@@ -27,7 +29,7 @@ pub struct NodePools {
     revision: u64,
 }
 
-/// For one pod's rules.
+/// For one pod's shape.
 #[derive(Default)]
 pub struct Launchers {
     revisions: Option<[u64; 2]>,
@@ -47,7 +49,12 @@ pub struct Launcher {
     pub position: usize,
     /// The pod had to select it or to tolerate its taint, which suggests that it has the pod's hardware.
     pub is_singled_out: bool,
+    /// It can serve the pod only from a reservation, and its node class does not say whether it has one.
     pub needs_reserved: bool,
+    /// The best that it may buy for the pod in the zone.
+    pub capacity_type: CapacityType,
+    /// It lists a worse one too, so only a launch shows what is on sale.
+    pub may_fall_back: bool,
 }
 
 impl NodePools {
@@ -108,13 +115,57 @@ impl NodePools {
         self.all.binary_search_by(|(own, _)| (**own).cmp(name))
     }
 
-    fn subnets(&self, pool: &NodePool) -> &[Subnet] {
+    pub fn zone_with_id(&self, id: &str) -> Option<&str> {
+        self.classes.values().flat_map(|class| &class.subnets).find(|own| own.zone_id == id).map(|own| &*own.zone)
+    }
+
+    fn class(&self, pool: &NodePool) -> Option<&NodeClass> {
         let kind = match (pool.has_ec2_node_class(), pool.has_auto_mode_node_class()) {
             (true, _) => Kind::Ec2NodeClass,
             (_, true) => Kind::AutoModeNodeClass,
-            _ => return &[],
+            _ => return None,
         };
-        self.classes.get(&(kind, key([&pool.template.node_class]))).map_or(&[], |class| &class.subnets)
+        self.classes.get(&(kind, key([&pool.template.node_class])))
+    }
+
+    fn subnets(&self, pool: &NodePool) -> &[Subnet] {
+        self.class(pool).map_or(&[], |class| &class.subnets)
+    }
+
+    /// The launcher with what it may buy in one zone. `wanted` are the pod's rules.
+    fn in_zone(
+        &self,
+        launcher: Launcher,
+        pool: &NodePool,
+        zone: &str,
+        wanted: &[&Requirement<'_>],
+        requests: &Resources,
+    ) -> Result<Launcher, Obstacle> {
+        let rules = || pool.template.rules.iter().filter(|rule| &*rule.key == keys::CAPACITY_TYPE);
+        let is_allowed = |kind: &str| {
+            let of_pod = wanted.iter().filter(|rule| &*rule.key == keys::CAPACITY_TYPE);
+            rules().all(|rule| rule.matches(Some(kind))) && of_pod.into_iter().all(|rule| rule.matches(Some(kind)))
+        };
+        let (class, is_listed) = (self.class(pool), rules().any(|rule| rule.operator == Operator::In));
+        let reservations = class.map_or(&[][..], |class| &class.reservations);
+        let has_reservation = || match reservations {
+            [] => launcher.needs_reserved || class.is_none() && is_listed,
+            all => all.iter().any(|own| own.availability_zone == zone && pool.can_use(own, wanted, requests)),
+        };
+        let is_on_offer =
+            |kind: &CapacityType| is_allowed(kind.into()) && (*kind != CapacityType::Reserved || has_reservation());
+        let mut best_first = CapacityType::VARIANTS.iter().rev().copied().filter(is_on_offer);
+        let capacity_type = match best_first.next() {
+            None if launcher.needs_reserved => return Err(Obstacle::NoReservation),
+            best => best.unwrap_or(CapacityType::OnDemand),
+        };
+        let needs_reserved = launcher.needs_reserved && reservations.is_empty();
+        Ok(Launcher {
+            capacity_type,
+            needs_reserved,
+            may_fall_back: is_listed && best_first.next().is_some(),
+            ..launcher
+        })
     }
 
     /// Those of its subnets; else those that it lists; else those that have any node. Each has its ID, if that is known.
@@ -143,7 +194,7 @@ impl Launchers {
         self.revisions == Some([node_pools.revision, nodes.zones.revision])
     }
 
-    pub fn of(rules: &NodeRules<'_>, node_pools: &NodePools, nodes: &Nodes) -> Self {
+    pub fn of(Shape { rules, requests, .. }: &Shape, node_pools: &NodePools, nodes: &Nodes) -> Self {
         let mut by_zone = BTreeMap::<Arc<str>, ZoneLaunchers>::new();
         let selector =
             Vec::from_iter(rules.selector.iter().map(|(key, value)| Requirement::new(key, Operator::In, [value])));
@@ -161,7 +212,10 @@ impl Launchers {
                         by_zone.insert(zone.0.into(), ZoneLaunchers::default());
                     }
                     if let Some(own) = by_zone.get_mut(zone.0) {
-                        own.add(position, &found);
+                        own.add(
+                            position,
+                            found.clone().and_then(|own| node_pools.in_zone(own, pool, zone.0, &wanted, requests)),
+                        );
                     }
                 }
             }
@@ -171,11 +225,11 @@ impl Launchers {
 }
 
 impl ZoneLaunchers {
-    fn add(&mut self, position: usize, found: &Result<Launcher, Obstacle>) {
+    fn add(&mut self, position: usize, found: Result<Launcher, Obstacle>) {
         match found {
-            Ok(launcher) => self.matching.push(*launcher),
-            Err(obstacle) if self.closest.as_ref().is_none_or(|(_, closest)| obstacle < closest) => {
-                self.closest = Some((position, obstacle.clone()));
+            Ok(launcher) => self.matching.push(launcher),
+            Err(obstacle) if self.closest.as_ref().is_none_or(|(_, closest)| obstacle < *closest) => {
+                self.closest = Some((position, obstacle));
             }
             Err(_) => {}
         }
@@ -218,6 +272,8 @@ fn launcher(
     };
     Ok(Launcher {
         position,
+        capacity_type: CapacityType::OnDemand,
+        may_fall_back: false,
         is_singled_out: taints.iter().any(|taint| !taint.is_soft()) || wanted.iter().any(selects),
         needs_reserved: wanted.iter().any(only_reserved) || pool.template.rules.iter().any(|rule| only_reserved(&rule)),
     })

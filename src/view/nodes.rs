@@ -1,9 +1,11 @@
 //! Each node with the sum of its pods' requests, and each pool's load in each zone.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::counts::Counts;
 use super::node_info::NodeInfo;
 use super::zone_table::{NO_ZONE, ZoneTable};
 use super::{Key, PodInfo, key};
@@ -22,6 +24,8 @@ pub struct NodeEntry {
     /// The same without placeholders, which give way to other pods.
     pub requested_for_good: Resources,
     pub pods: i64,
+    /// How many pods it has of each priority, without daemons and placeholders. So it is empty if the node is not in use.
+    pub priorities: Vec<(i32, i64)>,
     load_by_pool: Vec<(Arc<str>, Resources)>,
 }
 
@@ -34,12 +38,18 @@ pub struct Nodes {
     /// By pool and zone.
     loads: HashMap<(Arc<str>, usize), Resources>,
     /// How many nodes each NodePool has with each extended resource, or with reserved capacity.
-    hardware: HashMap<Key, i64>,
+    hardware: Counts,
+    /// The sum of the nodes' `priorities`, by zone.
+    priorities: BTreeMap<(usize, i32), i64>,
 }
 
 impl Nodes {
     pub fn get(&self, key: Key) -> Option<&NodeInfo> {
         self.at(*self.indices.get(&key)?).map(|(_, node)| node)
+    }
+
+    pub fn find(&self, key: Key) -> Option<usize> {
+        self.indices.get(&key).copied()
     }
 
     pub fn at(&self, index: usize) -> Option<(&NodeEntry, &NodeInfo)> {
@@ -72,7 +82,12 @@ impl Nodes {
 
     /// `hardware` is an extended resource or [`RESERVED`].
     pub fn has_hardware(&self, node_pool: &str, hardware: &str) -> bool {
-        self.hardware.contains_key(&key([node_pool, hardware]))
+        self.hardware.contains(key([node_pool, hardware]))
+    }
+
+    /// Of the zone's pods that another could preempt.
+    pub fn lowest_priority(&self, zone: usize) -> Option<i32> {
+        self.priorities.range((zone, i32::MIN)..=(zone, i32::MAX)).next().map(|((_, priority), _)| *priority)
     }
 
     /// Makes the entry if there is none. [`Self::release`] must follow.
@@ -109,6 +124,10 @@ impl Nodes {
             add_load(&mut self.loads, (pool.clone(), entry.zone), load, -1);
             add_load(&mut self.loads, (pool.clone(), zone), load, 1);
         }
+        for (priority, count) in &entry.priorities {
+            count_priority(&mut self.priorities, (entry.zone, *priority), -count);
+            count_priority(&mut self.priorities, (zone, *priority), *count);
+        }
         (entry.node, entry.zone) = (node.map(Arc::new), zone);
     }
 
@@ -120,7 +139,15 @@ impl Nodes {
         if !pod.is_placeholder {
             add(&mut entry.requested_for_good, requests, sign);
         }
-        let Some(pool) = &pod.pool else { return };
+        if !pod.is_placeholder && !pod.is_daemon {
+            count_priority(&mut self.priorities, (entry.zone, pod.priority), sign);
+            match entry.priorities.iter_mut().find(|(priority, _)| *priority == pod.priority) {
+                Some((_, count)) => *count += sign,
+                None => entry.priorities.push((pod.priority, sign)),
+            }
+            entry.priorities.retain(|(_, count)| *count > 0);
+        }
+        let Some(pool) = pod.load_pool() else { return };
         let load = requests.nonzero();
         add_load(&mut self.loads, (pool.clone(), entry.zone), &load, sign);
         match entry.load_by_pool.iter_mut().find(|(name, _)| name == pool) {
@@ -131,15 +158,17 @@ impl Nodes {
     }
 }
 
-fn count_hardware(counts: &mut HashMap<Key, i64>, NodeInfo { node, .. }: &NodeInfo, sign: i64) {
+fn count_hardware(counts: &mut Counts, NodeInfo { node, .. }: &NodeInfo, sign: i64) {
     let Some(node_pool) = node.label(keys::NODE_POOL) else { return };
     let reserved = node.label(keys::CAPACITY_TYPE).filter(|kind| *kind == RESERVED);
-    for key in node.allocatable.devices().chain(reserved).map(|hardware| key([node_pool, hardware])) {
-        let count = counts.entry(key).or_default();
-        *count += sign;
-        if *count <= 0 {
-            counts.remove(&key);
-        }
+    node.allocatable.devices().chain(reserved).for_each(|hardware| counts.add(key([node_pool, hardware]), sign));
+}
+
+fn count_priority(counts: &mut BTreeMap<(usize, i32), i64>, key: (usize, i32), by: i64) {
+    let count = counts.entry(key).or_default();
+    *count += by;
+    if *count <= 0 {
+        counts.remove(&key);
     }
 }
 

@@ -15,6 +15,7 @@ pub enum Obstacle {
         limit: i64,
     },
     NotReady,
+    NoReservation,
     /// An extended resource, or reserved capacity.
     NoSuchHardware(Arc<str>),
     Static,
@@ -30,6 +31,7 @@ impl fmt::Display for Obstacle {
                 MEMORY => write!(f, "is at its limit of {}Gi memory", *limit as f64 / f64::from(1 << 30)),
                 _ => write!(f, "is at its limit of {limit} {resource}"),
             },
+            Self::NoReservation => f.write_str("has no reservation there that could hold the pod"),
             Self::NotReady => f.write_str("is not Ready"),
             Self::NoSuchHardware(name) if &**name == RESERVED => f.write_str("has no node with reserved capacity"),
             Self::NoSuchHardware(name) => write!(f, "has no node with {name}, and the pod does not select it"),

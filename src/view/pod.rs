@@ -1,9 +1,10 @@
 //! The few facts that the view keeps of a pod.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::gang_size::GangSize;
-use super::{Key, Shape, Unmodelled, key};
+use super::{Key, Pin, Shape, Unmodelled, key};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -33,6 +34,14 @@ pub struct PodInfo {
     pub unmodelled: Unmodelled,
     /// It has a negative priority and is not batch work: it only keeps room for others.
     pub is_placeholder: bool,
+    /// It belongs to its node, which is as good as empty with it.
+    pub is_daemon: bool,
+    /// kube-scheduler, under whatever name, has tried it and found no node.
+    pub is_turned_down: bool,
+    pub priority: i32,
+    pub repels: Repels,
+    /// Their keys, if it is a tenant's pod that has any. Else 0.
+    pub addresses: [Key; 2],
     pub node: Option<Key>,
     /// The node on which the scheduler keeps room for it, while it preempts.
     pub nominated: Option<Key>,
@@ -44,6 +53,21 @@ pub struct PodInfo {
     pub held_to_zone: Option<Box<HeldToZone>>,
 }
 
+/// Whose pods its required anti-affinity may keep off more than one node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repels {
+    Nobody,
+    OwnNamespace,
+    AnyNamespace,
+}
+
+pub fn address_key(address: IpAddr) -> Key {
+    match address.to_canonical() {
+        IpAddr::V4(own) => own.to_bits().into(),
+        IpAddr::V6(own) => xxhash_rust::xxh64::xxh64(&own.octets(), 0),
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Batch {
     pub run: u64,
@@ -51,6 +75,8 @@ pub struct Batch {
     pub workload: Key,
     pub is_gang: bool,
     pub is_patched: bool,
+    /// The pool that it is a guest of.
+    pub host: Option<Arc<str>>,
     /// The id in its record.
     pub admission: Option<u64>,
     /// The zone that we chose.
@@ -72,15 +98,7 @@ pub struct HeldToZone {
     pub governed_by: Arc<str>,
     /// The zones whose cordons we required of it. They stay closed to it when the cordons end.
     pub excluded_zones: Box<[Arc<str>]>,
-    pub has_another_scheduler: bool,
-    pub is_unschedulable: bool,
-}
-
-/// The labels of a pinned pod, besides its zone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Pin {
-    pub slot: i64,
-    pub cohort: u64,
+    pub has_wake_term: bool,
 }
 
 /// A pod with no record, which would gain something if zonespread were enabled for it.
@@ -98,6 +116,12 @@ impl PodInfo {
         self.batch.as_ref()?.zone.as_ref()
     }
 
+    /// The pool whose load it is. A guest shares its host's.
+    pub fn load_pool(&self) -> Option<&Arc<str>> {
+        let pool = self.pool.as_ref()?;
+        Some(self.batch.as_ref().and_then(|batch| batch.host.as_ref()).unwrap_or(pool))
+    }
+
     /// When it began to wait for the scheduler: at its creation, or when its gate was lifted.
     pub fn waiting_since(&self) -> i64 {
         self.created.max(self.bound)
@@ -111,7 +135,7 @@ impl PodInfo {
     /// For a gated pod with a chosen zone, the key of its namespace, its pool and that zone.
     pub(super) fn gated_under(&self) -> Option<Key> {
         if self.phase == Phase::Gated {
-            Some(key([&self.namespace, self.pool.as_ref()?, self.chosen_zone()?]))
+            Some(key([&self.namespace, self.load_pool()?, self.chosen_zone()?]))
         } else {
             None
         }

@@ -9,7 +9,7 @@ pub struct CapacityQuery<'a> {
     pub shape: Arc<Shape>,
     pub unmodelled: Unmodelled,
     pub namespace: &'a str,
-    /// The pool label that the pod will carry.
+    /// The pool whose load counts: the pod's own, or its host.
     pub label: Arc<str>,
     /// The name that the pool's recent choices are kept under.
     pub choices: &'a str,

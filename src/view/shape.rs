@@ -2,11 +2,16 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::config::Pool;
 use crate::model::node::Node;
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::{Pod, Spec, Spread, Term};
 use crate::model::resources::Resources;
+
+/// An Elastic Fabric Adapter, whose traffic cannot leave its zone.
+pub const EFA: &str = "vpc.amazonaws.com/efa";
 
 /// Pods of one shape fit the same nodes, and share one copy.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -37,6 +42,11 @@ impl Shape {
         self.requests.lacking(&node.allocatable, &Resources::default()).is_none()
     }
 
+    /// Whether a gang of such pods cannot work across zones.
+    pub fn needs_one_zone(&self) -> bool {
+        self.requests.get(EFA) > Some(0)
+    }
+
     /// Whether any machine on sale could hold it. No autoscaler grows a zone for a pod of 10,000 CPUs.
     pub fn is_plausible(&self) -> bool {
         let [millicores, bytes] = self.requests.cpu_and_memory();
@@ -46,12 +56,14 @@ impl Shape {
 }
 
 /// The set of a pod's features that could keep it off a node which its shape fits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Unmodelled(u8);
 
 impl Unmodelled {
     pub fn of(spec: &Spec<'_>) -> Self {
         let features = [
+            spec.has_another_scheduler(),
+            spec.follows_other_pods(),
             spec.anti_affinity_keys().next().is_some(),
             spec.spread.iter().any(Spread::is_hard),
             spec.has_host_port(),
@@ -59,6 +71,10 @@ impl Unmodelled {
             spec.has_claim(),
         ];
         Self(features.into_iter().fold(0, |bits, has| bits << 1 | u8::from(has)))
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
     }
 
     pub fn includes(self, other: Self) -> bool {

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::node_info::{NodeInfo, NodeState};
 use super::node_pools::{Launchers, NodePools};
 use super::nodes::{NodeEntry, Nodes};
-use super::{Shape, key};
+use super::{Likeness, Shape, Unmodelled, key};
 use crate::model::labels::keys;
 use crate::model::resources::Resources;
 
@@ -30,20 +30,27 @@ pub struct Tally {
     pub offered: i64,
     /// Those that are Ready, and that it fits on now.
     pub fitting: i64,
+    /// The tolerated nodes that are Ready and take pods, whether or not it fits.
+    pub ready: i64,
     /// How many such pods fit on the offered nodes now.
     pub room: i64,
     /// The part of that room which is on nodes that are arriving, or have only just arrived.
     pub new_room: i64,
+    /// The part of that room which is on nodes that are not Ready yet.
+    pub arriving_room: i64,
+    /// The part of that room which is on Karpenter's nodes that are not in use.
+    pub idle_room: i64,
     /// How many would fit if the offered nodes were empty.
     pub room_when_empty: i64,
 }
 
 pub struct ShapeFit {
     pub shape: Arc<Shape>,
+    pub like: Likeness,
     /// By the zone's number.
     tallies: Vec<Tally>,
     /// These three are sets of the nodes' indices.
-    selected: FixedBitSet,
+    pub selected: FixedBitSet,
     tolerated: FixedBitSet,
     pub offered: FixedBitSet,
     /// How many nodes that could hold it are Karpenter's.
@@ -115,7 +122,7 @@ impl Shapes {
             let is_alike = new.as_ref().is_some_and(|new| (new.class, new.host) == (old.class, old.host));
             for fit in &mut self.entries {
                 let (selects, tolerates) = (fit.selected.contains(index), fit.tolerated.contains(index));
-                let found = Match { selects, tolerates, is_karpenters: is_karpenters(old) };
+                let found = Match { selects, tolerates };
                 fit.count_node(index, entry, old, found, fit.shape.fits_when_empty(&old.node), -1);
                 earlier.extend(is_alike.then_some(found));
             }
@@ -140,25 +147,20 @@ impl Shapes {
 struct Match {
     selects: bool,
     tolerates: bool,
-    is_karpenters: bool,
 }
 
 impl Match {
     fn of(shape: &Shape, info: &NodeInfo) -> Self {
         let selects = shape.rules.selects(&info.node);
-        let tolerates = selects && shape.rules.tolerates(&info.node);
-        Self { selects, tolerates, is_karpenters: tolerates && is_karpenters(info) }
+        Self { selects, tolerates: selects && shape.rules.tolerates(&info.node) }
     }
-}
-
-fn is_karpenters(info: &NodeInfo) -> bool {
-    info.node.label(keys::NODE_POOL).is_some()
 }
 
 impl ShapeFit {
     fn scan<'n>(shape: Arc<Shape>, nodes: &'n Nodes) -> Self {
         let no_nodes = || FixedBitSet::with_capacity(nodes.entry_count());
         let mut fit = Self {
+            like: Likeness::of(&shape, Unmodelled::default()),
             shape: shape.clone(),
             tallies: Vec::new(),
             selected: no_nodes(),
@@ -197,6 +199,17 @@ impl ShapeFit {
         zone.and_then(|zone| self.tallies.get(zone)).copied().unwrap_or_default()
     }
 
+    pub fn most_room(&self) -> i64 {
+        self.tallies.iter().map(|tally| tally.room).max().unwrap_or(0)
+    }
+
+    /// How many such pods one of its nodes holds on average. `None` if it has no node.
+    pub fn places_on_one_node(&self) -> Option<f64> {
+        let (places, nodes) =
+            self.tallies.iter().fold((0, 0), |sum, own| (sum.0 + own.room_when_empty, sum.1 + own.offered));
+        (nodes > 0).then(|| places as f64 / nodes as f64)
+    }
+
     pub fn is_karpenters(&self) -> bool {
         self.karpenters > 0
     }
@@ -204,7 +217,7 @@ impl ShapeFit {
     /// Which NodePools match the shape in each zone.
     pub fn launchers(&self, node_pools: &NodePools, nodes: &Nodes) -> Ref<'_, Launchers> {
         if !self.launchers.borrow().is_current(node_pools, nodes) {
-            self.launchers.replace(Launchers::of(&self.shape.rules, node_pools, nodes));
+            self.launchers.replace(Launchers::of(&self.shape, node_pools, nodes));
         }
         self.launchers.borrow()
     }
@@ -254,12 +267,13 @@ impl ShapeFit {
             return;
         }
         self.tally_mut(entry.zone).tolerated += sign;
+        self.tally_mut(entry.zone).ready += sign * i64::from(info.is_schedulable && info.state == NodeState::Ready);
         mark(&mut self.tolerated);
         self.labelled.iter_mut().filter(|(key, _)| has_label(info, key)).for_each(|(_, count)| *count += sign);
         if !is_large_enough {
             return;
         }
-        self.karpenters += sign * i64::from(found.is_karpenters);
+        self.karpenters += sign * i64::from(info.is_karpenters);
         if info.takes_pods() {
             let room_when_empty = self.room(info, &Resources::default());
             let tally = self.tally_mut(entry.zone);
@@ -275,10 +289,12 @@ impl ShapeFit {
         let tally = self.tally_mut(entry.zone);
         tally.room += sign * room;
         tally.new_room += sign * room * i64::from(info.new_until.is_some());
+        tally.arriving_room += sign * room * i64::from(info.state == NodeState::Arriving);
+        tally.idle_room += sign * room * i64::from(info.is_karpenters && entry.priorities.is_empty());
         tally.fitting += sign * i64::from(room > 0 && info.state == NodeState::Ready);
     }
 
-    fn room(&self, info: &NodeInfo, requested: &Resources) -> i64 {
+    pub fn room(&self, info: &NodeInfo, requested: &Resources) -> i64 {
         self.shape.requests.room(&info.node.allocatable, requested).min(i64::from(i32::MAX))
     }
 }

@@ -23,15 +23,34 @@ pub struct Group {
     pub zone: Option<Arc<str>>,
     /// Its pods are pinned to the zone or require it, so they overflow into no other.
     pub is_held_to_zone: bool,
-    /// Whether these pods do not exist yet.
-    pub is_reserved: bool,
+    pub is_of_gangs: bool,
+    pub claim: Claim,
+}
+
+/// How sure it is that a group's pods will take the room that is there for them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Claim {
+    Sure,
+    /// The scheduler has passed over the room that there was, so they may never run.
+    TurnedDown,
+    /// They do not exist yet. Each of their gangs lacks so many.
+    Missing {
+        namespace: Arc<str>,
+        each: i64,
+    },
+}
+
+impl Group {
+    pub fn exists(&self) -> bool {
+        !matches!(self.claim, Claim::Missing { .. })
+    }
 }
 
 type PoolAndZone = (Option<Arc<str>>, Option<Arc<str>>);
 
 enum Counted {
     InGroup(Group),
-    Ungrouped(Arc<PodInfo>),
+    Ungrouped(PoolAndZone, Arc<Shape>),
 }
 
 #[derive(Default)]
@@ -41,25 +60,29 @@ pub struct Waiting {
     /// one place in that zone, or with none in every zone.
     pub ungrouped: HashMap<PoolAndZone, Resources>,
     pods: HashMap<Key, Counted>,
+    /// When each pod stops counting, unless it is held for longer.
+    pub deadlines: HashMap<Key, i64>,
 }
 
 impl Waiting {
     pub fn group_of(&self, pod: Key) -> Option<&Group> {
         match self.pods.get(&pod)? {
             Counted::InGroup(group) => Some(group),
-            Counted::Ungrouped(_) => None,
+            Counted::Ungrouped(..) => None,
         }
     }
 
-    pub fn add_pod(&mut self, pod: &Arc<PodInfo>, shapes: &mut Shapes, nodes: &Nodes) {
+    /// `like` is its group, but for the shape.
+    pub fn add_pod(&mut self, pod: &PodInfo, like: Group, shapes: &mut Shapes, nodes: &Nodes) {
         if !pod.shape.is_plausible() {
             return;
         }
-        let counted = match self.add(pod, &pod.shape, false, 1, shapes, nodes) {
+        let place = (like.pool.clone(), like.zone.clone());
+        let counted = match self.add(like, &pod.shape, 1, shapes, nodes) {
             Some(group) => Counted::InGroup(group),
             None => {
-                self.count_ungrouped(pod, 1);
-                Counted::Ungrouped(pod.clone())
+                add_load(&mut self.ungrouped, place.clone(), &pod.shape.requests.nonzero(), 1);
+                Counted::Ungrouped(place, pod.shape.clone())
             }
         };
         self.pods.insert(pod.key, counted);
@@ -68,17 +91,18 @@ impl Waiting {
     pub fn remove_pod(&mut self, key: Key, shapes: &mut Shapes) {
         match self.pods.remove(&key) {
             Some(Counted::InGroup(group)) => self.remove(&group, 1, shapes),
-            Some(Counted::Ungrouped(pod)) => self.count_ungrouped(&pod, -1),
+            Some(Counted::Ungrouped(place, shape)) => {
+                add_load(&mut self.ungrouped, place, &shape.requests.nonzero(), -1)
+            }
             None => {}
         }
     }
 
-    /// Counts pods of a shape that are headed where `like` is. `None` if there is no group for them.
+    /// Counts pods of a shape in the group that is otherwise `like`. `None` if there is no room for that group.
     pub fn add(
         &mut self,
-        like: &PodInfo,
+        like: Group,
         shape: &Arc<Shape>,
-        is_reserved: bool,
         count: i64,
         shapes: &mut Shapes,
         nodes: &Nodes,
@@ -86,13 +110,8 @@ impl Waiting {
         let is_full = self.groups.len() >= MAX_GROUPS;
         let in_use = shapes.find(shape).filter(|index| shapes.get(*index).is_some_and(|fit| fit.waiting_groups > 0));
         let has_room = || !is_full && shapes.in_use() < MAX_WAITING_SHAPES;
-        let group = Group {
-            shape: if in_use.is_none() && has_room() { shapes.index_of(shape, nodes) } else { in_use? },
-            pool: like.pool.clone(),
-            zone: like.chosen_zone().cloned(),
-            is_held_to_zone: like.held_to_zone.is_some(),
-            is_reserved,
-        };
+        let shape = if in_use.is_none() && has_room() { shapes.index_of(shape, nodes) } else { in_use? };
+        let group = Group { shape, ..like };
         match self.groups.get_mut(&group) {
             Some(sum) => *sum += count,
             None if is_full => return None,
@@ -113,10 +132,5 @@ impl Waiting {
                 fit.waiting_groups -= 1;
             }
         }
-    }
-
-    fn count_ungrouped(&mut self, pod: &PodInfo, sign: i64) {
-        let key = (pod.pool.clone(), pod.chosen_zone().cloned());
-        add_load(&mut self.ungrouped, key, &pod.shape.requests.nonzero(), sign);
     }
 }

@@ -40,8 +40,9 @@ pub(super) fn summary(supply: &Supply<'_>) -> String {
     let mut by_way = BTreeMap::<_, Vec<&str>>::new();
     for zone in &supply.zones {
         let way = match &zone.growth {
-            Growth::ByNodePool(name) => format!("the NodePool {name} can add nodes"),
+            Growth::ByNodePool(name, _) => format!("the NodePool {name} can add nodes"),
             Growth::ByConfig => "its config says that nodes can be added".into(),
+            Growth::ByClusterAutoscaler => "Cluster Autoscaler can add nodes".into(),
             Growth::Guessed => "Karpenter can probably add nodes".into(),
             Growth::No(_) => continue,
         };

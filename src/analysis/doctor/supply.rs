@@ -84,7 +84,7 @@ impl<'a> Supply<'a> {
 
     /// Whether a NodePool could launch a node there, whatever the pool says of zones and growth.
     pub(super) fn node_pool_allows(&self, zone: &str) -> bool {
-        self.by_node_pools.iter().any(|own| &*own.zone == zone && matches!(own.growth, Growth::ByNodePool(_)))
+        self.by_node_pools.iter().any(|own| &*own.zone == zone && matches!(own.growth, Growth::ByNodePool(..)))
     }
 }
 

@@ -206,7 +206,7 @@ impl Steps<'_, '_> {
         } else if workload.is_gang() {
             self.origin("gangStrategy", pool, own.gang_strategy.is_some(), asked == Strategy::Colocate)
         } else {
-            self.origin("strategy", pool, own.strategy.is_some(), asked == Strategy::Spread)
+            self.origin("strategy", pool, own.strategy.is_some(), asked == Strategy::Spread || asked != pool.strategy)
         };
         let result = if asked == applied { applied.to_string() } else { format!("{applied}, not {asked}") };
         let (additions, zones) = (&self.decision.change.additions, placement.zones.as_deref().unwrap_or_default());
@@ -220,7 +220,7 @@ impl Steps<'_, '_> {
             Some(chosen) if has_view => format!(": {}", chosen.basis),
             _ => String::new(),
         };
-        let enforcement = placement.enforcement.filter(|own| has_view || own.is_required());
+        let enforcement = placement.enforcement.filter(|_| has_view || placement.is_required());
         // With the view on, a note says why the decision is blind all the same.
         let is_view_off = !has_view && !self.decision.notes.iter().any(|note| Note::BLIND.contains(note));
         let is_paused = self.decision.notes.contains(&Note::Paused);

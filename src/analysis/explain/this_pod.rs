@@ -45,7 +45,8 @@ impl ThisPod {
     pub(super) fn of(pod: &Pod<'_>, phase: Option<&str>, fresh: &Replay<'_>, facts: &Facts<'_>) -> Self {
         let has_ended = pod.status.has_finished() || pod.metadata.deletion_timestamp.0;
         let waits = pod.node().is_none() && !pod.spec.is_gated() && !has_ended;
-        let zone = facts.view.and_then(|view| view.zone_of_pod(&pod.metadata.uid)).map(ToString::to_string);
+        let zone =
+            facts.view.and_then(|view| view.zone_of_pod(pod.namespace(), &pod.metadata.uid)).map(ToString::to_string);
         let (record, pin) = (Record::of(pod), Pin::of(pod, zone.as_deref(), facts));
         let chosen = record.as_ref().and_then(|record| record.stamp.as_ref()?.zone.as_deref()).map(String::from);
         let given = (pin.as_ref().map(|pin| (pin.zone.clone(), "pinned")))

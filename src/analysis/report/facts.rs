@@ -9,8 +9,8 @@ use crate::analysis::replay::Replay;
 use crate::config::{Config, Pause, Strategy};
 use crate::model::labels::keys;
 use crate::model::pod::{OwnedPod, Pod};
-use crate::pins::Ledger;
 use crate::placement::{Context, Record, decide};
+use crate::view::Ledger;
 use crate::view::View;
 
 #[derive(Clone, Copy)]

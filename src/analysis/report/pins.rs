@@ -8,9 +8,8 @@ use serde::Serialize;
 use super::facts::Facts;
 use super::run::{BatchPod, Run, RunKey, is_zone};
 use crate::model::pod::Pod;
-use crate::pins::Cause;
 use crate::placement::PinLabels;
-use crate::placement::pin::slot_of;
+use crate::view::{Cause, slot_of};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -60,15 +59,15 @@ impl Pin {
         };
         // A fence that no replica renews ends with the last slot that it names.
         let has_fences = !ledger.fences.is_empty() && slot_of(facts.now.as_second()) <= ledger.last_slot;
-        Some(match ledger.lift_of(pin.cohort) {
+        Some(match ledger.lifts.get(&pin.cohort) {
             Some(lift) => Self {
                 lifted_into: lift.into.clone().map(|all| all.into_iter().filter(|own| **own != *zone).collect()),
                 lifted_at: Timestamp::from_second(lift.at).ok(),
                 ..lifted(lift.cause)
             },
-            None if ledger.released_zones.contains_key(&*zone) => lifted(Cause::TooManyCohorts),
+            None if ledger.released_namespaces.contains_key(pod.namespace()) => lifted(Cause::TooManyCohorts),
             None if has_left => plain(PinState::Lifted),
-            None if has_fences && ledger.applies_to(&zone, pin) => plain(PinState::Holds),
+            None if has_fences && ledger.applies_to(pod.namespace(), pin) => plain(PinState::Holds),
             None => plain(PinState::Ended),
         })
     }

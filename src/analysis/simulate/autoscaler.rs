@@ -102,7 +102,7 @@ impl<'a> Autoscaler<'a> {
     }
 
     fn add(&mut self, needs: &Needs, zone: &ZoneCapacity, is_zone_known: bool) -> NewNode {
-        if let Growth::ByNodePool(name) = &zone.growth {
+        if let Growth::ByNodePool(name, _) = &zone.growth {
             self.change(name, |pool| pool.used += &needs.shape.requests);
         }
         NewNode { zone: is_zone_known.then(|| zone.zone.clone()), growth: zone.growth.clone() }
@@ -141,7 +141,9 @@ impl<'a> Autoscaler<'a> {
             let mut zones = self.ask(needs, Arc::new(without_types(&needs.shape, lost_types)));
             // Only a NodePool, or a node of another type, shows that the pod can do without the lost types.
             if zones.iter().all(|zone| zone.nodes == 0) {
-                zones.retain(|zone| !matches!(zone.growth, Growth::ByConfig | Growth::Guessed));
+                zones.retain(|zone| {
+                    !matches!(zone.growth, Growth::ByConfig | Growth::ByClusterAutoscaler | Growth::Guessed)
+                });
             }
             zones
         };

@@ -116,6 +116,7 @@ pub struct Waiting {
 #[serde(tag = "by", content = "nodePool", rename_all = "snake_case")]
 pub enum AddedBy {
     NodePool(String),
+    ClusterAutoscaler,
     /// The pool says `autoscaled: true`.
     Config,
     /// Karpenter made a node that could hold the pod.

@@ -11,8 +11,8 @@ use super::world::{QueuedPod, World};
 use crate::analysis::replay::Replay;
 use crate::config::Strategy;
 use crate::model::labels::{Operator, Requirement, keys};
-use crate::placement::balance::{self, Need};
-use crate::view::{Event, HomeLease, MAX_HOMES};
+use crate::pins::spill::{Gang, Spill};
+use crate::view::Event;
 
 /// A pod that the decision has pinned to a zone.
 pub struct Pinned<'a> {
@@ -59,21 +59,22 @@ impl Pinned<'_> {
         if is_gang { Some(decision.selection.workload?.run) } else { None }
     }
 
-    /// One more zone for the gang, chosen as a new home would be. Its Lease sends the gang's later pods there.
+    /// One more zone for the gang, as the keeper would choose it. Its Lease sends the gang's later pods there.
     fn add_home(&self, run: u64, open: &[Arc<str>], autoscaler: &mut Autoscaler<'_>) -> Option<Arc<str>> {
-        if autoscaler.view.leases.homes(run).len() >= MAX_HOMES {
-            return None;
-        }
         let placement = self.replay.decision.placement.as_ref()?;
-        let pool = self.replay.config.snapshot.pool(self.replay.governing_pool())?;
-        let closed = placement.zones.iter().flatten().map(|zone| zone.as_str());
-        let closed = closed.filter(|zone| !open.iter().any(|own| **own == **zone) && !autoscaler.is_lost(zone));
-        let weighted = Vec::from_iter(closed.map(|zone| (zone, pool.zone_weight(zone))).filter(|own| own.1 > 0));
-        let need = Need { places: self.gang_left, is_gang: true, is_enforced: true, growth_is_room: false };
-        let zone = balance::least_loaded(pool, placement.capacity.as_ref()?, &weighted, need, run)?.0.zone.clone();
-        let lease = HomeLease::with_home(autoscaler.view.leases.get(run), run, self.replay.namespace, zone.clone());
-        autoscaler.view.apply(Event::Lease(HomeLease { has_spilled: true, ..lease }), self.now);
-        Some(zone)
+        let gang = Gang {
+            pool: self.replay.config.snapshot.pool(self.replay.governing_pool())?,
+            capacity: placement.capacity.as_ref()?,
+            run,
+            lease: autoscaler.view.leases.get(run),
+            open: &Vec::from_iter(open.iter().map(|zone| &**zone)),
+            places: self.gang_left,
+        };
+        let is_allowed =
+            |zone: &str| placement.zones.iter().flatten().any(|own| **own == *zone) && !autoscaler.is_lost(zone);
+        let Spill { into, lease } = gang.next(is_allowed);
+        lease.into_iter().for_each(|lease| autoscaler.view.apply(Event::Lease(lease), self.now));
+        Some(into?.pop()?.into())
     }
 }
 

@@ -50,7 +50,8 @@ pub fn new_nodes(world: &World<'_>) -> Vec<Waiting> {
     for pod in &world.queue {
         let Some(new) = &pod.new_node else { continue };
         let by = match &new.growth {
-            Growth::ByNodePool(name) => AddedBy::NodePool(name.to_string()),
+            Growth::ByNodePool(name, _) => AddedBy::NodePool(name.to_string()),
+            Growth::ByClusterAutoscaler => AddedBy::ClusterAutoscaler,
             Growth::ByConfig => AddedBy::Config,
             Growth::Guessed | Growth::No(_) => AddedBy::Guess,
         };

@@ -18,8 +18,8 @@ use crate::config::Config;
 use crate::manifest::workload::PodTemplate;
 use crate::model::pod::OwnedPod;
 use crate::model::text::Text;
-use crate::placement::{Context, Decision, LeaseRequest, decide, observe};
-use crate::view::{Event, HomeLease, View};
+use crate::placement::{Context, Decision, decide, observe};
+use crate::view::{Event, View};
 
 pub struct Webhook<'a> {
     pub config: &'a Config,
@@ -122,8 +122,8 @@ impl Webhook<'_> {
 
 /// What a review leaves in the view, where its write of the Lease succeeds.
 fn note_choice(view: &mut View, decision: &Decision<'_>, namespace: &str, now: Timestamp) {
-    if let Some(LeaseRequest { run, home: Some(home), .. }) = decision.lease() {
-        let lease = HomeLease::with_home(view.leases.get(*run), *run, namespace, home.clone());
+    if let Some(lease) = decision.lease().and_then(|request| request.proposal(view.leases.get(request.run), namespace))
+    {
         view.apply(Event::Lease(lease), now);
     }
     decision.change.assumption.iter().for_each(|assumption| view.assume(assumption.clone(), now));

@@ -46,7 +46,7 @@ pub fn add_storage(connection: &Connection, inventory: &mut Inventory) -> Result
 /// Karpenter's objects, where the cluster has them. Returns the plurals of the kinds that the user may not list.
 pub fn add_autoscaler(connection: &Connection, inventory: &mut Inventory) -> Result<Vec<&'static str>, Error> {
     let mut forbidden = Vec::new();
-    for kind in Kind::ALL.into_iter().filter(|kind| kind.is_optional()) {
+    for kind in Kind::KARPENTERS {
         let (plural, of) = cluster::view::collection(kind, "");
         match connection.list(&of.path, of.params, &mut |object: Object<'_>| Ok(inventory.add(object).map(drop)?)) {
             Err(error) if error.code() == Some(404) => {}

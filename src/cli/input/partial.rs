@@ -13,8 +13,8 @@ use crate::cli::Error;
 use crate::config::Config;
 use crate::health::History;
 use crate::manifest::objects::Object;
-use crate::pins::Ledger;
 use crate::sources::cluster;
+use crate::view::Ledger;
 use crate::view::{HomeLease, Kind};
 
 #[derive(Default)]

@@ -11,8 +11,8 @@ use crate::analysis::inventory::{Inventory, latest_time};
 use crate::cli::Error;
 use crate::health::History;
 use crate::manifest::objects::{NoKind, Object};
-use crate::pins::Ledger;
 use crate::view::HomeLease;
+use crate::view::Ledger;
 
 #[derive(Default)]
 pub struct Saved {

@@ -107,17 +107,20 @@ pub fn from_cluster(
         });
         match listed {
             Err(error) if kind.is_optional() && error.code() == Some(404) => {}
-            Err(error) if error.is_forbidden() && kind.is_optional() && !inventory::is_served(connection, kind)? => {}
+            Err(error)
+                if error.is_forbidden()
+                    && Kind::KARPENTERS.contains(&kind)
+                    && !inventory::is_served(connection, kind)? => {}
             Err(error) if error.is_forbidden() => {
                 view.set_blindness(kind, Some(Blindness::Forbidden));
                 reader.unseen.insert(match kind {
                     Kind::Node => Unseen::Nodes,
                     Kind::Pod => Unseen::OtherPods,
-                    Kind::VolumeClaim | Kind::Volume => Unseen::Volumes,
+                    Kind::VolumeClaim | Kind::Volume | Kind::StorageClass => Unseen::Volumes,
                     Kind::Lease => Unseen::Leases,
-                    Kind::NodePool | Kind::NodeClaim | Kind::Ec2NodeClass | Kind::AutoModeNodeClass => {
-                        Unseen::Autoscaler
-                    }
+                    // The commands show no wake term.
+                    Kind::Quota => continue,
+                    _ => Unseen::Autoscaler,
                 });
                 // Without nodes, the other kinds say nothing.
                 if kind == Kind::Node {

@@ -171,6 +171,7 @@ fn waiting(page: &mut Page, Waiting { pool, zone, by, pods }: &Waiting) {
     let (count, zone) = (pods.len(), zone.as_deref().unwrap_or("a zone that the autoscaler chooses"));
     let by = match by {
         AddedBy::NodePool(name) => format!("from the NodePool {name}"),
+        AddedBy::ClusterAutoscaler => "from Cluster Autoscaler".into(),
         AddedBy::Config => "since the pool says `autoscaled: true`".into(),
         AddedBy::Guess => "probably from Karpenter".into(),
     };

@@ -18,13 +18,18 @@ use self::node_rules::{instance_types, node_rules, preference};
 pub use self::spread::{GroupBy, SpreadRule};
 pub use self::workload::WorkloadRule;
 use super::format::{
-    boolean, choice, deadline, duration, duration_within, integer, label_key, list, name, named, record, settings,
-    some, switch, table, text, unique,
+    Format, boolean, choice, deadline, duration, duration_within, integer, label_key, list, name, named, record,
+    settings, some, switch, table, text, unique, word,
 };
-use super::model::{AutoCordonMode, BalanceBy, Firmness, Mode, Signal, Strategy, Strictness, TakeBack};
+use super::model::{AutoCordonMode, BalanceBy, Firmness, Mode, Signal, Strategy, TakeBack};
 use crate::model::labels::{Operator, Requirement, keys};
 use crate::model::pod::Preferred;
 use crate::model::taint::Toleration;
+
+fn preferred_or_required() -> Format<Firmness> {
+    word(&["preferred", "required"])
+        .map(|word| if word == "required" { Firmness::Required } else { Firmness::Preferred })
+}
 
 settings! {
     /// The settings that the system gives defaults for, and that a pool may replace.
@@ -38,7 +43,7 @@ settings! {
         "mode" => mode: Mode = switch(Mode::Off), Mode::Enforce;
         /// The share of runs without the flag that count as enabled. Default: 0.
         "rolloutPercent" => rollout_percent: u8 = integer(0..=100_u8), 0;
-        /// For independent pods. Default: spread.
+        /// For independent pods. Default: balance with pins, unless spread is set. Else spread.
         "strategy" => strategy: Strategy = choice::<Strategy>(), Strategy::Spread;
         /// For gangs. Default: colocate.
         "gangStrategy" => gang_strategy: Strategy = choice::<Strategy>(), Strategy::Colocate;
@@ -48,7 +53,7 @@ settings! {
         "balancing" => balancing: Firmness = choice::<Firmness>(), Firmness::Auto;
         /// What a zone's load is measured in: cpu, memory, pods or an extended resource. Default: cpu.
         "balanceBy" => balance_by: BalanceBy = balance_by(), BalanceBy::Cpu;
-        /// Whether the pool's zones can get new nodes. Default: where a Karpenter NodePool could launch one.
+        /// Whether the pool's zones can get new nodes. Default: where an autoscaler is seen that could add one.
         "autoscaled" => autoscaled: Option<bool> = boolean().map(Some), None;
         /// How many percentage points a zone's load may be above its share before new pods go to zones that must grow.
         "maxImbalance" => max_imbalance: Option<u8> = integer(1..=100_u8).map(Some), None;
@@ -58,9 +63,9 @@ settings! {
         /// The size of a gang that does not state its own. Default: 16.
         "assumedGangSize" => assumed_gang_size: u32 = integer(1..=10_000_u32), 16;
         /// How firm zone rules are for a pod with a volume claim. Default: preferred.
-        "podsWithClaims" => pods_with_claims: Strictness = choice::<Strictness>(), Strictness::Preferred;
+        "podsWithClaims" => pods_with_claims: Firmness = preferred_or_required(), Firmness::Preferred;
         /// How firm zone rules are for a pod with a scheduling gate. Default: preferred.
-        "podsWithGates" => pods_with_gates: Strictness = choice::<Strictness>(), Strictness::Preferred;
+        "podsWithGates" => pods_with_gates: Firmness = preferred_or_required(), Firmness::Preferred;
         /// For rotate, balance and colocate. A zone that is not named weighs 1.
         "zoneWeights" => zone_weights: Arc<BTreeMap<String, u8>> =
             named("zone", integer(0..=100_u8).called("a zone's weight")).map(BTreeMap::from_iter).map(Arc::new),
@@ -83,8 +88,8 @@ table! {
         "workloads" => workloads: Vec<WorkloadRule> = list(workload::rule()).short().or_default();
         /// Extended resources that say nothing of a pod's hardware, besides the built-in one.
         "neutralResources" => neutral_resources: Vec<String> = list(extended_resource()).short().or_default();
-        /// Which of its own rules zonespread removes from a pod that it has patched before. Default: all.
-        "takeBack" => take_back: TakeBack = choice::<TakeBack>().or(TakeBack::All);
+        /// Which of its own rules zonespread removes from a copy of a pod that it has patched. Default: preferences.
+        "takeBack" => take_back: TakeBack = choice::<TakeBack>().or(TakeBack::Preferences);
         /// What to do about a sick zone. Needs the cluster view.
         "autoCordon" => auto_cordon: AutoCordon = record::<AutoCordon>().or_default();
     }

@@ -16,6 +16,10 @@ pub const SLOT: &str = "zonespread.dev/slot";
 pub const COHORT: &str = "zonespread.dev/cohort";
 /// Label on a fence: its zone.
 pub const FENCE: &str = "zonespread.dev/fence";
+/// Label on a zone's second fence, which keeps cohorts out that are pinned to that zone.
+pub const CLOSES: &str = "zonespread.dev/closes";
+/// Label on the pod whose deletion makes the scheduler try waiting pods again.
+pub const WAKE: &str = "zonespread.dev/wake";
 /// Label on a Lease that is ours, which says what it is for.
 pub const LEASE: &str = "zonespread.dev/lease";
 /// Label on a cordon that zonespread wrote itself.
@@ -57,6 +61,14 @@ pub const POOL_KEYS: [&str; 4] =
 /// AKS puts every node that is in no availability zone into the zone `0`. Those nodes may be far apart.
 pub fn is_single_zone(zone: &str) -> bool {
     zone != "0"
+}
+
+/// AWS's Local and Wavelength Zones, which are in other cities. Their names go on after the region's number, as
+/// `us-west-2-lax-1a` does.
+pub fn is_outlying_zone(zone: &str) -> bool {
+    let mut parts = zone.split('-');
+    parts.next().is_some_and(|area| area.len() == 2)
+        && parts.skip(1).skip_while(|part| part.parse::<u8>().is_err()).count() >= 3
 }
 
 /// The current name of a key that the kubelet also sets, to the same value, under an old name.

@@ -32,6 +32,15 @@ pub fn is_allowed(rules: &Requirements<'_>, name: &str) -> bool {
         && rules.iter().all(|(key, values)| label(name, key).is_none_or(|value| values.allows(value)))
 }
 
+/// The vCPUs of a type, where its size tells.
+pub fn cpus(name: &str) -> Option<i64> {
+    match name.split_once('.')?.1 {
+        "large" => Some(2),
+        "xlarge" => Some(4),
+        size => Some(i64::from(size.strip_suffix("xlarge")?.parse::<u16>().ok()?) * 4),
+    }
+}
+
 fn is_size(size: &str) -> bool {
     let word = size.trim_start_matches(|c: char| c.is_ascii_digit());
     matches!(word, "nano" | "micro" | "small" | "medium" | "large" | "xlarge") || word.starts_with("metal")

@@ -1,10 +1,11 @@
-//! Reads a NodePool, and the subnets of an AWS node class.
+//! Reads a NodePool, and the subnets and reservations of an AWS node class.
 
 use bounded_static::ToBoundedStatic;
+use jiff::SignedDuration;
 use serde::{Deserialize, Deserializer};
 
 use super::provider::Provider;
-use super::{NodeClass, NodePool, Subnet, Template};
+use super::{NodeClass, NodePool, Reservation, Subnet, Template};
 use crate::model::json::or_default;
 use crate::model::labels::{Operator, Requirement, keys};
 use crate::model::metadata::{Condition, Manifest};
@@ -18,6 +19,9 @@ use crate::model::text::{Scalar, Text};
 struct Part<'a> {
     template: Option<Box<Manifest<'a, Part<'a>>>>,
     replicas: Option<u64>,
+    weight: Option<u8>,
+    #[serde(deserialize_with = "or_default")]
+    disruption: Disruption<'a>,
     #[serde(deserialize_with = "or_default")]
     limits: Resources,
     #[serde(deserialize_with = "or_default")]
@@ -35,6 +39,36 @@ struct Part<'a> {
     conditions: Vec<Condition<'a>>,
     #[serde(deserialize_with = "or_default")]
     subnets: Vec<Subnet>,
+    #[serde(deserialize_with = "or_default")]
+    capacity_reservations: Vec<Reservation>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Disruption<'a> {
+    consolidate_after: Text<'a>,
+    #[serde(deserialize_with = "or_default")]
+    budgets: Vec<Budget<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Budget<'a> {
+    #[serde(deserialize_with = "crate::model::json::scalar")]
+    nodes: Text<'a>,
+    #[serde(deserialize_with = "or_default")]
+    reasons: Vec<Text<'a>>,
+}
+
+impl Disruption<'_> {
+    /// `None` for `Never`, and under a budget that may forbid it. Karpenter's default is at once.
+    fn empty_nodes_last(&self) -> Option<SignedDuration> {
+        let forbids = |budget: &Budget<'_>| {
+            matches!(&*budget.nodes, "0" | "0%")
+                && (budget.reasons.is_empty() || budget.reasons.iter().any(|reason| **reason == *"Empty"))
+        };
+        self.consolidate_after.if_set().unwrap_or("0s").parse().ok().filter(|_| !self.budgets.iter().any(forbids))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -46,7 +80,7 @@ struct NodeClassRef {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Rule<'a> {
+pub struct Rule<'a> {
     key: Text<'a>,
     operator: Text<'a>,
     #[serde(deserialize_with = "or_default")]
@@ -79,6 +113,8 @@ impl<'de> Deserialize<'de> for NodePool {
             is_static: spec.replicas.is_some(),
             is_ready: !is_unready && !metadata.deletion_timestamp.0,
             limits: spec.limits,
+            weight: spec.weight.unwrap_or(0),
+            empty_nodes_last: spec.disruption.empty_nodes_last(),
             name,
             template,
             used,
@@ -87,6 +123,12 @@ impl<'de> Deserialize<'de> for NodePool {
 }
 
 impl Rule<'_> {
+    /// Its values, if it is an `In` on this key.
+    pub fn listed_under(&self, key: &str) -> impl Iterator<Item = &str> {
+        let lists = *self.key == *key && &*self.operator == "In";
+        self.values.iter().filter(move |_| lists).map(|value| &*value.0)
+    }
+
     /// Karpenter adds `Gte` and `Lte` to the operators that a pod has.
     fn to_requirement(&self) -> Option<Requirement<'static>> {
         let shifted = |by| Some(vec![self.values.first()?.0.parse::<i64>().ok()?.checked_add(by)?.to_string()]);
@@ -104,6 +146,10 @@ impl Rule<'_> {
 impl<'de> Deserialize<'de> for NodeClass {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Manifest { metadata, status, .. } = Manifest::<Part<'_>>::deserialize(deserializer)?;
-        Ok(Self { name: metadata.name.to_string(), subnets: status.subnets })
+        Ok(Self {
+            name: metadata.name.to_string(),
+            subnets: status.subnets,
+            reservations: status.capacity_reservations,
+        })
     }
 }

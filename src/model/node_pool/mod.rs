@@ -1,5 +1,6 @@
 //! Which nodes a Karpenter NodePool may launch, as far as its manifest tells.
 
+mod class;
 mod ec2;
 mod manifest;
 mod provider;
@@ -8,10 +9,13 @@ mod tests;
 
 use std::collections::BTreeSet;
 
+use jiff::SignedDuration;
 use serde::Deserialize;
 
+pub use self::class::{CapacityType, Class};
+pub(super) use self::manifest::Rule;
 use self::provider::{EC2_GROUPS, Provider};
-use crate::model::labels::{Requirement, Requirements, keys};
+use crate::model::labels::{Operator, Requirement, Requirements, keys};
 use crate::model::resources::{CPU, MEMORY, Resources};
 use crate::model::taint::Taint;
 
@@ -25,6 +29,9 @@ pub struct NodePool {
     /// It keeps a fixed number of nodes, and launches none for a pod.
     pub is_static: bool,
     pub is_ready: bool,
+    pub weight: u8,
+    /// How long it keeps a node that has no pods. `None` if that may be for ever.
+    pub empty_nodes_last: Option<SignedDuration>,
     limits: Resources,
     /// The sum of its nodes' capacity.
     pub used: Resources,
@@ -47,6 +54,17 @@ pub struct Template {
 pub struct NodeClass {
     pub name: String,
     pub subnets: Vec<Subnet>,
+    pub reservations: Vec<Reservation>,
+}
+
+/// Machines that are paid for already. The node class does not say how many are left.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Reservation {
+    pub availability_zone: String,
+    instance_type: String,
+    /// Empty before Karpenter 1.6, which listed only active ones.
+    state: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -82,6 +100,21 @@ impl NodePool {
             let needed = requests.get(name).unwrap_or(0).max(least);
             needed > 0 && self.used.get(name).unwrap_or(0) + needed > *limit
         })
+    }
+
+    /// The first limit under which less is left than one of its average nodes has. Karpenter launches nothing once no
+    /// type fits in what is left, and we do not know its types.
+    pub fn limit_nearly_reached(&self) -> Option<(&str, i64)> {
+        let nodes = self.used.get(NODES).filter(|nodes| *nodes > 0)?;
+        self.limits.iter().find(|(name, limit)| self.used.get(name).is_some_and(|used| used + used / nodes > *limit))
+    }
+
+    /// Whether it could launch a node from the reservation, for a pod with these rules and requests.
+    pub fn can_use(&self, reservation: &Reservation, wanted: &[&Requirement<'_>], requests: &Resources) -> bool {
+        let of_its_type = Requirement::new(keys::INSTANCE_TYPE, Operator::In, [reservation.instance_type.as_str()]);
+        ["", "active"].contains(&&*reservation.state)
+            && ec2::cpus(&reservation.instance_type).is_none_or(|cpus| requests.cpu().millis() < cpus * 1000)
+            && self.conflict(wanted.iter().copied().chain([&of_its_type])).is_none()
     }
 
     /// Whether it names the value, rather than leaving the label open.

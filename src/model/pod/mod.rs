@@ -1,5 +1,6 @@
 //! The fields of a pod that bear on where it runs. Everything else is skipped unparsed.
 
+mod pod_affinity;
 mod requests;
 mod scheduling;
 mod spec;
@@ -8,6 +9,7 @@ mod status;
 use bounded_static::ToStatic;
 use serde::Deserialize;
 
+pub use self::pod_affinity::PodTerm;
 pub use self::scheduling::{InclusionPolicy, NodeAffinity, NodeSelector, Preferred, Spread, Term, WhenUnsatisfiable};
 pub use self::spec::Spec;
 pub use self::status::Status;

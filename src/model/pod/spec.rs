@@ -3,6 +3,7 @@
 use bounded_static::ToStatic;
 use serde::Deserialize;
 
+use super::pod_affinity::{PodAffinity, PodTerm};
 use super::{NodeAffinity, NodeSelector, Preferred, Spread, Term};
 use crate::model::json::{Listed, Present, kept, or_default};
 use crate::model::labels::{Labels, Requirement};
@@ -86,29 +87,43 @@ impl<'a> Spec<'a> {
         self.affinity.as_ref().is_some_and(|affinity| !affinity.pod_affinity.required.is_empty())
     }
 
-    /// The topology keys of its required anti-affinity.
+    /// Its required anti-affinity, with our wake term if it has one. `None` if it has no anti-affinity at all.
+    pub fn anti_affinity(&self) -> Option<&[PodTerm<'a>]> {
+        Some(&self.affinity.as_ref()?.pod_anti_affinity.as_ref()?.required)
+    }
+
+    /// The terms of its author's required anti-affinity.
+    pub fn own_anti_affinity(&self) -> impl Iterator<Item = &PodTerm<'a>> {
+        self.anti_affinity().into_iter().flatten().filter(|term| !term.is_wake())
+    }
+
     pub fn anti_affinity_keys(&self) -> impl Iterator<Item = &str> {
-        self.affinity.iter().flat_map(|affinity| &affinity.pod_anti_affinity.required).map(|term| &*term.topology_key)
+        self.own_anti_affinity().map(|term| &*term.topology_key)
     }
 
-    /// The topology keys of its preferred pod affinity.
+    /// The place of our wake term in its required anti-affinity.
+    pub fn wake_term(&self) -> Option<usize> {
+        self.anti_affinity()?.iter().position(PodTerm::is_wake)
+    }
+
+    pub fn remove_wake_term(&mut self) {
+        let side = self.affinity.as_mut().and_then(|affinity| affinity.pod_anti_affinity.as_mut());
+        side.into_iter().for_each(|side| side.required.retain(|term| !term.is_wake()));
+    }
+
+    /// The terms of its preferred pod affinity.
+    pub fn attractions(&self) -> impl Iterator<Item = &PodTerm<'a>> {
+        self.affinity.iter().flat_map(|affinity| affinity.pod_affinity.preferred())
+    }
+
     pub fn attraction_keys(&self) -> impl Iterator<Item = &str> {
-        let terms = self.affinity.iter().flat_map(|affinity| &affinity.pod_affinity.preferred);
-        terms.map(|weighted| &*weighted.pod_affinity_term.topology_key)
-    }
-
-    /// Whether it prefers some nodes, or to be near or far from some pods.
-    pub fn has_preferences(&self) -> bool {
-        let on_pods =
-            |own: &Affinity<'_>| !own.pod_affinity.preferred.is_empty() || !own.pod_anti_affinity.preferred.is_empty();
-        !self.preferred_terms().is_empty() || self.affinity.as_ref().is_some_and(on_pods)
+        self.attractions().map(|term| &*term.topology_key)
     }
 
     /// Whether the API server merges the pod's value for this label into one of its selectors, after webhooks have run.
     pub fn merges_label(&self, key: &str) -> bool {
-        let sides = self.affinity.iter().flat_map(|own| [&own.pod_affinity, &own.pod_anti_affinity]);
-        let terms =
-            sides.flat_map(|side| side.required.iter().chain(side.preferred.iter().map(|one| &one.pod_affinity_term)));
+        let sides = self.affinity.iter().flat_map(|own| [&own.pod_affinity].into_iter().chain(&own.pod_anti_affinity));
+        let terms = sides.flat_map(|side| side.required.iter().chain(side.preferred()));
         (terms.flat_map(|term| term.match_label_keys.iter().chain(&term.mismatch_label_keys)))
             .chain(self.spread.iter().flat_map(|own| &own.match_label_keys))
             .any(|named| &**named == key)
@@ -128,6 +143,11 @@ impl<'a> Spec<'a> {
         !self.scheduling_gates.is_empty()
     }
 
+    /// Takes the gates that an earlier version of the pod had.
+    pub fn take_gates_of(&mut self, earlier: Self) {
+        self.scheduling_gates = earlier.scheduling_gates;
+    }
+
     pub fn has_gate(&self, name: &str) -> bool {
         self.scheduling_gates.iter().any(|gate| &*gate.name == name)
     }
@@ -138,7 +158,11 @@ impl<'a> Spec<'a> {
 
     /// Whether the scheduler would evict pods of a negative priority for it.
     pub fn preempts_placeholders(&self) -> bool {
-        self.priority >= 0 && &*self.preemption_policy != "Never" && !self.has_another_scheduler()
+        self.priority >= 0 && self.may_preempt() && !self.has_another_scheduler()
+    }
+
+    pub fn may_preempt(&self) -> bool {
+        &*self.preemption_policy != "Never"
     }
 
     pub fn has_claim(&self) -> bool {
@@ -148,6 +172,12 @@ impl<'a> Spec<'a> {
     /// The names of its claims. That of an `ephemeral` volume, which is made after the pod, is `None`.
     pub fn claims(&self) -> impl Iterator<Item = Option<&str>> {
         self.volumes.iter().map(|volume| Some(&*volume.persistent_volume_claim.as_ref()?.claim_name))
+    }
+
+    /// The storage class of each `ephemeral` volume. It is `None` for the default class.
+    pub fn ephemeral_classes(&self) -> impl Iterator<Item = Option<&str>> {
+        let templates = self.volumes.iter().filter_map(|volume| volume.ephemeral.as_ref());
+        templates.map(|own| own.volume_claim_template.spec.storage_class_name.as_deref())
     }
 
     pub fn has_resource_claim(&self) -> bool {
@@ -175,34 +205,7 @@ pub struct Affinity<'a> {
     node_affinity: Option<NodeAffinity<'a>>,
     #[serde(deserialize_with = "or_default")]
     pod_affinity: PodAffinity<'a>,
-    #[serde(deserialize_with = "or_default")]
-    pod_anti_affinity: PodAffinity<'a>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct PodAffinity<'a> {
-    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution", deserialize_with = "or_default")]
-    required: Vec<PodTerm<'a>>,
-    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution", deserialize_with = "or_default")]
-    preferred: Vec<WeightedPodTerm<'a>>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct WeightedPodTerm<'a> {
-    #[serde(deserialize_with = "or_default")]
-    pod_affinity_term: PodTerm<'a>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct PodTerm<'a> {
-    topology_key: Text<'a>,
-    #[serde(deserialize_with = "or_default")]
-    match_label_keys: Vec<Text<'a>>,
-    #[serde(deserialize_with = "or_default")]
-    mismatch_label_keys: Vec<Text<'a>>,
+    pod_anti_affinity: Option<PodAffinity<'a>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
@@ -223,12 +226,26 @@ struct Named<'a> {
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Volume<'a> {
     persistent_volume_claim: Option<ClaimSource<'a>>,
-    ephemeral: Present,
+    ephemeral: Option<Ephemeral<'a>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Ephemeral<'a> {
+    #[serde(deserialize_with = "or_default")]
+    volume_claim_template: ClaimTemplate<'a>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct ClaimTemplate<'a> {
+    #[serde(deserialize_with = "or_default")]
+    spec: ClaimSource<'a>,
 }
 
 impl Listed for Volume<'_> {
     fn is_kept(&self) -> bool {
-        self.persistent_volume_claim.is_some() || self.ephemeral.0
+        self.persistent_volume_claim.is_some() || self.ephemeral.is_some()
     }
 }
 
@@ -236,6 +253,8 @@ impl Listed for Volume<'_> {
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct ClaimSource<'a> {
     claim_name: Text<'a>,
+    /// Only in a template.
+    storage_class_name: Option<Text<'a>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, ToStatic)]

@@ -1,5 +1,7 @@
 //! A stored pod's status, as far as it says whether the pod waits, has started, or has been resized.
 
+use std::net::IpAddr;
+
 use bounded_static::ToStatic;
 use serde::Deserialize;
 
@@ -23,7 +25,17 @@ pub struct Status<'a> {
     init_container_statuses: Vec<ContainerStatus<'a>>,
     /// Before 1.33, in place of the condition `PodResizePending`.
     resize: Text<'a>,
+    #[serde(rename = "podIPs", deserialize_with = "kept")]
+    pod_ips: Vec<Address<'a>>,
 }
+
+#[derive(Clone, Debug, Default, Deserialize, ToStatic)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Address<'a> {
+    ip: Text<'a>,
+}
+
+impl Listed for Address<'_> {}
 
 const SCHEDULED: &str = "PodScheduled";
 const SANDBOX: &str = "PodReadyToStartContainers";
@@ -78,6 +90,19 @@ impl<'a> Status<'a> {
     /// Whether its scheduler has tried it, and found no node.
     pub fn is_unschedulable(&self) -> bool {
         self.scheduled().is_some_and(|own| own.holds() == Some(false) && &*own.reason == "Unschedulable")
+    }
+
+    /// Whether the scheduler's last word is kube-scheduler's own, whatever name that runs under. Volcano calls a pod
+    /// unschedulable that is only queued, in other words than these.
+    pub fn has_stock_refusal(&self) -> bool {
+        let message = self.scheduled().and_then(|own| own.message.strip_prefix("0/"));
+        message.is_some_and(|rest| {
+            rest.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(" nodes are available")
+        })
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
+        self.pod_ips.iter().filter_map(|own| own.ip.parse().ok())
     }
 
     /// What the kubelet has given a running container, which during a resize is not what its spec asks for.

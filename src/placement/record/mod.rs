@@ -13,7 +13,7 @@ pub(super) mod span;
 use serde_json::Value;
 
 use self::span::Span;
-use super::lists::{Item, List, member};
+use super::lists::{Item, List, member, wake_path};
 use super::pin::PIN_LABELS;
 use super::stamp::Stamp;
 use crate::model::labels::{Requirement, keys, syntax};
@@ -87,6 +87,8 @@ impl Record {
     /// Returns the paths of what went, in the order in which they can be removed from its JSON.
     pub fn take_back(&self, pod: &mut Pod<'_>) -> Vec<String> {
         let mut paths = removal::remove(&mut pod.spec, &self.items, &mut []);
+        paths.extend(wake_path(&pod.spec));
+        pod.spec.remove_wake_term();
         let maps = [
             ("/metadata/labels", &mut pod.metadata.labels, self.own_labels()),
             ("/metadata/annotations", &mut pod.metadata.annotations, vec![keys::DECISION]),

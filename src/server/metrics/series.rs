@@ -42,7 +42,7 @@ pub struct Decided {
 }
 
 /// The decisions that a rollout under this config is watched for.
-pub fn expected(config: &Snapshot) -> Vec<Decided> {
+pub fn expected(config: &Snapshot, has_pins: bool) -> Vec<Decided> {
     let skipped = |why: Skip| (Outcome::Skipped(why), <&str>::from(why));
     let mut all = Vec::new();
     let mut add = |pool: &str, workload: &str, (outcome, reason): (Outcome, &'static str)| {
@@ -58,7 +58,7 @@ pub fn expected(config: &Snapshot) -> Vec<Decided> {
         // `patched` in any mode: the first burst comes with the edit that enforces, before the next scrape.
         let outcomes = [Some(Outcome::Patched), (pool.mode == Mode::Audit).then_some(Outcome::Audited)];
         for &(workload, is_gang) in &workloads {
-            let strategy = if is_gang { pool.gang_strategy } else { pool.strategy };
+            let strategy = if is_gang { pool.gang_strategy } else { pool.strategy_under(has_pins) };
             for outcome in outcomes.into_iter().flatten() {
                 let when_blind = (strategy == Strategy::Balance).then(|| Strategy::Rotate.into());
                 for reason in

@@ -1,6 +1,6 @@
 //! The cluster view's metrics. What takes a pass over the pods was worked out beforehand, so a scrape only copies.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use jiff::Timestamp;
@@ -29,8 +29,16 @@ pub fn encode(out: &mut DescriptorEncoder<'_>, cluster: &Cluster, config: &Snaps
         gauge(out, "addresses_known", help, [(Vec::new(), f64::from(reading.is_current(now)))])?;
     }
 
-    let stalls = cluster.view().longest_stalls();
-    let stalls = stalls.iter().map(|(zone, seconds)| (vec![("zone", &**zone)], *seconds as f64));
+    let help = "Reviews that came from a tenant's pod, and were answered as dry runs.";
+    counter(out, "tenant_calls", help, [(Vec::new(), cluster.tenant_calls.get())])?;
+
+    let (ledger, zones) = {
+        let view = cluster.view();
+        (view.ledger().clone(), Vec::from_iter(view.zones().cloned()))
+    };
+    let mut stalls = BTreeMap::from_iter(zones.iter().map(|zone| (&**zone, 0)));
+    stalls.extend(ledger.stalls.in_force(now.as_second()).into_iter().map(|(zone, stall)| (zone, stall.seconds)));
+    let stalls = stalls.iter().map(|(zone, seconds)| (vec![("zone", *zone)], *seconds as f64));
     gauge(
         out,
         "zone_stall_seconds",

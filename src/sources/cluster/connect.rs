@@ -5,14 +5,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use hyper::Uri;
-use hyper::header::{HeaderValue, USER_AGENT};
-use kube::client::{ClientBuilder, RustlsTlsError};
+use hyper::header::{DATE, HeaderValue, USER_AGENT};
+use kube::client::{ClientBuilder, DynBody, RustlsTlsError};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use tower::BoxError;
-use tower::util::MapErrLayer;
+use tower::util::{MapErrLayer, MapResponseLayer};
 
 use super::{innermost, watch};
+use crate::live::clock;
 
 const AGENT: &str = concat!("zonespread/", env!("CARGO_PKG_VERSION"));
 /// Shorter than a call's own deadline, so that the error can say whom we were dialling.
@@ -92,7 +93,11 @@ pub fn client(mut config: Config) -> Result<Client, Error> {
         }
         _ => error,
     });
-    Ok(ClientBuilder::try_from(config)?.with_layer(&name_proxy).build())
+    let set_clock = MapResponseLayer::new(|response: hyper::Response<Box<DynBody>>| {
+        response.headers().get(DATE).and_then(|date| date.to_str().ok()).into_iter().for_each(clock::hear);
+        response
+    });
+    Ok(ClientBuilder::try_from(config)?.with_layer(&name_proxy).with_layer(&set_clock).build())
 }
 
 fn without_password(proxy: &Uri) -> String {

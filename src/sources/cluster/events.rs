@@ -1,4 +1,4 @@
-//! Events on ConfigMaps that are not in force as written, and on sick zones, for `kubectl describe`.
+//! Events on ConfigMaps that are not in force as written, and on sick and stalled zones, for `kubectl describe`.
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
@@ -11,7 +11,9 @@ use xxhash_rust::xxh64::xxh64;
 use super::call;
 use crate::config::{Problem, ProblemKind, Snapshot};
 use crate::health::{Verdict, cordons};
+use crate::live::clock;
 use crate::model::text::clip;
+use crate::view::Ledger;
 
 pub async fn report(api: Api<Event>, namespace: String, problems: Vec<Problem>) {
     for problem in problems {
@@ -35,6 +37,15 @@ pub fn sick_zone(namespace: &str, config: &Snapshot, verdict: &Verdict, now: Tim
     event(digest, config_map(namespace, name), "ZoneSick", &format!("{what}: {}", verdict.evidence))
 }
 
+/// On the Lease that holds the stall.
+pub fn stalled_zone(namespace: &str, zone: &str, now: Timestamp) -> Event {
+    let message =
+        format!("the zone {zone} is stalled: pods that were sent there got no node, so similar pods go elsewhere");
+    let (api_version, kind) = (Some("coordination.k8s.io/v1".into()), Some("Lease".into()));
+    let about = ObjectReference { api_version, kind, ..config_map(namespace, Ledger::LEASE_NAME.into()) };
+    event(xxh64(message.as_bytes(), now.as_second() as u64), about, "ZoneStalled", &message)
+}
+
 pub async fn create(api: Api<Event>, event: Event) {
     match call(api.create(&PostParams::default(), &event)).await {
         Err(error) if error.code() != Some(409) => warn!(%error, "cannot create an Event"),
@@ -54,7 +65,7 @@ fn config_map(namespace: &str, name: String) -> ObjectReference {
 
 /// Named by a digest of its content, so that of all the replicas that see a thing only one reports it.
 fn event(digest: u64, involved_object: ObjectReference, reason: &str, message: &str) -> Event {
-    let now = Some(Time(Timestamp::now()));
+    let now = Some(Time(clock::now()));
     Event {
         metadata: ObjectMeta { name: Some(format!("zonespread.{digest:016x}")), ..ObjectMeta::default() },
         involved_object,

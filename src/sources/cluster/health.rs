@@ -18,7 +18,7 @@ use super::{Error, call, events, successor};
 use crate::config::{AutoCordonMode, Signal, Snapshot, Source, Store};
 use crate::health::cordons::{self, Intent, Ledger, Write};
 use crate::health::{self, Findings, History, Outcomes, Verdict};
-use crate::live::Live;
+use crate::live::{Live, clock};
 use crate::model::labels::keys;
 
 const LEDGER_NAME: &str = "zone-health";
@@ -83,7 +83,7 @@ impl Monitor {
             view.blindness_to_nodes_or_pods().is_none().then(|| view.census())
         };
         let Some(census) = census else { return cluster.findings.store(None) };
-        let (now, addresses) = (Timestamp::now(), cluster.addresses.load_full());
+        let (now, addresses) = (clock::now(), cluster.addresses.load_full());
         self.update_history(|history| {
             history.set_addresses(addresses.as_deref(), now);
             history.update(&census, config, now);
@@ -109,6 +109,7 @@ impl Monitor {
             free_addresses: self.history.free_addresses(now),
         });
         drop(census);
+        cluster.view().sick_zones = cordons::to_avoid(&findings.verdicts, &config.cordons, now);
         cluster.findings.store(Some(findings.clone()));
 
         self.announce(config, &findings.verdicts, now);
@@ -203,7 +204,7 @@ impl Monitor {
         let maps = call(self.api::<ConfigMap>().list(&ListParams::default().labels(keys::CONFIG))).await?.items;
         let existing = Store::from_iter(maps.iter().filter_map(Source::from_config_map)).compile().cordons;
         let before = ledger.clone();
-        let writes = ledger.plan(verdicts, &existing, config.auto_cordon.length, Timestamp::now());
+        let writes = ledger.plan(verdicts, &existing, config.auto_cordon.length, clock::now());
         if ledger != before {
             lease = Some(self.store(LEDGER_NAME, LEDGER_KEY, lease, &ledger).await?);
         }

@@ -41,23 +41,23 @@ pub async fn follow(client: Client, live: Arc<Live>) {
         .await;
 }
 
-/// Asks for a namespace that is so new that its first pod has overtaken the watch.
+/// Asks for a namespace that is so new that its first pod has overtaken the watch. `None` if it does not exist.
 ///
 /// The answer is not cached: the watch is about to bring it, and an entry made here could outlive a deletion.
-pub async fn look_up(client: Client, name: String) -> Namespace {
+pub async fn look_up(client: Client, name: String) -> Option<Namespace> {
     // The name goes into a URL.
     if !syntax::is_dns_name(&name) {
-        return Namespace::PLAIN;
+        return None;
     }
     if !LOOK_UPS.lock().take() {
-        return Namespace::UNKNOWN;
+        return Some(Namespace::UNKNOWN);
     }
     let found = tokio::time::timeout(LOOK_UP_TIMEOUT, Api::<Metadata>::all(client).get_opt(&name)).await;
     match found.map_err(|_| Error::Timeout).and_then(|found| Ok(found?)) {
-        Ok(found) => found.map_or(Namespace::PLAIN, |found| Namespace::from(&found.metadata)),
+        Ok(found) => found.map(|found| Namespace::from(&found.metadata)),
         Err(error) => {
             warn!(namespace = name, %error, "cannot look up a namespace");
-            Namespace::UNKNOWN
+            Some(Namespace::UNKNOWN)
         }
     }
 }
@@ -75,7 +75,7 @@ mod tests {
         for _second in 0..2 {
             let mut answered = 0;
             for _ in 0..150 {
-                answered += usize::from(!look_up(client.clone(), "new".into()).await.is_unknown);
+                answered += usize::from(!look_up(client.clone(), "new".into()).await.unwrap().is_unknown);
             }
             assert_eq!(answered, 100);
             tokio::time::sleep(Duration::from_secs(1)).await;

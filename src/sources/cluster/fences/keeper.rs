@@ -1,8 +1,6 @@
-//! One round over the fences: read, plan, write the Leases, create the new fences, delete the old ones.
-//!
-//! Each write is safe to be the last. Another replica, or the next round, carries on from what is stored.
+//! The reconciler of the ledger and the fences: look, make one plan, carry it out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,236 +9,335 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
-use super::FREEZE;
-use super::calls::{Calls, Stored};
+use super::api::{Calls, Stored};
 use crate::config::Snapshot;
 use crate::live::Cluster;
 use crate::pins::fences::{self, FencePod, State};
 use crate::pins::hosts::Hosts;
-use crate::pins::lifts::{self, Lifted, Step};
-use crate::pins::{BadNews, Ledger, manifest};
+use crate::pins::manifest::{self, Role, Template};
+use crate::pins::{Fences, Lifted, Memory, Plan, Survey, plan};
 use crate::sources::cluster::Error;
-use crate::view::{Event, Kind};
+use crate::view::{Event, Fencing, Kind, Ledger};
 
-/// Between rounds, if no lift is due.
-const INTERVAL: Duration = Duration::from_millis(1_900);
+/// How long a look at the fences and the ledger serves, if this replica changes neither.
+const LOOK_LASTS: Duration = Duration::from_millis(1_900);
+/// The same for the template, the version and the right to delete.
+const SET_UP_LASTS: Duration = Duration::from_secs(10);
+/// A look that takes this long may mean that the process was frozen. The view then seems current and is not, until the
+/// watches have brought what it missed or have failed.
+pub const FREEZE: Duration = Duration::from_secs(5);
 /// A fence that was planned longer ago may lack a lift that another replica has made since.
 const PLAN_LASTS: Duration = Duration::from_secs(10);
-/// How often one round checks the nodes of its plan with the API server, and plans again.
+/// How often one look checks the fences' nodes with the API server.
 const MAX_NODE_CHECKS: usize = 3;
 const REPEAT_WARNING_AFTER: Duration = Duration::from_secs(60);
+/// The versions whose scheduler may not try a pod again when a fence goes.
+const SLEEPY_VERSIONS: std::ops::RangeInclusive<u32> = 32..=35;
 
-pub struct Keeper<'c> {
-    calls: Calls,
+pub struct Keeper<'c, C> {
+    calls: C,
     cluster: &'c Cluster,
+    /// `None` with pins off.
+    fence_namespace: Option<Arc<str>>,
+    look: Option<Look>,
+    set_up: Option<SetUp>,
     stored: Stored,
-    next_round: Instant,
+    memory: Memory,
     /// This replica took the fences away because it could not write the Lease, and makes none until it has.
     owes_a_write: bool,
-    /// The last round took so long to read that the view may have fallen behind.
+    /// A fence has gone, and the scheduler has not been woken since.
+    owes_a_wake_up: bool,
+    /// In the last plan that was carried out, a call to create or delete a fence failed.
+    has_failed: bool,
     was_frozen: bool,
     warned: Vec<(&'static str, Instant)>,
 }
 
-impl<'c> Keeper<'c> {
-    pub fn new(calls: Calls, cluster: &'c Cluster) -> Self {
-        let (stored, next_round) = (Stored::default(), Instant::now());
-        Self { calls, cluster, stored, next_round, owes_a_write: false, was_frozen: false, warned: Vec::new() }
+/// What the API server said at one time.
+struct Look {
+    at: Instant,
+    /// `None` if they could not be listed, or with pins off.
+    fences: Option<(Vec<FencePod>, Hosts)>,
+    has_read_ledger: bool,
+}
+
+struct SetUp {
+    at: Instant,
+    /// `None` if it cannot be read, or if no fence could be deleted again.
+    template: Option<Template>,
+    must_wake: bool,
+}
+
+impl<'c, C: Calls> Keeper<'c, C> {
+    pub fn new(calls: C, cluster: &'c Cluster, fence_namespace: Option<Arc<str>>) -> Self {
+        let (look, set_up, stored, memory, warned) = Default::default();
+        let [owes_a_write, owes_a_wake_up, has_failed, was_frozen] = [false; 4];
+        Self {
+            calls,
+            cluster,
+            fence_namespace,
+            look,
+            set_up,
+            stored,
+            memory,
+            owes_a_write,
+            owes_a_wake_up,
+            has_failed,
+            was_frozen,
+            warned,
+        }
     }
 
-    /// As last read or written.
-    pub fn ledger(&self) -> &Ledger {
-        &self.stored.ledger
-    }
-
-    pub fn is_due(&self) -> bool {
-        Instant::now() >= self.next_round
-    }
-
-    /// A blind replica can lift no pin. It deletes the fences that no other replica keeps current.
-    pub async fn round_while_blind(&mut self, config: &Snapshot) {
-        self.cluster.pins.fences.store(None);
-        if !self.is_due() {
-            return;
-        }
-        self.next_round = Instant::now() + INTERVAL;
-        let Some(pods) = self.list().await else { return };
-        let now = Timestamp::now();
-        self.delete(pods.iter().filter(|pod| pod.is_abandoned(now) || fences::are_paused(config, now))).await;
-    }
-
-    pub async fn round(&mut self, config: &Snapshot, bad_news: &mut BadNews) {
-        let began = Instant::now();
-        self.next_round = began + INTERVAL;
-        // The pods first: none of them is then newer than the ledger.
-        let mut listed = self.list().await;
-        let hosts = Hosts::of(&self.cluster.view());
-        let is_paused = fences::are_paused(config, Timestamp::now());
-        if is_paused {
-            self.cluster.pins.fences.store(None);
-            // Before anything else can fail. The round goes on, so that the pins stay lifted after the pause.
-            self.delete(&listed.replace(Vec::new()).unwrap_or_default()).await;
-        } else {
-            self.publish(&hosts, listed.as_deref().unwrap_or_default());
-        }
-        let Some(pods) = listed else { return };
-
-        let read = self.calls.read_ledger().await;
-        let can_read = read.is_ok();
-        match read {
-            Ok(stored) => self.stored = stored,
-            Err(error) => self.warn("cannot read the Lease `fences`", &error),
-        }
-        // Only once, or a slow API server would stop every lift.
-        self.was_frozen = began.elapsed() > FREEZE && !self.was_frozen;
-        if self.was_frozen {
-            return;
-        }
-        let now = Timestamp::now();
-        let Some(waiting) = self.cluster.pods_held_to_zones(now) else { return };
-        let step = lifts::step(config, &self.cluster.view, &waiting, &self.stored.ledger, bad_news, now);
-        if !can_read {
-            let is_lift_due = !step.lifted.is_empty();
-            return self.delete(pods.iter().filter(|pod| is_lift_due || pod.is_abandoned(now))).await;
-        }
-        let Step { ledger, lifted, .. } = self.write_homes(step).await;
-        let ledger = if is_paused {
-            Ledger { fences: BTreeMap::new(), ..ledger }
-        } else {
-            self.place_fences(&ledger, hosts, &pods).await
+    /// `config` is `None` until it has been read. Returns the zones whose stall this replica has just written.
+    pub async fn reconcile(&mut self, config: Option<&Snapshot>, now: impl Fn() -> Timestamp) -> Vec<String> {
+        let look = match self.look.take().filter(|look| look.at.elapsed() < LOOK_LASTS) {
+            Some(look) => look,
+            None => self.take_a_look(now()).await,
         };
-
-        if ledger != self.stored.ledger || self.owes_a_write {
-            match self.calls.write_ledger(&self.stored, ledger).await {
-                Ok(Some(stored)) => (self.stored, self.owes_a_write) = (stored, false),
-                // Another replica was first. The next pass starts from what that one wrote.
-                Ok(None) => {
-                    self.next_round = Instant::now();
-                    return self.delete(fences::outdated(&self.stored.ledger, &pods)).await;
-                }
-                Err(error) if lifted.is_empty() => {
-                    self.warn("cannot write the Lease `fences`", &error);
-                    let outdated = fences::outdated(&self.stored.ledger, &pods);
-                    let is_outdated = |pod: &FencePod| outdated.iter().any(|old| old.uid == pod.uid);
-                    return self.delete(pods.iter().filter(|pod| is_outdated(pod) || pod.is_abandoned(now))).await;
-                }
-                Err(error) => {
-                    self.warn("cannot write the Lease `fences` while a lift is due, so the fences are deleted", &error);
-                    self.owes_a_write = true;
-                    return self.delete(&pods).await;
+        // Only once, or a slow API server would stop every lift.
+        self.was_frozen = look.at.elapsed() > FREEZE && !self.was_frozen;
+        let (before, now) = (self.stored.ledger.clone(), now());
+        let is_current = match config.filter(|_| !self.was_frozen && self.cluster.is_ready_for_survey(now)) {
+            Some(config) => {
+                let survey = Survey::take(config, || self.cluster.view(), now);
+                let fences = look.fences.as_ref().map(|(pods, hosts)| Fences { pods, hosts });
+                self.publish(fences.filter(|_| !fences::are_paused(config, now)));
+                // Without a list, a plan would take the fences for gone.
+                let plan = (fences.is_some() == self.fence_namespace.is_some())
+                    .then(|| plan(config, &survey, &before, fences, &self.memory));
+                match plan {
+                    Some(plan) => self.carry_out(plan, &look, now).await,
+                    None => true,
                 }
             }
-            lifted.iter().for_each(|lifted| self.announce(lifted));
-        }
-        if began.elapsed() < PLAN_LASTS {
-            self.create_missing(&pods).await;
-        }
-        // Even if no new fence could be made: an old one may keep out pods whose pin has been lifted.
-        self.delete(fences::outdated(&self.stored.ledger, &pods)).await;
+            // A blind replica can lift no pin. It deletes the fences that no other replica keeps current.
+            None => {
+                self.publish(None);
+                let is_paused = config.is_some_and(|config| fences::are_paused(config, now));
+                let pods = look.pods().iter().filter(|pod| is_paused || pod.is_abandoned(now));
+                !self.delete(pods, true).await
+            }
+        };
+        self.wake(now).await;
+        self.tell_the_view(&look);
+        self.look = is_current.then_some(look);
+        let stalled = |ledger: &Ledger| {
+            BTreeSet::from_iter(ledger.stalls.in_force(now.as_second()).into_keys().map(String::from))
+        };
+        (&stalled(&self.stored.ledger) - &stalled(&before)).into_iter().collect()
     }
 
-    /// Adds each gang's next zone to its Lease. A gang whose Lease has changed meanwhile is planned again next time.
-    async fn write_homes(&mut self, mut step: Step) -> Step {
-        let writes = step.lifted.iter().filter_map(|lifted| Some((lifted.cohort.clone(), lifted.home.as_ref()?)));
-        let results =
-            join_all(writes.map(async |(cohort, home)| (cohort, home.run, self.calls.write_home(home).await))).await;
-        for (cohort, run, result) in results {
-            match result {
-                Ok((was_written, lease)) => {
-                    let mut view = self.cluster.view();
-                    if !lease.as_ref().is_some_and(|lease| view.leases.has_newer_than(lease)) {
-                        view.apply(lease.map_or(Event::Gone(Kind::Lease, run), Event::Lease), Timestamp::now());
-                    }
-                    if !was_written && step.ledger.lifts.remove(&cohort).is_some() {
-                        step.lifted.retain(|lifted| lifted.cohort != cohort);
-                        step.ledger
-                            .lifts
-                            .extend(self.stored.ledger.lifts.get(&cohort).map(|lift| (cohort, lift.clone())));
-                    }
-                }
-                // The gang is let in all the same. Its later pods only have to wait for the old home first.
-                Err(error) => self.warn("cannot add a zone to a gang's Lease", &error),
+    async fn take_a_look(&mut self, now: Timestamp) -> Look {
+        let (at, mut pods) = (Instant::now(), None);
+        // The pods first: none of them is then newer than the ledger.
+        if self.fence_namespace.is_some() {
+            if self.set_up.as_ref().is_none_or(|own| own.template.is_none() || own.at.elapsed() >= SET_UP_LASTS) {
+                self.set_up = Some(self.read_set_up().await);
             }
+            let listed = self.calls.list_fences().await;
+            pods = self.or_warn("cannot list the fences", listed);
         }
-        step
+        let read = self.calls.read_ledger().await;
+        let read = self.or_warn("cannot read the Lease `fences`", read);
+        let has_read_ledger = read.map(|stored| self.store(stored)).is_some();
+        let fences = match pods {
+            Some(pods) => Some(self.with_hosts(pods, now).await),
+            None => None,
+        };
+        Look { at, fences, has_read_ledger }
+    }
+
+    async fn read_set_up(&mut self) -> SetUp {
+        // RBAC refuses before the API server finds that there is no such pod.
+        let (template, deleted, version) = tokio::join!(
+            self.calls.template(),
+            self.calls.delete("zonespread-probe", None),
+            self.calls.minor_version()
+        );
+        let may_delete = self.or_warn("cannot delete fences, so no pod is pinned", deleted).is_some();
+        let template = self.or_warn("cannot read the PodTemplate of the fences, so no pod is pinned", template);
+        let must_wake = version.ok().flatten().is_none_or(|minor| SLEEPY_VERSIONS.contains(&minor));
+        SetUp { at: Instant::now(), template: template.filter(|_| may_delete), must_wake }
     }
 
     /// A fence is put on a node, or taken off one, only on the API server's word. Otherwise two replicas whose views
     /// differ would move it back and forth.
-    async fn place_fences(&mut self, ledger: &Ledger, mut hosts: Hosts, pods: &[FencePod]) -> Ledger {
-        let nodes = |ledger: &Ledger| {
-            BTreeSet::from_iter(ledger.fences.values().filter_map(|fence| Some(fence.host.as_ref()?.name.clone())))
+    async fn with_hosts(&mut self, pods: Vec<FencePod>, now: Timestamp) -> (Vec<FencePod>, Hosts) {
+        let (hosts, mut checked) = (Hosts::of(&self.cluster.view()), BTreeSet::new());
+        let mut hosts = match self.template() {
+            Some(template) => hosts.for_template(template),
+            None => hosts,
         };
-        let (before, mut checked) = (nodes(ledger), BTreeSet::new());
-        let mut planned = fences::step(ledger, &hosts, pods, Timestamp::now());
-        for _ in 0..MAX_NODE_CHECKS {
-            let changed = &(&before ^ &nodes(&planned)) - &checked;
-            if changed.is_empty() {
+        let can_see = self.cluster.view().blindness_to_nodes_or_pods().is_none();
+        for _ in (0..MAX_NODE_CHECKS).filter(|_| can_see) {
+            let changing = &fences::changing_hosts(&self.stored.ledger, &hosts, &pods, now) - &checked;
+            if changing.is_empty() {
                 break;
             }
-            for (name, found) in join_all(changed.iter().map(async |name| (name, self.calls.node(name).await))).await {
-                match found {
-                    Ok(node) => hosts.correct(name, node, Timestamp::now().as_second()),
-                    Err(error) => self.warn("cannot check a fence's node", &error),
+            for (name, found) in join_all(changing.iter().map(async |name| (name, self.calls.node(name).await))).await {
+                if let Some(node) = self.or_warn("cannot check a fence's node", found) {
+                    hosts.correct(name, node, now.as_second());
                 }
             }
-            checked.extend(changed);
-            planned = fences::step(ledger, &hosts, pods, Timestamp::now());
+            checked.extend(changing);
         }
-        planned
+        (pods, hosts)
     }
 
-    async fn create_missing(&mut self, pods: &[FencePod]) {
-        let ledger = &self.stored.ledger;
-        let zones = fences::missing(ledger, pods, Timestamp::now());
-        if zones.is_empty() {
-            return;
-        }
-        let template = match self.calls.template().await {
-            Ok(template) => template,
-            Err(error) => return self.warn("cannot read the PodTemplate of the fences", &error),
+    /// The gangs' Leases, then the ledger, then the new fences, then the old ones. Returns whether the look still holds.
+    async fn carry_out(&mut self, plan: Plan, look: &Look, now: Timestamp) -> bool {
+        let Plan { ledger, lifted, missing, outdated, frees_pods, has_sleepers, memory } = plan;
+        let must_write = ledger != *self.stored.ledger || self.owes_a_write || !look.has_read_ledger;
+        let is_stored = if !must_write {
+            Some(true)
+        } else if !look.has_read_ledger {
+            None
+        } else if self.write_homes(&lifted, now).await {
+            self.write_ledger(ledger).await
+        } else {
+            Some(false)
         };
-        let new = Vec::from_iter(zones.iter().filter_map(|zone| manifest::pod(&template, ledger, zone)));
-        for error in join_all(new.iter().map(|pod| self.calls.create(pod))).await.into_iter().filter_map(Result::err) {
-            self.warn("cannot create a fence, so pins do not keep pods out of its zone", &error);
+        // A pod that was counted in a ledger which was not stored must count again.
+        self.memory = if is_stored == Some(true) { memory } else { memory.with_evidence_of(&self.memory) };
+        match is_stored {
+            Some(true) => {
+                lifted.iter().for_each(|lifted| self.announce(lifted));
+                self.has_failed = false;
+                for role in Role::BOTH {
+                    let zones = missing.iter().filter(|(own, _)| *own == role && look.at.elapsed() < PLAN_LASTS);
+                    self.create(role, zones.map(|(_, zone)| zone.as_str())).await;
+                    // Even if no new fence could be made: an old one may keep out pods whose pin has been lifted.
+                    self.delete(outdated.iter().filter(|pod| pod.role == role), has_sleepers).await;
+                }
+                !must_write && missing.is_empty() && outdated.is_empty()
+            }
+            // Another replica was first. The next plan starts from what that one wrote.
+            Some(false) => {
+                self.delete(&fences::outdated(&self.stored.ledger, look.pods()), has_sleepers).await;
+                false
+            }
+            // Every failure must end in "no fence".
+            None => {
+                self.owes_a_write |= frees_pods;
+                let outdated =
+                    if look.has_read_ledger { fences::outdated(&self.stored.ledger, look.pods()) } else { Vec::new() };
+                let must_go = |pod: &&FencePod| {
+                    frees_pods || pod.is_abandoned(now) || outdated.iter().any(|own| own.uid == pod.uid)
+                };
+                !self.delete(look.pods().iter().filter(must_go), has_sleepers).await
+            }
         }
     }
 
-    async fn list(&mut self) -> Option<Vec<FencePod>> {
-        self.calls.list_fences().await.inspect_err(|error| self.warn("cannot list the fences", error)).ok()
+    /// Adds each gang's next zone to its Lease. False if one had changed meanwhile, so that the plan is void.
+    async fn write_homes(&mut self, lifted: &[Lifted], now: Timestamp) -> bool {
+        let homes = lifted.iter().filter_map(|lifted| lifted.home.as_ref());
+        let mut holds = true;
+        for (run, result) in join_all(homes.map(async |home| (home.run, self.calls.write_home(home).await))).await {
+            // The gang is let in all the same. Its later pods only have to wait for the old home first.
+            let Some((was_written, lease)) = self.or_warn("cannot add a zone to a gang's Lease", result) else {
+                continue;
+            };
+            let mut view = self.cluster.view();
+            if !lease.as_ref().is_some_and(|lease| view.leases.has_newer_than(lease)) {
+                view.apply(lease.map_or(Event::Gone(Kind::Lease, run), Event::Lease), now);
+            }
+            holds &= was_written;
+        }
+        holds
     }
 
-    async fn delete<'p>(&mut self, pods: impl IntoIterator<Item = &'p FencePod>) {
-        let deletions = Vec::from_iter(pods.into_iter().map(|pod| self.calls.delete(pod)));
-        for error in join_all(deletions).await.into_iter().filter_map(Result::err) {
-            self.warn("cannot delete a fence", &error);
+    /// False if another replica was first, and `None` if the call failed.
+    async fn write_ledger(&mut self, ledger: Ledger) -> Option<bool> {
+        let written = self.calls.write_ledger(&self.stored, ledger).await;
+        let stored =
+            self.or_warn("cannot write the Lease `fences`, so the fences are deleted when a lift is due", written)?;
+        self.owes_a_write &= stored.is_none();
+        Some(stored.map(|stored| self.store(stored)).is_some())
+    }
+
+    async fn create(&mut self, role: Role, zones: impl Iterator<Item = &str>) {
+        let Some(template) = self.template() else { return };
+        let new = Vec::from_iter(zones.filter_map(|zone| manifest::pod(template, &self.stored.ledger, role, zone)));
+        for result in join_all(new.iter().map(|pod| self.calls.create(pod))).await {
+            self.has_failed |= self.or_warn("cannot create a fence, so no pod is pinned", result).is_none();
         }
     }
 
-    fn publish(&self, hosts: &Hosts, pods: &[FencePod]) {
-        let made = |zone: &str| {
-            let standing = pods.iter().filter(|pod| pod.zone == zone && pod.state == State::Standing);
-            standing.map(|pod| pod.generation / 1000).min()
-        };
-        self.cluster
-            .pins
-            .fences
-            .store(Some(Arc::new(hosts.by_zone().into_keys().map(|zone| (zone.into(), made(zone))).collect())));
+    /// Returns whether any has gone.
+    async fn delete<'p>(&mut self, pods: impl IntoIterator<Item = &'p FencePod>, has_sleepers: bool) -> bool {
+        let deletions = pods.into_iter().map(async |pod| (pod, self.calls.delete(&pod.name, Some(&pod.uid)).await));
+        let (deletions, mut has_deleted) = (Vec::from_iter(deletions), false);
+        for (pod, result) in join_all(deletions).await {
+            let is_gone = self.or_warn("cannot delete a fence, so no pod is pinned", result).is_some();
+            self.has_failed |= !is_gone;
+            self.owes_a_wake_up |= is_gone && has_sleepers && !pod.zone.is_empty();
+            has_deleted |= is_gone;
+        }
+        has_deleted
     }
 
-    fn announce(&self, Lifted { cohort, namespace, pods, lift, .. }: &Lifted) {
+    /// The scheduler tries a pod again when a pod goes that its wake term matches.
+    async fn wake(&mut self, now: Timestamp) {
+        self.owes_a_wake_up &= self.set_up.as_ref().is_some_and(|own| own.must_wake);
+        let Some(template) = self.template().filter(|_| self.owes_a_wake_up) else { return };
+        let name = format!("wake-{}", now.as_microsecond());
+        let created = self.calls.create(&manifest::wake_pod(template, &name)).await;
+        // Also after a failure, which may have stored it.
+        let deleted = self.calls.delete(&name, None).await;
+        self.owes_a_wake_up = self.or_warn("cannot wake the scheduler", created.and(deleted)).is_none();
+    }
+
+    fn template(&self) -> Option<&Template> {
+        self.set_up.as_ref()?.template.as_ref()
+    }
+
+    fn store(&mut self, stored: Stored) {
+        self.cluster.view().set_ledger(stored.ledger.clone());
+        self.stored = stored;
+    }
+
+    fn tell_the_view(&self, look: &Look) {
+        let fails = self.template().is_none() || look.fences.is_none() || self.has_failed || self.owes_a_write;
+        let wakes_from = self.fence_namespace.clone().filter(|_| self.set_up.as_ref().is_some_and(|own| own.must_wake));
+        self.cluster.view().fencing = Fencing { fails, wakes_from };
+        self.cluster.pins.mark_as_looked();
+    }
+
+    fn publish(&self, fences: Option<Fences<'_>>) {
+        let by_zone = fences.map(|Fences { pods, hosts }| {
+            let made = |zone: &str| {
+                let own = pods
+                    .iter()
+                    .filter(|pod| pod.zone == zone && pod.role == Role::Main && pod.state == State::Standing);
+                own.map(|pod| pod.generation / 1000).min()
+            };
+            Arc::new(hosts.by_zone().into_keys().map(|zone| (zone.into(), made(zone))).collect())
+        });
+        self.cluster.pins.fences.store(by_zone);
+    }
+
+    fn announce(&self, Lifted { cohort, pods, lift, .. }: &Lifted) {
         self.cluster.pins.count_lift(lift.cause);
-        let into = lift.into.as_ref().and_then(|zones| zones.last()).map_or("*", String::as_str);
-        let cause = <&str>::from(lift.cause);
-        info!(namespace = &**namespace, cohort, pods, zone = lift.from, into, cause, "a pin is lifted");
+        let (cohort, cause) = (cohort.map(|own| own.to_string()).unwrap_or_default(), <&str>::from(lift.cause));
+        let (into, closed) = (lift.newest_zone().unwrap_or("*"), lift.closed.join(","));
+        info!(namespace = lift.namespace, cohort, pods, zone = lift.from, into, closed, cause, "a pin is lifted");
     }
 
-    fn warn(&mut self, what: &'static str, error: &Error) {
+    fn or_warn<T>(&mut self, what: &'static str, result: Result<T, Error>) -> Option<T> {
+        let Err(error) = &result else { return result.ok() };
         self.cluster.pins.errors.inc();
         self.warned.retain(|(_, at)| at.elapsed() < REPEAT_WARNING_AFTER);
         if !self.warned.iter().any(|(said, _)| *said == what) {
             warn!(%error, "{what}");
             self.warned.push((what, Instant::now()));
         }
+        None
+    }
+}
+
+impl Look {
+    fn pods(&self) -> &[FencePod] {
+        self.fences.as_ref().map_or(&[], |(pods, _)| pods)
     }
 }

@@ -1,71 +1,43 @@
-//! Watches the pods that wait for a zone: records stalls, and with pins on, keeps the fences.
+//! Watches the pods that wait for a zone: records the evidence on zones, and with pins on, keeps the fences.
 
-mod calls;
+mod api;
 mod keeper;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
-use kube::Client;
+use kube::{Api, Client};
 use tokio::time::{Instant, sleep};
+use tracing::warn;
 
-use self::calls::Calls;
-use self::keeper::Keeper;
-use crate::config::Snapshot;
-use crate::live::{Cluster, Live};
-use crate::pins::evidence::Evidence;
-use crate::pins::{BadNews, Ledger, lifts};
-use crate::view::PodInfo;
+use self::api::ApiServer;
+use self::keeper::{FREEZE, Keeper};
+use super::events;
+use crate::live::{Live, clock};
 
 const INTERVAL: Duration = Duration::from_millis(500);
-/// A pass that takes this long may mean that the process was frozen. The view then looks current and is not,
-/// until the watches have brought what it missed or have failed.
-const FREEZE: Duration = Duration::from_secs(5);
+/// How long the watches get after a freeze, to bring what the view missed or to fail.
 const THAW: Duration = Duration::from_secs(3);
 
 /// `fence_namespace` is `None` with pins off.
 pub async fn keep(client: Client, namespace: String, fence_namespace: Option<String>, live: Arc<Live>) {
     let Some(cluster) = &live.cluster else { return };
-    let mut keeper = fence_namespace.map(|fences| Keeper::new(Calls::new(client, &namespace, fences), cluster));
-    let (mut evidence, no_ledger) = (Evidence::default(), Ledger::default());
-    let (mut bad_news, mut last_pass) = (BadNews::default(), Instant::now());
+    let calls = ApiServer::new(client.clone(), &namespace, fence_namespace.clone().unwrap_or_default());
+    let mut keeper = Keeper::new(calls, cluster, fence_namespace.map(Into::into));
     loop {
+        let (began, config) = (Instant::now(), Arc::clone(&live.snapshot()));
+        for zone in keeper.reconcile(live.has_config().then_some(&config), clock::now).await {
+            warn!(zone, "a zone is stalled");
+            tokio::spawn(events::create(
+                Api::namespaced(client.clone(), &namespace),
+                events::stalled_zone(&namespace, &zone, clock::now()),
+            ));
+        }
         sleep(INTERVAL).await;
-        if last_pass.elapsed() > FREEZE {
+        if began.elapsed() > FREEZE {
             sleep(THAW).await;
-        }
-        last_pass = Instant::now();
-        let (config, now) = (Arc::clone(&live.snapshot()), Timestamp::now());
-        let Some(waiting) = (if live.has_config() { cluster.pods_held_to_zones(now) } else { None }) else {
-            if let Some(keeper) = &mut keeper {
-                keeper.round_while_blind(&config).await;
-            }
-            continue;
-        };
-
-        let step = lifts::step(
-            &config,
-            &cluster.view,
-            &waiting,
-            keeper.as_ref().map_or(&no_ledger, Keeper::ledger),
-            &mut bad_news,
-            now,
-        );
-        if let Some(keeper) = keeper.as_mut().filter(|keeper| !step.lifted.is_empty() || keeper.is_due()) {
-            keeper.round(&config, &mut bad_news).await;
-        }
-        let ledger = keeper.as_ref().map_or(&no_ledger, Keeper::ledger);
-        add_stalls(cluster, &config, &evidence.gather(&waiting, &step.stranded, ledger, Timestamp::now()), now);
-    }
-}
-
-fn add_stalls(cluster: &Cluster, config: &Snapshot, overdue: &[(Arc<str>, Arc<PodInfo>)], now: Timestamp) {
-    for (zone, pod) in overdue {
-        // A stall's zone becomes a metric's label, and a tenant can write any zone into a pin.
-        let mut view = cluster.view();
-        if view.knows_zone(zone) || config.lists_zone(zone) {
-            view.stalls.add(zone, pod, now.as_second());
         }
     }
 }

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hyper_util::client::legacy;
-use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::Api;
 use kube::api::PostParams;
@@ -18,8 +17,8 @@ use tokio::time::{Instant, timeout_at};
 use tracing::warn;
 
 use super::Error;
-use super::bucket::Bucket;
-use crate::live::{Cluster, LeaseOutcome, Live};
+use super::bucket::{Bucket, SharedBucket};
+use crate::live::{Cluster, LeaseOutcome, Live, clock};
 use crate::placement::LeaseRequest;
 use crate::view::{Event, HomeLease, Kind, Leases};
 
@@ -47,7 +46,7 @@ pub struct Homes {
 }
 
 struct Limits {
-    writes: Bucket,
+    writes: SharedBucket,
     reads: Bucket,
     failures: u32,
     paused_until: Instant,
@@ -55,7 +54,7 @@ struct Limits {
 
 impl Homes {
     pub fn new(api: Api<Lease>, live: Arc<Live>) -> Self {
-        let (writes, reads) = (Bucket::new(WRITES_PER_SECOND), Bucket::new(READS_PER_SECOND));
+        let (writes, reads) = (SharedBucket::new(WRITES_PER_SECOND), Bucket::new(READS_PER_SECOND));
         let limits = Mutex::new(Limits { writes, reads, failures: 0, paused_until: Instant::now() });
         Self { api, live, locks: std::array::from_fn(|_| tokio::sync::Mutex::default()), limits }
     }
@@ -79,8 +78,7 @@ impl Homes {
             return true;
         }
         let has_fallen_back = fallback.is_some_and(|(other, at)| other == run && at.elapsed() < FALLBACK_LASTS);
-        let home = if has_fallen_back { None } else { request.home };
-        let proposed = home.map(|home| HomeLease::with_home(held.as_ref(), run, namespace, home));
+        let proposed = request.proposal(held.as_ref(), namespace).filter(|_| !has_fallen_back);
 
         let exchange = Exchange { homes: self, cluster, run, held: held.as_ref(), deadline };
         let result = match &proposed {
@@ -119,7 +117,7 @@ impl Exchange<'_> {
     async fn write(&self, lease: &HomeLease) -> Result<bool, Error> {
         let Homes { api, limits, .. } = self.homes;
         let is_full = self.held.is_none() && !has_room(&self.cluster.view().leases, &lease.namespace);
-        if is_full || !limits.lock().writes.take() {
+        if is_full || !limits.lock().writes.take(&lease.namespace) {
             self.cluster.count_lease_call(LeaseOutcome::Capped);
             // Another replica may have had room to write it.
             return self.read().await;
@@ -197,7 +195,7 @@ fn may_be_stored(error: &Error) -> bool {
 fn keep(cluster: &Cluster, run: u64, before: Option<&HomeLease>, answer: Option<HomeLease>) -> bool {
     let mut view = cluster.view();
     if view.leases.get(run) == before {
-        view.apply(answer.map_or(Event::Gone(Kind::Lease, run), Event::Lease), Timestamp::now());
+        view.apply(answer.map_or(Event::Gone(Kind::Lease, run), Event::Lease), clock::now());
     }
     view.leases.get(run).is_some()
 }

@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use kube::api::{DeleteParams, Preconditions};
 use tokio::time::{Instant, sleep};
 
 use super::{Homes, MAX_LEASES, MAX_LEASES_PER_NAMESPACE, WRITES_PER_SECOND, failed, keep};
-use crate::live::{Cluster, LeaseOutcome};
+use crate::live::{Cluster, LeaseOutcome, clock};
 use crate::sources::cluster::{Error, call};
 use crate::view::{HomeLease, Kind, View};
 
@@ -17,6 +16,8 @@ const CROWDED: usize = MAX_LEASES / 5 * 4;
 const CROWDED_NAMESPACE: usize = MAX_LEASES_PER_NAMESPACE / 5 * 4;
 /// Even then: a new Lease comes before its first pod, and a run may be between two pods.
 const SHORTEST_RETENTION: Duration = Duration::from_secs(10);
+/// A Lease whose run has never shown a pod was written for one that was refused, or for a caller that made none.
+const UNPROVEN_RETENTION: Duration = Duration::from_secs(30);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 const AFTER_FAILURE: Duration = Duration::from_secs(10);
 /// The view is looked at again after this many.
@@ -30,7 +31,7 @@ impl Homes {
         loop {
             let due = {
                 let (mut view, now) = (cluster.view(), Instant::now());
-                view.advance(Timestamp::now());
+                view.advance(clock::now());
                 // None is idle while the view is blind, so that the time starts over when it sees again.
                 let idle = view.leases.iter().filter(|lease| is_idle(&view, lease.run));
                 idle_since =
@@ -58,7 +59,7 @@ impl Homes {
             if is_idle(&view, run) { view.leases.get(run).cloned() } else { None }
         };
         let Some(lease) = lease else { return Ok(()) };
-        if !self.limits.lock().writes.take() {
+        if !self.limits.lock().writes.take("") {
             return Ok(());
         }
         let only_this = Preconditions { uid: lease.uid.clone(), resource_version: lease.version.clone() };
@@ -98,7 +99,7 @@ fn due(view: &View, idle_since: &HashMap<u64, Instant>, retention: Duration) -> 
         if (total > CROWDED || *count > CROWDED_NAMESPACE) && time >= SHORTEST_RETENTION {
             (total, *count) = (total - 1, *count - 1);
             for_room.push(run);
-        } else if time >= retention {
+        } else if time >= retention || time >= UNPROVEN_RETENTION && view.leases.has_shown_no_pod(run) {
             expired.push(run);
         }
     }

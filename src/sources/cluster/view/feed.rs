@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use tracing::{info, warn};
 
 use super::inputs::Inputs;
-use crate::live::{Cluster, Live};
+use crate::live::{Cluster, Live, clock};
 use crate::placement::events;
 use crate::sources::cluster::watch;
 use crate::view::{Blindness, Event, Key, Kind};
@@ -113,7 +113,7 @@ impl<'a> Feed<'a> {
 
     /// The object is parsed before the view is locked.
     fn read(&mut self, json: &str, origin: Origin) {
-        let (now, config, mut namespace) = (Timestamp::now(), self.live.snapshot(), None);
+        let (now, config, mut namespace) = (clock::now(), self.live.snapshot(), None);
         let read = || {
             let find = |name: &str| namespace.insert(self.live.namespace_or_plain(name)).clone();
             events::read(self.kind, json, &config, find, now)
@@ -171,13 +171,13 @@ impl<'a> Feed<'a> {
 
     fn remove_object(&mut self, json: &str, origin: Origin) {
         if let Some(key) = events::key_of(self.kind, json) {
-            self.apply(Event::Gone(self.kind, key), origin, Timestamp::now());
+            self.apply(Event::Gone(self.kind, key), origin, clock::now());
         }
     }
 
     fn remove_all(&self, keys: impl IntoIterator<Item = Key>) {
         for key in keys {
-            self.cluster.view().apply(Event::Gone(self.kind, key), Timestamp::now());
+            self.cluster.view().apply(Event::Gone(self.kind, key), clock::now());
         }
     }
 

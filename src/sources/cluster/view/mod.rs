@@ -19,6 +19,7 @@ use super::list::Collection;
 use super::watch::Watch;
 use super::{UNFINISHED, path};
 use crate::live::Live;
+use crate::model::autoscaler::AutoscalerStatus;
 use crate::view::{HomeLease, Kind};
 
 /// How often the config and the namespaces are compared with those that the view's pods were read under.
@@ -29,7 +30,22 @@ pub fn collection(kind: Kind, namespace: &str) -> (&'static str, Collection) {
     let all = ListParams::default();
     let core = |plural, params| (plural, Collection::new(path("/api/v1", None, plural), params));
     let custom = |api, plural| (plural, Collection::new(path(api, None, plural), ListParams::default()));
+    let refusals = |name, fields: &str| {
+        let params = ListParams::default().fields(&format!("involvedObject.kind=Pod,{fields}"));
+        (name, Collection::new("/api/v1/events", params))
+    };
     match kind {
+        Kind::KarpenterEvent => refusals("karpenter-events", "source=karpenter,reason=FailedScheduling"),
+        Kind::ClusterAutoscalerEvent => {
+            refusals("cluster-autoscaler-events", "source=cluster-autoscaler,reason=NotTriggerScaleUp")
+        }
+        Kind::ClusterAutoscalerStatus => {
+            let path = path("/api/v1", Some(AutoscalerStatus::NAMESPACE), "configmaps");
+            let named = all.fields(&format!("metadata.name={}", AutoscalerStatus::NAME));
+            (AutoscalerStatus::NAME, Collection { only_metadata: true, ..Collection::new(path, named) })
+        }
+        Kind::StorageClass => custom("/apis/storage.k8s.io/v1", "storageclasses"),
+        Kind::Quota => core("resourcequotas", all),
         Kind::NodePool => custom("/apis/karpenter.sh/v1", "nodepools"),
         Kind::NodeClaim => custom("/apis/karpenter.sh/v1", "nodeclaims"),
         Kind::Ec2NodeClass => custom("/apis/karpenter.k8s.aws/v1", "ec2nodeclasses"),

@@ -1,9 +1,9 @@
 //! The keeper's calls to the API server.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -12,19 +12,37 @@ use kube::core::Request;
 use kube::{Api, Client};
 use serde_json::Value;
 
+use crate::live::clock;
 use crate::model::labels::keys;
 use crate::model::node::Node;
-use crate::pins::Ledger;
 use crate::pins::fences::FencePod;
 use crate::pins::manifest::{TEMPLATE_NAME, Template};
 use crate::sources::cluster::list::Collection;
 use crate::sources::cluster::{Error, path, successor};
-use crate::view::HomeLease;
+use crate::view::{HomeLease, Ledger};
 
 /// Pods wait while a call hangs, and the next round tries again.
 const TIMEOUT: Duration = Duration::from_secs(5);
 
-pub struct Calls {
+/// Each is safe to be the last, since another replica or the next round carries on from what is stored.
+pub trait Calls {
+    async fn list_fences(&self) -> Result<Vec<FencePod>, Error>;
+    async fn read_ledger(&self) -> Result<Stored, Error>;
+    /// `None` if another replica has changed the Lease since it was read.
+    async fn write_ledger(&self, read: &Stored, ledger: Ledger) -> Result<Option<Stored>, Error>;
+    /// Returns whether it was written, and the Lease as it now is. It is not if someone else has changed it.
+    async fn write_home(&self, lease: &HomeLease) -> Result<(bool, Option<HomeLease>), Error>;
+    async fn node(&self, name: &str) -> Result<Option<Node>, Error>;
+    async fn template(&self) -> Result<Template, Error>;
+    /// The 34 of Kubernetes 1.34.
+    async fn minor_version(&self) -> Result<Option<u32>, Error>;
+    /// It is no fault if another replica was first.
+    async fn create(&self, pod: &Value) -> Result<(), Error>;
+    /// It is no fault if the pod does not exist.
+    async fn delete(&self, name: &str, uid: Option<&str>) -> Result<(), Error>;
+}
+
+pub struct ApiServer {
     client: Client,
     leases: Api<Lease>,
     pods: Api<Pod>,
@@ -34,33 +52,41 @@ pub struct Calls {
 /// The ledger, with the Lease that it was read from.
 #[derive(Clone, Default)]
 pub struct Stored {
-    lease: Option<ObjectMeta>,
-    pub ledger: Ledger,
+    pub lease: Option<ObjectMeta>,
+    pub ledger: Arc<Ledger>,
 }
 
 async fn call<T, E: Into<Error>>(request: impl Future<Output = Result<T, E>>) -> Result<T, Error> {
     tokio::time::timeout(TIMEOUT, request).await.map_err(|_| Error::Timeout)?.map_err(Into::into)
 }
 
-impl Calls {
+impl ApiServer {
     pub fn new(client: Client, namespace: &str, fence_namespace: String) -> Self {
         let (leases, pods) =
             (Api::namespaced(client.clone(), namespace), Api::namespaced(client.clone(), &fence_namespace));
         Self { client, leases, pods, fence_namespace }
     }
 
-    pub async fn list_fences(&self) -> Result<Vec<FencePod>, Error> {
+    /// As JSON, because the typed objects would drop the fields that they do not know.
+    async fn get(&self, api: &str, plural: &str) -> Result<Value, Error> {
+        let path = path(api, Some(&self.fence_namespace), plural);
+        let request = Request::new(&path).get(TEMPLATE_NAME, &GetParams::default());
+        call(self.client.request(request.map_err(|cause| Error::malformed(&path, cause))?)).await
+    }
+}
+
+impl Calls for ApiServer {
+    async fn list_fences(&self) -> Result<Vec<FencePod>, Error> {
         Ok(call(self.pods.list(&ListParams::default().labels(keys::FENCE))).await?.iter().map(FencePod::of).collect())
     }
 
-    pub async fn read_ledger(&self) -> Result<Stored, Error> {
+    async fn read_ledger(&self) -> Result<Stored, Error> {
         let lease = call(self.leases.get_opt(Ledger::LEASE_NAME)).await?.map(|lease| lease.metadata);
-        let ledger = lease.as_ref().map(|lease| Ledger::read(lease, Timestamp::now())).unwrap_or_default();
-        Ok(Stored { lease, ledger })
+        let ledger = lease.as_ref().map(|lease| Ledger::read(lease, clock::now())).unwrap_or_default();
+        Ok(Stored { lease, ledger: Arc::new(ledger) })
     }
 
-    /// `None` if another replica has changed the Lease since it was read.
-    pub async fn write_ledger(&self, read: &Stored, ledger: Ledger) -> Result<Option<Stored>, Error> {
+    async fn write_ledger(&self, read: &Stored, ledger: Ledger) -> Result<Option<Stored>, Error> {
         let text = serde_json::to_string(&ledger).map_err(|cause| Error::malformed(Ledger::LEASE_NAME, cause))?;
         let metadata = ObjectMeta {
             annotations: Some(BTreeMap::from([(Ledger::ANNOTATION.into(), text)])),
@@ -72,14 +98,13 @@ impl Calls {
             None => call(self.leases.create(&params, &lease)).await,
         };
         match written {
-            Ok(lease) => Ok(Some(Stored { lease: Some(lease.metadata), ledger })),
+            Ok(lease) => Ok(Some(Stored { lease: Some(lease.metadata), ledger: Arc::new(ledger) })),
             Err(error) if error.code() == Some(409) || error.code() == Some(404) && read.lease.is_some() => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    /// Returns whether it was written, and the Lease as it now is. It is not if someone else has changed it.
-    pub async fn write_home(&self, lease: &HomeLease) -> Result<(bool, Option<HomeLease>), Error> {
+    async fn write_home(&self, lease: &HomeLease) -> Result<(bool, Option<HomeLease>), Error> {
         let name = HomeLease::name_of(lease.run);
         let as_stored =
             async || Ok(call(self.leases.get_opt(&name)).await?.and_then(|stored| HomeLease::read(&stored.metadata)));
@@ -94,7 +119,7 @@ impl Calls {
     }
 
     /// By a list, since the view's right to nodes has no `get`.
-    pub async fn node(&self, name: &str) -> Result<Option<Node>, Error> {
+    async fn node(&self, name: &str) -> Result<Option<Node>, Error> {
         let (of, mut found) =
             (Collection::new("/api/v1/nodes", ListParams::default().fields(&format!("metadata.name={name}"))), None);
         call(of.list(&self.client, |_, json| {
@@ -105,7 +130,7 @@ impl Calls {
         Ok(found)
     }
 
-    pub async fn template(&self) -> Result<Template, Error> {
+    async fn template(&self) -> Result<Template, Error> {
         let pod = self.get("/api/v1", "podtemplates").await?["template"].take();
         let daemon_set_uid = match self.get("/apis/apps/v1", "daemonsets").await {
             Err(error) if matches!(error.code(), Some(403 | 404)) => None,
@@ -114,8 +139,12 @@ impl Calls {
         Ok(Template { pod, daemon_set_uid })
     }
 
-    /// It is no fault if another replica was first.
-    pub async fn create(&self, pod: &Value) -> Result<(), Error> {
+    async fn minor_version(&self) -> Result<Option<u32>, Error> {
+        // Managed clusters write `34+`.
+        Ok(call(self.client.apiserver_version()).await?.minor.trim_end_matches('+').parse().ok())
+    }
+
+    async fn create(&self, pod: &Value) -> Result<(), Error> {
         let path = self.pods.resource_url();
         let request = Request::new(path).create(&PostParams::default(), pod.to_string().into_bytes());
         match call(self.client.request_text(request.map_err(|cause| Error::malformed(path, cause))?)).await {
@@ -125,19 +154,11 @@ impl Calls {
     }
 
     /// With no grace period, since the scheduler obeys a pod until it is gone, and its node may be dead.
-    pub async fn delete(&self, pod: &FencePod) -> Result<(), Error> {
-        let only_this = Preconditions { uid: Some(pod.uid.clone()), resource_version: None };
-        match call(self.pods.delete(&pod.name, &DeleteParams::default().grace_period(0).preconditions(only_this))).await
-        {
+    async fn delete(&self, name: &str, uid: Option<&str>) -> Result<(), Error> {
+        let only_this = Preconditions { uid: uid.map(Into::into), resource_version: None };
+        match call(self.pods.delete(name, &DeleteParams::default().grace_period(0).preconditions(only_this))).await {
             Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(()),
             other => other.map(drop),
         }
-    }
-
-    /// As JSON, because the typed objects would drop the fields that they do not know.
-    async fn get(&self, api: &str, plural: &str) -> Result<Value, Error> {
-        let path = path(api, Some(&self.fence_namespace), plural);
-        let request = Request::new(&path).get(TEMPLATE_NAME, &GetParams::default());
-        call(self.client.request(request.map_err(|cause| Error::malformed(&path, cause))?)).await
     }
 }

@@ -1,0 +1,55 @@
+//! Moves a cohort out of a zone whose launches turn out costly, and back if that gains nothing.
+//!
+//! The first burst comes before any evidence. Its nodes take a while to come up, and that is the time in which to move.
+
+use super::judge::Members;
+use super::memory::Memory;
+use super::outlook::{self, Outlook};
+use super::survey::Survey;
+use super::waiter::Waiter;
+use crate::view::{Cause, Progress, ZoneCapacity};
+
+/// How long the zone that a cohort was moved to has for a launch.
+const LAUNCH_SECONDS: i64 = 30;
+
+/// The pod to plan the move by, if the cohort may be moved at all. That happens once, and to a gang only whole.
+pub(super) fn may_move<'a>(members: &Members<'a>, survey: &Survey) -> Option<Waiter<'a>> {
+    let waiter = *members.all.iter().find(|own| own.was_turned_down())?;
+    let zone = waiter.zone(waiter.wait.own)?;
+    let may_move = members.lift.is_none()
+        && members.progress() <= Progress::Driver
+        && members.all.iter().all(|own| own.wait.own == waiter.wait.own && !own.wait.is_stopped)
+        && members.gang.is_none_or(|(_, facts)| facts.volume_zones.is_empty())
+        // On a node that is Ready, they are about to run.
+        && zone.free <= zone.free_on_arriving_nodes
+        && !survey.keep_empty_nodes.contains(&zone.zone);
+    may_move.then_some(waiter)
+}
+
+/// Only a launch shows that the better class is really on sale.
+pub(super) fn is_better(target: &ZoneCapacity, left: &ZoneCapacity) -> bool {
+    target.is_cheaper_than(left)
+        && target.class.zip(left.class).is_some_and(|(own, left)| own.has_launched_better_than(&left))
+}
+
+/// A pod of a cohort that was moved for its class, if the zone that it left must be opened again.
+pub(super) fn has_gained_nothing<'a>(
+    members: &Members<'a>,
+    survey: &Survey,
+    memory: &mut Memory,
+) -> Option<Waiter<'a>> {
+    let lift = members.lift.filter(|lift| lift.cause == Cause::Costly && !lift.closed.is_empty())?;
+    let (target, is_late) = (lift.newest_zone()?, survey.now.as_second() >= lift.at + LAUNCH_SECONDS);
+    members.all.iter().copied().find(|own| {
+        let classes =
+            own.zone(target).and_then(|zone| zone.class).zip(own.zone(&lift.from).and_then(|zone| zone.class));
+        let is_no_better =
+            classes.is_some_and(|(target, left)| left.is_demoted && !target.has_launched_better_than(&left));
+        match outlook::of(*own, target, survey, memory) {
+            _ if is_no_better || own.seen.refused_at.is_some_and(|at| at > lift.at) => true,
+            Outlook::CannotGrow => true,
+            Outlook::NothingLaunched => is_late,
+            Outlook::MayYetRun => false,
+        }
+    })
+}
