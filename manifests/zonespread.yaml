@@ -1,5 +1,46 @@
 # Generated from the chart by `make generate`.
 ---
+# Source: zonespread/templates/fences.yaml
+# The highest that is not a system class. For a system class, the kubelet would evict users' pods to admit a fence.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: zonespread-fence
+  labels:
+    app.kubernetes.io/name: zonespread
+    app.kubernetes.io/instance: "zonespread"
+    app.kubernetes.io/version: "0.3.0"
+value: 1000000000
+preemptionPolicy: Never
+description: For zonespread's fences, which request nothing and must not be preempted.
+---
+# Source: zonespread/templates/fences.yaml
+# The right to create pods reaches every Secret and ServiceAccount of a namespace, so the fences have their own.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "zonespread-fences"
+  labels:
+    app.kubernetes.io/name: zonespread
+    app.kubernetes.io/instance: "zonespread"
+    app.kubernetes.io/version: "0.3.0"
+    pod-security.kubernetes.io/enforce: restricted
+---
+# Source: zonespread/templates/fences.yaml
+# Room for two fences and their successors in each of 32 zones, and for the short-lived pods that wake the scheduler.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  namespace: "zonespread-fences"
+  name: zonespread-fence
+  labels:
+    app.kubernetes.io/name: zonespread
+    app.kubernetes.io/instance: "zonespread"
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  hard:
+    pods: "144"
+---
 # Source: zonespread/templates/disruption-budget.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -9,7 +50,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -28,7 +69,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # Source: zonespread/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -38,11 +79,26 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [nodes, pods, persistentvolumeclaims, persistentvolumes, events, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, nodeclaims]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses]
+    verbs: [list, watch]
+  - apiGroups: [eks.amazonaws.com]
+    resources: [nodeclasses]
+    verbs: [list, watch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [zonespread]
@@ -56,7 +112,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -65,6 +121,46 @@ subjects:
   - kind: ServiceAccount
     name: zonespread
     namespace: "zonespread"
+---
+# Source: zonespread/templates/autoscaler-status.yaml
+# This ConfigMap shows that Cluster Autoscaler runs.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: kube-system
+  name: zonespread-autoscaler-status
+  labels:
+    app.kubernetes.io/name: zonespread
+    app.kubernetes.io/instance: "zonespread"
+    app.kubernetes.io/version: "0.3.0"
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [list, watch]
+---
+# Source: zonespread/templates/fences.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "zonespread-fences"
+  name: zonespread-fence
+  labels:
+    app.kubernetes.io/name: zonespread
+    app.kubernetes.io/instance: "zonespread"
+    app.kubernetes.io/version: "0.3.0"
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, create, delete]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    resourceNames: [zonespread-fence]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [zonespread-fence]
+    verbs: [get]
 ---
 # Source: zonespread/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -75,7 +171,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -83,6 +179,9 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [zonespread-tls]
@@ -91,6 +190,46 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
+---
+# Source: zonespread/templates/autoscaler-status.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: kube-system
+  name: zonespread-autoscaler-status
+  labels:
+    app.kubernetes.io/name: zonespread
+    app.kubernetes.io/instance: "zonespread"
+    app.kubernetes.io/version: "0.3.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: zonespread-autoscaler-status
+subjects:
+  - kind: ServiceAccount
+    name: zonespread
+    namespace: zonespread
+
+---
+# Source: zonespread/templates/fences.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: "zonespread-fences"
+  name: zonespread-fence
+  labels:
+    app.kubernetes.io/name: zonespread
+    app.kubernetes.io/instance: "zonespread"
+    app.kubernetes.io/version: "0.3.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: zonespread-fence
+subjects:
+  - kind: ServiceAccount
+    name: zonespread
+    namespace: "zonespread"
+
 ---
 # Source: zonespread/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -101,7 +240,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -121,7 +260,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   selector:
     app.kubernetes.io/name: zonespread
@@ -135,6 +274,58 @@ spec:
       targetPort: admin
 
 ---
+# Source: zonespread/templates/fences.yaml
+# It selects no node, and runs no pod. Each fence names it as a second owner, so that Karpenter ignores the fence when
+# it counts how long a node has been quiet.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  namespace: "zonespread-fences"
+  name: zonespread-fence
+  labels:
+    app.kubernetes.io/name: zonespread
+    app.kubernetes.io/instance: "zonespread"
+    app.kubernetes.io/version: "0.3.0"
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: zonespread-fence-owner
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: zonespread-fence-owner
+    spec:
+      nodeSelector:
+        zonespread.dev/no-node: "true"
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 1
+      priorityClassName: zonespread-fence
+      tolerations:
+        - operator: Exists
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - args:
+          - fence
+          image: zonespread:0.3.0
+          imagePullPolicy: IfNotPresent
+          name: fence
+          resources:
+            limits:
+              memory: 32Mi
+            requests:
+              cpu: "0"
+              memory: "0"
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+---
 # Source: zonespread/templates/deployment.yaml
 apiVersion: apps/v1
 kind: Deployment
@@ -144,7 +335,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   # A new pod is in every node's endpoints before an old one leaves.
@@ -162,12 +353,14 @@ spec:
       labels:
         app.kubernetes.io/name: zonespread
         app.kubernetes.io/instance: "zonespread"
-        app.kubernetes.io/version: "0.2.0"
+        app.kubernetes.io/version: "0.3.0"
     spec:
       serviceAccountName: zonespread
       # A Service named zonespread would otherwise set ZONESPREAD_ variables.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 20
+      nodeSelector:
+        kubernetes.io/os: linux
       topologySpreadConstraints:
         - topologyKey: topology.kubernetes.io/zone
           maxSkew: 1
@@ -191,7 +384,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: zonespread
-          image: "zonespread:0.2.0"
+          image: "zonespread:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -200,6 +393,9 @@ spec:
             - --namespace=zonespread
             - --log-level=info
             - --shutdown-delay=5s
+            - --cluster-view
+            - --pins
+            - --fence-namespace=zonespread-fences
             - --name=zonespread
             - --tls-lifetime=365d
             - --tls-overlap=1h
@@ -218,10 +414,10 @@ spec:
             timeoutSeconds: 5
           resources:
             limits:
-              memory: 256Mi
+              memory: 384Mi
             requests:
               cpu: 50m
-              memory: 64Mi
+              memory: 128Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -238,7 +434,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 webhooks:
   - name: pods.zonespread.dev
     admissionReviewVersions: [v1]
@@ -248,7 +444,13 @@ webhooks:
         namespace: "zonespread"
         port: 443
         path: /mutate
-    # CREATE only: scheduling rules are immutable, so a patch on UPDATE would block the removal of a Job's finalizer.
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 3
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","zonespread","zonespread-fences"]
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
@@ -257,13 +459,36 @@ webhooks:
         scope: Namespaced
     failurePolicy: Ignore
     reinvocationPolicy: IfNeeded
+  # A gated pod gets its zone when its last gate is removed. No other update may come here: its scheduling rules are
+  # immutable by then, so a patch would block it, even the removal of a Job's finalizer.
+  - name: gates.zonespread.dev
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service:
+        name: zonespread
+        namespace: "zonespread"
+        port: 443
+        path: /mutate
     sideEffects: NoneOnDryRun
     timeoutSeconds: 3
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: ["kube-system","zonespread"]
+          values: ["kube-system","zonespread","zonespread-fences"]
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods]
+        scope: Namespaced
+    # Always: the pod exists and has its pool's rules, and a refusal would leave it gated.
+    failurePolicy: Ignore
+    matchConditions:
+      - name: zonespread.dev/last-gate-removed
+        expression: >-
+          has(oldObject.spec.schedulingGates) && size(oldObject.spec.schedulingGates) > 0 &&
+          !(has(object.spec.schedulingGates) && size(object.spec.schedulingGates) > 0)
 ---
 # Source: zonespread/templates/registrations.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -273,7 +498,7 @@ metadata:
   labels:
     app.kubernetes.io/name: zonespread
     app.kubernetes.io/instance: "zonespread"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 webhooks:
   - name: config.zonespread.dev
     admissionReviewVersions: [v1]
@@ -299,3 +524,48 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: zonespread.dev/config, operator: Exists}
+
+---
+# Source: zonespread/templates/fences.yaml
+apiVersion: v1
+kind: PodTemplate
+metadata:
+  namespace: "zonespread-fences"
+  name: zonespread-fence
+  labels:
+    app.kubernetes.io/name: zonespread
+    app.kubernetes.io/instance: "zonespread"
+    app.kubernetes.io/version: "0.3.0"
+template:
+  metadata:
+    labels:
+      app.kubernetes.io/name: zonespread-fence
+  spec:
+    automountServiceAccountToken: false
+    enableServiceLinks: false
+    terminationGracePeriodSeconds: 1
+    priorityClassName: zonespread-fence
+    tolerations:
+      - operator: Exists
+    securityContext:
+      runAsNonRoot: true
+      seccompProfile:
+        type: RuntimeDefault
+    containers:
+      - args:
+        - fence
+        image: zonespread:0.3.0
+        imagePullPolicy: IfNotPresent
+        name: fence
+        resources:
+          limits:
+            memory: 32Mi
+          requests:
+            cpu: "0"
+            memory: "0"
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true

@@ -7,29 +7,34 @@ pools: {}
 #    nodeAffinity:
 #      topology.kubernetes.io/zone: [us-west-2a, us-west-2b, us-west-2c]
 
-# Watch nodes, pods, claims and volumes, to balance by real load and give each gang a zone that can hold it.
-# This lets zonespread read every pod in the cluster, and write Leases in its own namespace. Turn networkPolicy on with it.
-clusterView:
-  enabled: false
-  # Also let it write ConfigMaps in its namespace, which autoCordon's enforce mode needs.
-  writeCordons: false
-  # Also let it read Karpenter's NodePools, NodeClaims and node classes, to know in which zones nodes can be added.
-  nodePools: false
-
 # Hold each pod to its zone, and let it go when the zone cannot take it. This is what keeps gangs whole under an autoscaler.
-# It implies clusterView.enabled and clusterView.nodePools. It makes a second namespace, in which zonespread may
-# create and delete pods: one tiny pod in each zone, called a fence.
+# It implies clusterView.enabled. It needs a second namespace, in which zonespread may create and delete pods: one or two
+# tiny pods in each zone, called fences.
 pins:
-  enabled: false
+  enabled: true
   # For the fences. The release's namespace with "-fences" added by default. Uninstalling deletes it.
   namespace: ""
+  # That namespace was made beforehand, so the chart neither creates, labels nor deletes it. Keep nothing else in it.
+  existingNamespace: false
   # For your cluster's policies.
   namespaceLabels: {}
   podLabels: {}
   podAnnotations: {}
+  # Merged into the fence's container. Request as little as the policy allows: an autoscaler counts it for each new node.
+  container: {}
+  #  resources: {requests: {cpu: 1m, memory: 1Mi}}
+  #  livenessProbe: {exec: {command: [/zonespread, --version]}, periodSeconds: 60}
+
+# Watch nodes, pods, volumes, NodePools and autoscalers' Events, to balance by real load and give each gang a zone that
+# can hold it. This lets zonespread read every pod in the cluster, and write Leases in its own namespace.
+clusterView:
+  # For the view without pins. With pins it is always on.
+  enabled: false
+  # Also let it write ConfigMaps in its namespace, which autoCordon's enforce mode needs.
+  writeCordons: false
 
 # A page of Prometheus metrics with each subnet's free addresses, so that a zone is found sick before its subnet is full.
-# It needs clusterView. aws-subnet-exporter and Cilium's operator are known: see docs/zone-health.md.
+# It needs the view. aws-subnet-exporter and Cilium's operator are known: see docs/zone-health.md.
 addresses:
   url: ""    # plain HTTP
   # The subnets that pods use, as LABEL=REGEX, or a list of which all must match. Required with a url.
@@ -38,7 +43,7 @@ addresses:
   metric: ""
   zoneLabel: ""
 
-# No image is published: build one with `make image`, push it, and name it here.
+# A released chart names its own image. From a checkout, build one with `make image`, push it, and name it here.
 image:
   repository: zonespread
   tag: ""     # the chart's appVersion by default
@@ -61,12 +66,13 @@ logLevel: info
 shutdownDelaySeconds: 5
 
 webhook:
-  # With Fail, no pod can be created while the webhook is down.
+  # With Fail, no pod can be created while the webhook is down. A queue can still remove a pod's gates.
   failurePolicy: Ignore
   timeoutSeconds: 3
   # Narrows the namespaces further. kube-system and the release's own are always left out.
   namespaceSelector: {}
-  # CEL conditions that the API server checks before it calls.
+  # CEL conditions that the API server checks before it calls. With pins they also apply to the UPDATE that removes a
+  # pod's last gate, whose caller is the queue. So test the pod, and not the caller or the operation.
   matchConditions: []
   # For both registrations. On AKS, set admissions.enforcer/disabled: "true".
   annotations: {}
@@ -89,8 +95,9 @@ certManager:
 # It limits only calls to the replicas. Their own calls, to the API server and to addresses.url, stay open.
 networkPolicy:
   enabled: false
-  # NetworkPolicy peers that may send reviews, and that may scrape. An empty list allows all.
+  # NetworkPolicy peers that may send reviews: the control plane's addresses. Required.
   reviewsFrom: []
+  # Peers that may scrape. An empty list allows all.
   metricsFrom: []
 
 # Both need the Prometheus Operator.
@@ -120,16 +127,17 @@ userRoles:
   readers: []
   operators: []
 
-# No CPU limit: throttling would delay every pod's creation. The memory limit covers the server's buffers.
-# With clusterView, these two amounts of memory become 128Mi and 384Mi. Any others are used as they are.
+# No CPU limit: throttling would delay every pod's creation. The memory limit covers the server's buffers and the view.
+# Without the view, 64Mi and 256Mi are enough.
 resources:
   requests:
     cpu: 50m
-    memory: 64Mi
+    memory: 128Mi
   limits:
-    memory: 256Mi
+    memory: 384Mi
 
 priorityClassName: ""
+# For the replicas. The fences obey only kubernetes.io/arch: set it if the image has one architecture and the nodes have two.
 nodeSelector: {}
 tolerations: []
 affinity: {}

@@ -58,7 +58,7 @@ fn wait_minutes_until(what: &str, mut check: impl FnMut() -> bool) {
 /// It prints the README's first table.
 #[test]
 fn under_karpenter_only_pins_keep_gangs_both_whole_and_spread() {
-    let preference = json!({"clusterView": {"enabled": true, "nodePools": true}});
+    let preference = json!({"clusterView": {"enabled": true}});
     let [piled, split, pinned] =
         [("no webhook", None), ("a preference", Some(preference)), ("pins", Some(with_pins(json!({}))))].map(
             |(title, values)| {

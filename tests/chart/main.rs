@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::collections::BTreeSet;
 use std::process::{Command, Output};
 
 use serde_json::{Value, json};
@@ -80,7 +81,8 @@ fn rejects_values_that_would_go_wrong() {
         (json!({"hostNetwork": true, "port": 10250}), "kubelet"),
         (json!({"port": 8080}), "must differ"),
         (json!({"addresses": {"url": "http://exporter/metrics"}}), "needs addresses.match"),
-        (json!({"addresses": {"url": "http://exporter/metrics", "match": "name=.*"}}), "needs clusterView.enabled"),
+        (json!({"pins": {"enabled": false}, "addresses": {"url": "http://e/", "match": "a=b"}}), "clusterView.enabled"),
+        (json!({"networkPolicy": {"enabled": true}}), "needs networkPolicy.reviewsFrom"),
         (json!({"addresses": {"url": "https://exporter/metrics"}}), "url"),
         (json!({"addresses": {"match": "pods-.*"}}), "match"),
         (json!({"pools": {"p": {"stratgy": "none"}}}), "pools.p has the unknown field \"stratgy\""),
@@ -119,42 +121,51 @@ fn the_chart_knows_the_configs_fields() {
 
 #[test]
 fn the_view_and_its_cordons_each_add_only_their_own_rights() {
-    let of = |values: Value| {
-        let all = render(&values)?;
+    let rights = |view: Value| {
+        let all = render(&json!({"pins": {"enabled": false}, "clusterView": view}))?;
         let rules = all.iter().flat_map(|object| object["rules"].as_array()).flatten();
-        let rules =
-            Vec::from_iter(rules.map(|rule| format!("{} {}", rule["resources"], rule["verbs"]).replace('"', "")));
-        let deployment = all.iter().find(|object| object["kind"] == "Deployment").unwrap();
-        Some((rules, deployment["spec"]["template"]["spec"]["containers"][0].clone()))
+        let line = |rule: &Value| {
+            let names = rule.get("resourceNames").map(Value::to_string).unwrap_or_default();
+            format!("{}{names} {}", rule["resources"], rule["verbs"]).replace('"', "")
+        };
+        Some(BTreeSet::from_iter(rules.map(line)))
     };
-    let Some((plain, _)) = of(json!({})) else { return };
-    let added = |view| {
-        Vec::from_iter(of(json!({"clusterView": view})).unwrap().0.into_iter().filter(|rule| !plain.contains(rule)))
-    };
-    let view = [
-        "[nodes,pods,persistentvolumeclaims,persistentvolumes] [list,watch]",
-        "[leases] [get,list,watch,create,update,delete]",
-    ];
-    assert_eq!(added(json!({"enabled": true})), view);
-    assert_eq!(added(json!({"enabled": true, "writeCordons": true}))[2..], ["[configmaps] [create,update]"]);
-    assert!(added(json!({"writeCordons": true})).is_empty());
-    let of_karpenter =
-        ["[nodepools,nodeclaims] [list,watch]", "[ec2nodeclasses] [list,watch]", "[nodeclasses] [list,watch]"];
-    assert_eq!(added(json!({"enabled": true, "nodePools": true}))[1..4], of_karpenter);
-    assert!(added(json!({"nodePools": true})).is_empty());
+    let Some(plain) = rights(json!({})) else { return };
+    let view = rights(json!({"enabled": true})).unwrap();
+    assert_eq!(
+        Vec::from_iter(&view - &plain),
+        [
+            "[configmaps][cluster-autoscaler-status] [list,watch]",
+            "[ec2nodeclasses] [list,watch]",
+            "[leases] [get,list,watch,create,update,delete]",
+            "[nodeclasses] [list,watch]",
+            "[nodepools,nodeclaims] [list,watch]",
+            "[nodes,pods,persistentvolumeclaims,persistentvolumes,events,resourcequotas] [list,watch]",
+            "[storageclasses] [list,watch]",
+        ]
+    );
+    let with_cordons = rights(json!({"enabled": true, "writeCordons": true})).unwrap();
+    assert_eq!(Vec::from_iter(&with_cordons - &view), ["[configmaps] [create,update]"]);
+    assert_eq!(rights(json!({"writeCordons": true})).unwrap(), plain);
+}
 
-    let container = |resources| of(json!({"clusterView": {"enabled": true}, "resources": resources})).unwrap().1;
-    assert!(container(json!({}))["args"].as_array().unwrap().contains(&json!("--cluster-view")));
-    assert_eq!(container(json!({}))["resources"]["limits"]["memory"], "384Mi");
-    assert_eq!(container(json!({"limits": {"memory": "1Gi"}}))["resources"]["limits"]["memory"], "1Gi");
-    assert_eq!(container(json!({"limits": null}))["resources"].get("limits"), None);
+#[test]
+fn a_fence_takes_only_the_architecture_from_the_node_selector() {
+    let values = json!({"nodeSelector": {"kubernetes.io/arch": "arm64", "group": "system"}});
+    let Some(all) = render(&values) else { return };
+    let one = |kind: &str| all.iter().find(|object| object["kind"] == kind).unwrap();
+    assert_eq!(one("PodTemplate")["template"]["spec"]["nodeSelector"], json!({"kubernetes.io/arch": "arm64"}));
+    assert_eq!(
+        one("Deployment")["spec"]["template"]["spec"]["nodeSelector"],
+        json!({"kubernetes.io/arch": "arm64", "kubernetes.io/os": "linux", "group": "system"})
+    );
 }
 
 #[test]
 fn passes_the_addresses_flags_and_leaves_the_way_to_the_page_open() {
     let flags = |addresses: Value| {
-        let on = json!({"enabled": true});
-        let all = render(&json!({"clusterView": on, "networkPolicy": on, "addresses": addresses}))?;
+        let policy = json!({"enabled": true, "reviewsFrom": [{"ipBlock": {"cidr": "192.0.2.0/28"}}]});
+        let all = render(&json!({"networkPolicy": policy, "addresses": addresses}))?;
         let spec = |kind: &str| &all.iter().find(|object| object["kind"] == kind).unwrap()["spec"];
         assert_eq!(spec("NetworkPolicy")["policyTypes"], json!(["Ingress"]));
         let args = spec("Deployment")["template"]["spec"]["containers"][0]["args"].as_array().unwrap();
@@ -204,7 +215,7 @@ fn alerts_fire_when_they_should() {
 
 #[test]
 fn pins_may_write_pods_only_in_a_namespace_that_holds_nothing_else() {
-    let Some(all) = render(&json!({"pins": {"enabled": true}})) else { return };
+    let Some(all) = render(&json!({})) else { return };
     let writes_pods =
         |rule: &Value| rule["resources"].to_string().contains(r#""pods""#) && rule["verbs"] != json!(["list", "watch"]);
     let writers =

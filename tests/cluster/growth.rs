@@ -11,11 +11,10 @@ fn chosen_zone(pod: &Value) -> Option<&str> {
 }
 
 #[test]
-fn takes_zones_from_node_pools_once_they_are_installed_and_allowed() {
+fn takes_zones_from_node_pools_once_they_are_installed() {
     let Some(cluster) = Cluster::api_server(&[]) else { return };
     cluster.add_nodes([1, 0, 0]);
-    let values = json!({"clusterView": {"enabled": true}});
-    let install = cluster.install(1, values.clone());
+    let install = cluster.install(1, json!({"clusterView": {"enabled": true}}));
     let (replica, large) = (&install.replicas[0], sized(20));
     let wait_for_zone = |zone| cluster.wait_for_effect(&large, |pod| chosen_zone(pod) == zone);
     let assert_sees = || {
@@ -32,9 +31,6 @@ fn takes_zones_from_node_pools_once_they_are_installed_and_allowed() {
     let class = json!({"apiVersion": "karpenter.k8s.aws/v1", "kind": "EC2NodeClass", "metadata": {"name": "default"}, "status": subnets});
     cluster.post("/apis/karpenter.k8s.aws/v1/ec2nodeclasses", &class);
     install.configure("pool", "batch", "{strategy: balance, zoneWeights: {d: 0}}");
-    assert_eq!(chosen_zone(&cluster.dry_run(&large).unwrap()), None);
-
-    cluster.helm("upgrade", with(values, json!({"clusterView": {"nodePools": true}})));
     let objects = |kind| replica.metric(&format!(r#"view_objects{{kind="{kind}"}}"#));
     wait_until("both kinds", || objects("node_pool") == 1.0 && objects("ec2_node_class") == 1.0);
     (0..10).for_each(|_| assert_eq!(chosen_zone(&cluster.dry_run(&large).unwrap()), Some("c")));

@@ -17,8 +17,8 @@ fn helm_installs_upgrades_and_leaves_nothing_behind() {
         "matchConditions": [{"name": "named", "expression": "object.metadata.labels['zonespread.dev/pool'] != 'left-out'"}],
     });
     let pools = json!({"batch": {"nodeAffinity": {"topology.kubernetes.io/zone": ["b"]}}, "Big_Pool": in_zone("c"), "bare": {}});
-    let values =
-        json!({"system": {"mode": "enforce"}, "pools": pools, "webhook": webhook, "networkPolicy": {"enabled": true}});
+    let policy = json!({"enabled": true, "reviewsFrom": [{"ipBlock": {"cidr": "192.0.2.0/28"}}]});
+    let values = json!({"system": {"mode": "enforce"}, "pools": pools, "webhook": webhook, "networkPolicy": policy});
     cluster.helm("upgrade", values);
     cluster.wait_for_effect(&pod("batch"), |pod| first_required_values(pod) == ["b"]);
     cluster.wait_for_effect(&pod("Big_Pool"), |pod| first_required_values(pod) == ["c"]);

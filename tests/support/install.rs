@@ -24,11 +24,13 @@ pub struct Install<'c> {
 }
 
 impl Cluster {
-    /// `helm install` or `helm upgrade`. Unless the values say otherwise, a call that fails refuses the pod.
+    /// `helm install` or `helm upgrade`. Pins are off unless the values ask for them, so that a test names each part
+    /// that it needs.
     pub fn helm(&self, verb: &str, values: Value) {
-        run(&mut self.helm_command(verb, CHART, values));
+        run(&mut self.helm_command(verb, CHART, with(json!({"pins": {"enabled": false}}), values)));
     }
 
+    /// Unless the values say otherwise, a call that fails refuses the pod.
     pub fn helm_command(&self, verb: &str, chart: &str, values: Value) -> std::process::Command {
         let defaults = json!({
             "service": {"port": SERVICE_PORT}, "port": 18_443, "adminPort": 18_080,

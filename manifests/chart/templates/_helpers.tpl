@@ -68,16 +68,6 @@ imagePullPolicy: {{ .pullPolicy }}
 {{ if kindIs "string" . }}{{ . }}{{ else }}{{ toYaml . }}{{ end }}
 {{- end }}
 
-{{/* The view adds up to 128 MB. --reuse-values carries the defaults over as if they were chosen, so they are known by value. */}}
-{{- define "zonespread.resources" -}}
-{{- $resources := deepCopy (.Values.resources | default dict) }}
-{{- if include "zonespread.hasView" . }}
-{{- if eq (toString ($resources.requests).memory) "64Mi" }}{{ $_ := set $resources.requests "memory" "128Mi" }}{{ end }}
-{{- if eq (toString ($resources.limits).memory) "256Mi" }}{{ $_ := set $resources.limits "memory" "384Mi" }}{{ end }}
-{{- end }}
-{{- toYaml $resources }}
-{{- end }}
-
 {{/*
 On a first install the validating webhook is not there yet. This catches what it can without it: broken YAML, and at the
 top level an unknown field or choice. files/fields.json is generated from `zonespread schema`.

@@ -9,7 +9,7 @@
 {{- fail "addresses.url needs addresses.match, such as name=pods-.*: an idle subnet would hide a full one" }}
 {{- end }}
 {{- if and (.Values.addresses).url (not (include "zonespread.hasView" .)) }}
-{{- fail "addresses.url needs clusterView.enabled, without which no zone is judged" }}
+{{- fail "addresses.url needs pins.enabled or clusterView.enabled, without which no zone is judged" }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
@@ -51,7 +51,9 @@ spec:
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       {{- end }}
-      {{- range $field := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      nodeSelector:
+        {{- toYaml (merge (dict) (.Values.nodeSelector | default dict) (dict "kubernetes.io/os" "linux")) | nindent 8 }}
+      {{- range $field := list "priorityClassName" "imagePullSecrets" "tolerations" "affinity" }}
       {{- with get $.Values $field }}
       {{- toYaml (dict $field .) | nindent 6 }}
       {{- end }}
@@ -123,7 +125,7 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
           resources:
-            {{- include "zonespread.resources" . | nindent 12 }}
+            {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

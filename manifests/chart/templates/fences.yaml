@@ -20,18 +20,22 @@ securityContext:
   seccompProfile:
     type: RuntimeDefault
 containers:
-  - name: fence
-    {{- include "zonespread.image" . | nindent 4 }}
-    args: [fence]
-    # Zero, and not left out: a request of 10m makes Karpenter buy a larger or a second node, and a limit would imply one.
-    resources:
-      requests: {cpu: "0", memory: "0"}
-      limits: {memory: 32Mi}
-    securityContext:
-      allowPrivilegeEscalation: false
-      readOnlyRootFilesystem: true
-      capabilities:
-        drop: [ALL]
+  {{- $container := include "zonespread.fenceContainer" . | fromYaml }}
+  {{- toYaml (list (mergeOverwrite $container (deepCopy (.Values.pins.container | default dict)))) | nindent 2 }}
+{{- end }}
+{{- define "zonespread.fenceContainer" -}}
+name: fence
+{{ include "zonespread.image" . }}
+args: [fence]
+# Zero, and not left out: a request of 10m makes Karpenter buy a larger or a second node, and a limit would imply one.
+resources:
+  requests: {cpu: "0", memory: "0"}
+  limits: {memory: 32Mi}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
 {{- end }}
 {{- if (.Values.pins).enabled }}
 {{- $name := include "zonespread.name" . }}
@@ -39,6 +43,7 @@ containers:
 {{- if has $namespace (list .Release.Namespace "default" "kube-system") }}
 {{- fail "pins.namespace must be a namespace of its own: the right to create pods reaches every Secret and ServiceAccount in it" }}
 {{- end }}
+{{- if not .Values.pins.existingNamespace }}
 # The right to create pods reaches every Secret and ServiceAccount of a namespace, so the fences have their own.
 apiVersion: v1
 kind: Namespace
@@ -47,6 +52,7 @@ metadata:
   labels:
     {{- include "zonespread.labels" . | nindent 4 }}
     {{- toYaml (merge (dict "pod-security.kubernetes.io/enforce" "restricted") (.Values.pins.namespaceLabels | default dict)) | nindent 4 }}
+{{- end }}
 ---
 # The highest that is not a system class. For a system class, the kubelet would evict users' pods to admit a fence.
 apiVersion: scheduling.k8s.io/v1
@@ -59,14 +65,14 @@ value: 1000000000
 preemptionPolicy: Never
 description: For zonespread's fences, which request nothing and must not be preempted.
 ---
-# Room for a fence and its successor in each of 32 zones.
+# Room for two fences and their successors in each of 32 zones, and for the short-lived pods that wake the scheduler.
 apiVersion: v1
 kind: ResourceQuota
 metadata:
   {{- include "zonespread.fenceMetadata" . | nindent 2 }}
 spec:
   hard:
-    pods: "64"
+    pods: "144"
 ---
 apiVersion: v1
 kind: PodTemplate
@@ -81,6 +87,11 @@ template:
       {{- toYaml . | nindent 6 }}
     {{- end }}
   spec:
+    {{- /* The rest of the replicas' selector names a node group, which need not be in every zone. */}}
+    {{- with pick (.Values.nodeSelector | default dict) "kubernetes.io/arch" "beta.kubernetes.io/arch" }}
+    nodeSelector:
+      {{- toYaml . | nindent 6 }}
+    {{- end }}
     {{- include "zonespread.fenceSpec" . | nindent 4 }}
 ---
 # It selects no node, and runs no pod. Each fence names it as a second owner, so that Karpenter ignores the fence when
@@ -97,6 +108,10 @@ spec:
     metadata:
       labels:
         {{- toYaml (merge (dict "app.kubernetes.io/name" "zonespread-fence-owner") (.Values.pins.podLabels | default dict)) | nindent 8 }}
+      {{- with .Values.pins.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       nodeSelector:
         zonespread.dev/no-node: "true"

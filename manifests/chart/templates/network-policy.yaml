@@ -1,4 +1,7 @@
 {{- if .Values.networkPolicy.enabled }}
+{{- if not .Values.networkPolicy.reviewsFrom }}
+{{- fail "networkPolicy.enabled needs networkPolicy.reviewsFrom, such as [{ipBlock: {cidr: THE_CONTROL_PLANES_RANGE}}]: with no peers the policy would allow everyone" }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -14,9 +14,11 @@ rules:
     verbs: [get, list, watch]
   {{- if include "zonespread.hasView" . }}
   - apiGroups: [""]
-    resources: [nodes, pods, persistentvolumeclaims, persistentvolumes]
+    resources: [nodes, pods, persistentvolumeclaims, persistentvolumes, events, resourcequotas]
     verbs: [list, watch]
-  {{- if or (.Values.clusterView).nodePools (.Values.pins).enabled }}
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list, watch]
   - apiGroups: [karpenter.sh]
     resources: [nodepools, nodeclaims]
     verbs: [list, watch]
@@ -26,7 +28,6 @@ rules:
   - apiGroups: [eks.amazonaws.com]
     resources: [nodeclasses]
     verbs: [list, watch]
-  {{- end }}
   {{- end }}
   {{- if not .Values.certManager.enabled }}
   - apiGroups: [admissionregistration.k8s.io]
