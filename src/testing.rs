@@ -8,7 +8,7 @@ use crate::config::{Entry, Namespace, Snapshot, Source};
 use crate::model::labels::keys;
 use crate::model::node::Node;
 use crate::model::pod::{OwnedPod, Pod};
-use crate::view::{Event, PodInfo};
+use crate::view::{Event, Ledger, PodInfo, View};
 
 pub fn source(kind: &str, name: &str, text: &str) -> Source {
     let entry = Entry { key: "config.yaml".into(), text: Some(text.into()), at: None, literal: false };
@@ -87,4 +87,17 @@ pub fn observed(config: &Snapshot, uid: &str, changes: Value) -> PodInfo {
     }));
     json_patch::merge(&mut pod, &changes);
     crate::placement::observe(config, parsed(&pod), &Namespace::PLAIN, at(0))
+}
+
+/// Changes the view's ledger, as a keeper's write would.
+pub fn edit_ledger(view: &mut View, edit: impl FnOnce(&mut Ledger)) {
+    let mut ledger = Ledger::clone(view.ledger());
+    edit(&mut ledger);
+    view.set_ledger(ledger.into());
+}
+
+/// A NodePool's requirements: these zones, and these capacity types.
+pub fn buying(zones: &[&str], types: &[&str]) -> Value {
+    let among = |key, values| json!({"key": key, "operator": "In", "values": values});
+    json!({"spec": {"template": {"spec": {"requirements": [among(keys::ZONE, zones), among(keys::CAPACITY_TYPE, types)]}}}})
 }

@@ -210,7 +210,7 @@ mod tests {
         let ((mut client, server), started) = (duplex(4096), Instant::now());
         client.write_all(sent.as_bytes()).await.unwrap();
         let mut received = Vec::new();
-        tokio::join!(serve(server, &shared), client.read_to_end(&mut received)).1.unwrap();
+        tokio::join!(serve(server, [127, 0, 0, 1].into(), &shared), client.read_to_end(&mut received)).1.unwrap();
         started.elapsed().as_secs()
     }
 

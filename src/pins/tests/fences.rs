@@ -64,10 +64,10 @@ fn changes_at_least_once_a_slot_and_at_most_once_in_two_seconds() {
     let (mut world, mut generations) = (World::new("a b"), Vec::new());
     for second in 1..600 {
         if second < 20 {
-            world.pin(&second.to_string(), "a", None, json!({}));
+            world.pin(&second.to_string(), "a", None, json!({"metadata": {"namespace": format!("t{second}")}}));
         }
         world.run_until(second);
-        generations.push(world.ledger.fences["b"].generation);
+        generations.push(world.ledger().fences["b"].generation);
     }
     generations.dedup();
     let gaps = Vec::from_iter(generations.windows(2).map(|pair| (pair[1] - pair[0]) / 1000));
@@ -83,15 +83,24 @@ fn a_damaged_ledger_counts_as_empty_and_so_does_each_impossible_part() {
     let mut world = World::new("a b");
     world.pin("pod", "a", Some("app"), json!({}));
     world.run_until(5);
-    assert_eq!(read(&serde_json::to_string(&world.ledger).unwrap()), world.ledger);
+    assert_eq!(read(&serde_json::to_string(world.ledger()).unwrap()), *world.ledger());
     let lift = |at: i64| json!({"from": "a", "cause": "patience", "at": at, "slot": 0});
     let impossible = json!({
         "firstSlot": i64::MAX, "fences": {"a": {"generation": i64::MAX}, "b": {"generation": i64::MIN}},
-        "lifts": {"no label": lift(0), "late": lift(i64::MAX)}, "releasedZones": {"a": i64::MAX},
+        "lifts": {"1a7e": lift(i64::MAX)}, "releasedZones": {"a": i64::MAX}, "keptSlots": [i64::MAX],
+        "clocks": {"1a7e": {"at": i64::MAX, "stopped": true}}, "releasedNamespaces": {"a": i64::MAX, "no name": 0},
     });
     for text in ["", "[", "7", &impossible.to_string()] {
         assert_eq!(read(text), Ledger::default(), "{text}");
     }
+
+    // Release 0.2 let go of whole zones. Their pins stay lifted.
+    let slot = slot_of(at(0).as_second());
+    let old = read(
+        &json!({"firstSlot": slot - 5, "lastSlot": slot + 5, "lifts": {"1a7e": lift(0)}, "releasedZones": {"a": slot}})
+            .to_string(),
+    );
+    assert_eq!((old.first_slot, old.last_slot, old.lifts.len()), (slot + 1, slot + 5, 1));
 }
 
 #[test]
@@ -103,7 +112,23 @@ fn is_renewed_once_a_slot_and_on_another_node_if_its_own_has_filled_up() {
     assert_eq!(world.host_in("b").unwrap(), "b");
     let generations = std::collections::BTreeSet::from_iter((20..620).map(|second| {
         world.run_until(second);
-        world.ledger.fences["b"].generation
+        world.ledger().fences["b"].generation
     }));
     assert_eq!((world.host_in("b").unwrap(), generations.len()), ("other".into(), 6));
+}
+
+#[test]
+fn obeys_the_templates_node_selector_and_needs_no_fence_where_none_could_run() {
+    let mut world = World::new("a");
+    let labelled = |key: &str, value: &str| json!({"metadata": {"labels": {key: value}}});
+    world.set_node("arm", "b", labelled("kubernetes.io/arch", "arm64"));
+    world.set_node("x86", "b", labelled("kubernetes.io/arch", "amd64"));
+    world.set_node("windows", "c", labelled("kubernetes.io/os", "windows"));
+    let template =
+        Template { pod: json!({"spec": {"nodeSelector": {"kubernetes.io/arch": "amd64"}}}), daemon_set_uid: None };
+    let hosts = Hosts::of(&world.view).for_template(&template);
+    let best = Vec::from_iter(
+        hosts.by_zone().into_iter().map(|(zone, own)| (zone, own.best(|_| false).map(|host| host.name))),
+    );
+    assert_eq!(best, [("a", None), ("b", Some("x86".into()))]);
 }

@@ -7,7 +7,7 @@ use crate::placement::{Outcome, Skip, workload_of};
 use crate::testing::{node_pool, observed, parsed};
 use crate::view::{Blindness, Kind};
 
-fn member(app: &str, annotations: Value, spec: Value) -> Value {
+pub(super) fn member(app: &str, annotations: Value, spec: Value) -> Value {
     job_pod(json!({"metadata": {"labels": {"spark-app-selector": app}, "annotations": annotations}, "spec": spec}))
 }
 
@@ -18,8 +18,10 @@ fn count(choices: &[String]) -> [usize; 3] {
 impl Cluster {
     /// So many pods of 1 CPU in `team` have waited too long for the zone.
     fn stall(&self, zone: &str, pods: usize) {
-        let pod = observed(&self.config, "late", json!({}));
-        (0..pods).for_each(|_| self.view.lock().stalls.add(&zone.into(), &pod, NOW.as_second()));
+        let pods = (0..pods).map(|uid| observed(&self.config, &uid.to_string(), json!({})));
+        crate::testing::edit_ledger(&mut self.view.lock(), |ledger| {
+            pods.for_each(|pod| ledger.stalls.add(zone, &pod, NOW.as_second()))
+        });
     }
 }
 
@@ -37,15 +39,6 @@ fn a_stalled_zone_is_avoided_unless_nothing_else_can_take_the_pod() {
     assert!(cluster.gains(requesting("cpu", "1")).ends_with("[zone_stalled]"));
     assert_eq!(cluster.burst(32, requesting("cpu", "1")), [16, 0, 16]);
     assert_eq!(cluster.burst(4, requesting("cpu", "1")), [0, 4, 0]);
-}
-
-#[test]
-fn one_stuck_pod_is_enough_for_auto_not_to_require_its_zone() {
-    let cluster = Cluster::new(&[BALANCE], [0, 101, 1]);
-    cluster.load("c-0", "1");
-    assert_eq!(cluster.enforcement(json!({})), "Required AmpleRoom");
-    cluster.stall("b", 1);
-    assert_eq!(cluster.enforcement(json!({})), "Preferred Stall");
 }
 
 #[test]

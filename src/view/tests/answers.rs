@@ -172,8 +172,8 @@ fn an_assumed_pod_counts_once_until_the_watch_shows_it_or_for_a_few_seconds() {
         world.view.assume(Assumption { pod, chosen_for: Some("batch".into()) }, at(0));
     }
     let state = |world: &mut World| {
-        let Capacity { zones, assumed, .. } = world.ask(json!({"cpu": 1}), 0);
-        (zones[0].room, zones[0].recent, assumed, world.view.census().pods().count())
+        let Capacity { zones, .. } = world.ask(json!({"cpu": 1}), 0);
+        (zones[0].room, zones[0].recent, world.view.assumed.len(), world.view.census().pods().count())
     };
     assert_eq!(state(&mut world), (14, 2, 2, 0));
     // A new listing must not take them for deleted.

@@ -1,4 +1,4 @@
-//! Room and load worked out from a plain list of objects, by the formulas in `capacity.rs`. It keeps no sums.
+//! Room and load worked out from a plain list of objects, by the formulas in `competing.rs`. It keeps no sums.
 
 use std::collections::BTreeMap;
 
@@ -17,6 +17,8 @@ pub struct Oracle<'a> {
 struct Unbound<'a> {
     like: &'a PodInfo,
     count: i64,
+    /// How many pods each of their gangs lacks.
+    each: i64,
     is_reserved: bool,
 }
 
@@ -36,6 +38,11 @@ impl<'a> Oracle<'a> {
     fn is_arriving(&self, node: &Node) -> bool {
         node.taints.iter().any(|taint| &*taint.key == "karpenter.sh/unregistered")
             && node.created.unwrap().as_second() + 900 > self.now
+    }
+
+    /// A node that has not come up after `patience` is no room.
+    fn is_overdue(&self, node: &Node) -> bool {
+        self.is_arriving(node) && node.created.unwrap().as_second() + 300 <= self.now
     }
 
     /// In every zone, each with how many such pods fit on it now.
@@ -78,7 +85,7 @@ impl<'a> Oracle<'a> {
 
     fn unbound(&self, own_run: u64) -> Vec<Unbound<'a>> {
         let waiting = self.pods.iter().filter(|pod| pod.phase == Phase::Waiting && pod.created + 300 > self.now);
-        let mut all = Vec::from_iter(waiting.map(|like| Unbound { like, count: 1, is_reserved: false }));
+        let mut all = Vec::from_iter(waiting.map(|like| Unbound { like, count: 1, each: 0, is_reserved: false }));
         let mut gangs = BTreeMap::<u64, Vec<&PodInfo>>::new();
         for pod in &self.pods {
             if let Some(batch) = pod.batch.as_ref().filter(|batch| batch.is_gang || batch.gang_size.is_some()) {
@@ -91,13 +98,18 @@ impl<'a> Oracle<'a> {
                 && like.created + 60 > self.now
                 && like.phase != Phase::Gated
             {
-                all.push(Unbound { like, count: (i64::from(size) - pods.len() as i64).max(0), is_reserved: true });
+                let count = (i64::from(size) - pods.len() as i64).max(0);
+                let could_hold = ["", "a", "b", "c", "d"].iter().any(|zone| self.free(&like.shape, zone) >= count);
+                all.extend(could_hold.then_some(Unbound { like, count, each: count, is_reserved: true }));
             }
         }
 
         let mut merged = Vec::<Unbound<'_>>::new();
         let identity = |own: &Unbound<'a>| {
-            (&own.like.shape, &own.like.pool, own.like.chosen_zone(), own.like.held_to_zone.is_some(), own.is_reserved)
+            let is_gangs = own.like.batch.as_ref().is_some_and(|batch| batch.is_gang || batch.gang_size.is_some());
+            let state =
+                (!own.is_reserved).then_some((own.like.held_to_zone.is_some(), own.like.is_turned_down, is_gangs));
+            (&own.like.shape, &own.like.pool, own.like.chosen_zone(), state, own.each)
         };
         for pods in all {
             match merged.iter_mut().find(|other| identity(other) == identity(&pods)) {
@@ -113,15 +125,16 @@ impl<'a> Oracle<'a> {
     }
 
     pub fn room(&self, shape: &Shape, zone: &str, run: u64) -> i64 {
-        let (free, our_nodes) = (self.free(shape, zone), self.offered(shape));
+        let in_time = self.in_zone(shape, zone).into_iter().filter(|(node, _)| !self.is_overdue(node));
+        let (free, our_nodes) = (in_time.map(|(_, fit)| fit).sum::<i64>(), self.offered(shape));
         let places = |theirs: &Resources| {
             let wanted = shape.requests.iter().filter(|(_, amount)| *amount > 0);
             wanted.map(|(name, amount)| theirs.get(name).unwrap_or(0) as f64 / amount as f64).fold(0.0, f64::max)
         };
         let mut gated = Resources::default();
         self.gated(zone).for_each(|pod| gated += &pod.shape.requests.nonzero());
-        let mut taken = places(&gated);
-        for Unbound { like, count, is_reserved } in self.unbound(run) {
+        let (mut taken, mut doubtful) = (places(&gated), 0.0);
+        for Unbound { like, count, is_reserved, .. } in self.unbound(run) {
             let headed = match like.chosen_zone() {
                 Some(chosen) if **chosen != *zone && (is_reserved || like.held_to_zone.is_some()) => 0,
                 Some(chosen) if **chosen != *zone => (count - self.free(&like.shape, chosen)).max(0),
@@ -130,10 +143,20 @@ impl<'a> Oracle<'a> {
             let their_free = self.free(&like.shape, zone);
             let shares = self.offered(&like.shape).iter().any(|theirs| our_nodes.iter().any(|ours| ours.0 == theirs.0));
             if shares && their_free > 0 {
-                taken +=
-                    headed.min(their_free) as f64 * places(&like.shape.requests).min(free as f64 / their_free as f64);
+                let (landing, each) =
+                    (headed.min(their_free), places(&like.shape.requests).min(free as f64 / their_free as f64));
+                let on_new_nodes =
+                    self.in_zone(&like.shape, zone).into_iter().filter(|(node, _)| self.is_arriving(node));
+                let sure = if like.is_turned_down && !is_reserved {
+                    landing.min(on_new_nodes.map(|(_, fit)| fit).sum())
+                } else {
+                    landing
+                };
+                taken += sure as f64 * each;
+                doubtful += (landing - sure) as f64 * each;
             }
         }
+        taken += f64::min(doubtful, (free / 4) as f64);
         (free - (taken - 1e-9).ceil() as i64).max(0)
     }
 

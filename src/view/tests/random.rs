@@ -97,6 +97,9 @@ impl Cluster<'_> {
             claims: self.random.random_bool(0.3).then(|| key(["team", &self.name(FEW as usize)])).into_iter().collect(),
             ..Batch::default()
         };
+        let batch = self.random.random_bool(0.8).then(|| Box::new(batch));
+        let held =
+            batch.as_ref().and_then(|own| own.zone.clone()).filter(|_| phase == Phase::Waiting && self.random.random());
         PodInfo {
             key: key([name]),
             namespace: "team".into(),
@@ -110,9 +113,14 @@ impl Cluster<'_> {
             voter: Some(0),
             unmodelled: Unmodelled::default(),
             is_placeholder: false,
+            is_daemon: false,
+            is_turned_down: phase == Phase::Waiting && self.random.random_bool(0.3),
+            priority: self.any(&[0, 0, 5]),
+            repels: crate::view::Repels::Nobody,
+            addresses: [0; 2],
             nominated: None,
-            held_to_zone: (phase == Phase::Waiting && self.random.random()).then(Box::default),
-            batch: self.random.random_bool(0.8).then(|| Box::new(batch)),
+            held_to_zone: held.map(|zone| Box::new(crate::view::HeldToZone { zone, ..Default::default() })),
+            batch,
         }
     }
 
@@ -124,8 +132,12 @@ impl Cluster<'_> {
                 Event::Gone(kind, key)
             }
             0..8 => self.node(),
-            8 => Event::VolumeClaim(Claim { namespace: "team".into(), name, volume: Some(other) }),
-            9 => Event::Volume(Volume { name, reach: self.any(&[Reach::Anywhere, Reach::Zones(vec![zone.into()])]) }),
+            8 => Event::VolumeClaim(Claim { namespace: "team".into(), name, volume: Some(other), storage_class: None }),
+            9 => Event::Volume(Volume {
+                name,
+                names_zone_ids: false,
+                reach: self.any(&[Reach::Anywhere, Reach::Zones(vec![zone.into()])]),
+            }),
             10 => {
                 Event::Lease(HomeLease { run: name.parse().unwrap(), homes: vec![zone.into()], ..HomeLease::default() })
             }
@@ -156,7 +168,11 @@ fn assert_alike(view: &View, cluster: &mut Cluster<'_>, config: &Snapshot, case:
     cluster.list_into(&mut fresh);
     for run in 0..FEW {
         let of_run = |view: &View| {
-            let places = (view.zones_of_run(run, true), view.zone_of_runs_volume(run), view.leases.get(run));
+            let places = (
+                view.zones_of_run(run, "team", true),
+                view.zones_of_runs_volumes(run, "team").next(),
+                view.leases.get(run),
+            );
             format!("{} {places:?}", view.has_pods_of(run))
         };
         assert_eq!(of_run(view), of_run(&fresh), "{case}");

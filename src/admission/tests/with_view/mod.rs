@@ -32,8 +32,8 @@ use crate::model::node::Node;
 use crate::model::node_rules::NodeRules;
 use crate::model::volume::{Claim, Reach, Volume};
 use crate::placement::Context;
-use crate::testing::{at, node, node_pool, observed, parsed};
-use crate::view::{Blindness, Event, HomeLease, Kind, View};
+use crate::testing::{at, edit_ledger, node, node_pool, observed, parsed};
+use crate::view::{Blindness, Event, Kind, View};
 
 const ZONES: [&str; 4] = ["a", "b", "c", "d"];
 
@@ -52,10 +52,8 @@ fn respond(config: &Snapshot, view: &Mutex<View>, pins: bool, admission: u64, bo
     let json = |answer: &crate::admission::Answer<'_>| answer.to_json(&Summary::of(config, &answer.decision));
     match mutate(config, Some(view), &PATCHES, &request, context, |answer| (answer.lease().cloned(), json(answer))) {
         (Some(lease), _) => {
-            if let Some(home) = lease.home {
-                let written = HomeLease::with_home(view.lock().leases.get(lease.run), lease.run, "default", home);
-                view.lock().apply(Event::Lease(written), at(0));
-            }
+            let written = lease.proposal(view.lock().leases.get(lease.run), "default");
+            written.into_iter().for_each(|written| view.lock().apply(Event::Lease(written), at(0)));
             mutate(config, Some(view), &PATCHES, &request, context, json)
         }
         (None, response) => response,
@@ -85,20 +83,24 @@ fn random_cluster(config: &Snapshot, random: &mut StdRng) -> (View, Vec<Node>, b
     let has_node_pool = random.random_bool(0.3);
     let reach = [Reach::Anywhere, Reach::Other, Reach::Zones(vec!["b".into()])].choose(random).unwrap().clone();
     let storage = [
-        Event::Volume(Volume { name: "disk".into(), reach }),
+        Event::Volume(Volume { name: "disk".into(), reach, names_zone_ids: false }),
         Event::VolumeClaim(Claim {
             namespace: "default".into(),
             name: "data".into(),
             volume: random.random_bool(0.8).then(|| "disk".into()),
+            storage_class: None,
         }),
     ];
     let node_pools = has_node_pool.then(|| node_pool("general", &ZONES[..random.random_range(0..4)], json!({})));
     nodes.iter().cloned().map(Event::Node).chain(storage).chain(node_pools).for_each(|event| view.apply(event, at(0)));
     if random.random_bool(0.2) {
         let late =
-            observed(config, "late", json!({"metadata": {"namespace": "default"}, "spec": {"containers": [{}]}}));
-        (0..2).for_each(|_| view.stalls.add(&"a".into(), &late, at(0).as_second()));
+            |uid| observed(config, uid, json!({"metadata": {"namespace": "default"}, "spec": {"containers": [{}]}}));
+        edit_ledger(&mut view, |ledger| {
+            ["1", "2"].into_iter().for_each(|uid| ledger.stalls.add("a", &late(uid), at(0).as_second()))
+        });
     }
+    view.fencing.wakes_from = random.random_bool(0.5).then(|| "fences".into());
     view.set_blindness(Kind::Pod, random.random_bool(0.05).then_some(Blindness::Stale));
     (view, nodes, has_node_pool)
 }
@@ -131,12 +133,14 @@ fn the_four_promises_hold_with_a_random_view() {
             );
         }
         seen.borrow_mut().extend(after.label(keys::PIN).map(|_| "pinned".into()));
+        seen.borrow_mut().extend(after.spec.wake_term().map(|_| "wake".into()));
         Ok(())
     };
     if let Err(failure) = check::runner(1500).run(&(case(), any::<u64>()), holds) {
         panic!("{failure}");
     }
-    let reached = "balance colocate pinned no_offer view_stale volumes_zones zone_stalled claim_outlives_pod";
+    let reached =
+        "balance colocate pinned wake chosen_at_gate no_offer view_stale volumes_zones zone_stalled claim_outlives_pod";
     let missed: Vec<_> = reached.split(' ').filter(|code| !seen.borrow().contains(*code)).collect();
     assert!(missed.is_empty(), "no case came to {missed:?}");
 }

@@ -115,7 +115,7 @@ impl Homes {
     }
 
     fn see(&self, event: Event) {
-        self.cluster().view().apply(event, Timestamp::now());
+        self.cluster().view().apply(event, clock::now());
     }
 
     fn homes(&self, run: u64) -> String {
@@ -129,7 +129,7 @@ impl Homes {
     /// As one review does. Returns the run's homes afterwards, or `None` if the pod falls back to the hash.
     async fn ask(&self, run: u64, home: Option<&str>) -> Option<String> {
         let homes_seen = self.cluster().view().leases.homes(run).len();
-        let request = LeaseRequest { run, home: home.map(Into::into), homes_seen };
+        let request = LeaseRequest { run, home: home.map(Into::into), spills: false, homes_seen };
         self.sync_home(request, "team", Instant::now() + REVIEW).await.then(|| self.homes(run))
     }
 
