@@ -12,6 +12,9 @@ use super::text::{Scalar, Text};
 /// The most entries that one list or map may have. Parsed, an entry can take fifty times the room of its text.
 pub const MAX_ENTRIES: usize = 4096;
 
+/// The most taints of a node or a NodePool, and the most rules or zones of a NodePool. Each is held against a pod's lists.
+const MAX_COMPARED: usize = 256;
+
 /// Reads `null` as the default, as Go does.
 pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
@@ -24,6 +27,20 @@ pub fn scalar<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Text<'de>, D
 
 pub fn too_many<E: de::Error>() -> E {
     E::custom(format_args!("it has more than {MAX_ENTRIES} entries"))
+}
+
+/// A list of up to [`MAX_COMPARED`] items.
+pub fn few<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    let all: Vec<T> = or_default(deserializer)?;
+    check_few(all.len()).map(|()| all)
+}
+
+pub fn check_few<E: de::Error>(count: usize) -> Result<(), E> {
+    if count > MAX_COMPARED {
+        Err(E::custom(format_args!("a list has more than {MAX_COMPARED} entries")))
+    } else {
+        Ok(())
+    }
 }
 
 /// An item of a list, of which only some are of interest.

@@ -3,16 +3,18 @@
 //! `add` creates no parents, and replaces a member that exists. So each addition goes to the deepest part
 //! of its path that the pod has, and a list that has items is only ever appended to.
 
+use std::collections::BTreeMap;
+
 use bounded_static::ToBoundedStatic;
 use json_patch::Patch;
 use serde::{Serialize, Serializer};
 
 use super::additions::Additions;
 use super::change::Change;
-use super::lists::{Layout, List, NODE_AFFINITY, REQUIRED, member};
+use super::lists::{ANTI_AFFINITY, Layout, List, NODE_AFFINITY, REQUIRED, REQUIRED_KEY, member, wake_path};
 use super::pin::{PIN_LABELS, PinLabels};
-use super::{Decision, Outcome};
-use crate::model::labels::{Labels, keys};
+use super::{Decision, Outcome, wake};
+use crate::model::labels::keys;
 use crate::model::pod::{OwnedPod, Pod, Spec};
 
 const LABELS: &str = "/metadata/labels";
@@ -31,6 +33,7 @@ impl<'a> Decision<'a> {
         if self.outcome == Outcome::Patched {
             let (layout, additions) = (&Layout::of(&pod.spec), &self.change.additions);
             patch.affinity(layout, additions)?;
+            patch.wake(layout, additions)?;
             patch.append(layout, List::Spread, &additions.spread)?;
             patch.append(layout, List::Tolerations, &additions.tolerations)?;
             let new = self.labels().filter(|(key, value)| pod.label(key) != Some(value));
@@ -41,7 +44,7 @@ impl<'a> Decision<'a> {
         patch.finish()
     }
 
-    /// Does to a pod what the patch does to its JSON, but for taking back earlier rules.
+    /// Does to a pod what the patch does to its JSON, but for taking back earlier rules, and for the wake term.
     pub fn apply(&self, pod: &mut OwnedPod) {
         if let (true, Some(labels)) = (self.change.removes_pin, &mut pod.metadata.labels) {
             labels.retain(|key, _| !PIN_LABELS.contains(&key));
@@ -63,8 +66,9 @@ impl<'a> Decision<'a> {
     }
 
     fn removals(&self, pod: &Pod<'_>, patch: &mut Builder) -> Option<()> {
-        let Change { removals, removes_pin, removes_record, .. } = &self.change;
+        let Change { removals, removes_pin, removes_wake, removes_record, .. } = &self.change;
         removals.iter().try_for_each(|path| patch.remove(path))?;
+        wake_path(&pod.spec).filter(|_| *removes_wake).iter().try_for_each(|path| patch.remove(path))?;
         if *removes_pin {
             let mut present = PIN_LABELS.into_iter().filter(|key| pod.label(key).is_some());
             present.try_for_each(|key| patch.remove(&member(LABELS, key)))?;
@@ -129,6 +133,19 @@ impl Builder {
         self.append(layout, List::Preferred, &additions.preferred)
     }
 
+    /// It comes after the node affinity, which may have made `affinity`. The pod has no required anti-affinity.
+    fn wake(&mut self, layout: &Layout, additions: &Additions<'_>) -> Option<()> {
+        let Some(namespace) = &additions.wake else { return Some(()) };
+        let terms = [wake::term(namespace)];
+        if layout.has_anti_affinity {
+            self.add(&member(ANTI_AFFINITY, REQUIRED_KEY), terms)
+        } else if layout.has_affinity || !additions.required.is_empty() || !additions.preferred.is_empty() {
+            self.add(ANTI_AFFINITY, Only(REQUIRED_KEY, terms))
+        } else {
+            self.add("/spec/affinity", Only("podAntiAffinity", Only(REQUIRED_KEY, terms)))
+        }
+    }
+
     fn append<T: Serialize>(&mut self, layout: &Layout, list: List, items: &[T]) -> Option<()> {
         if layout.has_items(list) || items.is_empty() {
             items.iter().try_for_each(|item| self.add(&(list.path() + "/-"), item))
@@ -141,12 +158,12 @@ impl Builder {
         &mut self,
         path: &str,
         has_map: bool,
-        mut entries: impl Iterator<Item = (&'e str, &'e str)>,
+        mut entries: impl Iterator<Item = (&'static str, &'e str)>,
     ) -> Option<()> {
         if has_map {
             return entries.try_for_each(|(key, text)| self.add(&member(path, key), text));
         }
-        let map = Labels::from_iter(entries);
+        let map = BTreeMap::from_iter(entries);
         if map.is_empty() { Some(()) } else { self.add(path, map) }
     }
 

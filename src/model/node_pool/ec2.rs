@@ -27,9 +27,24 @@ pub fn label<'n>(name: &'n str, key: &str) -> Option<&'n str> {
     }
 }
 
-pub fn is_allowed(rules: &Requirements<'_>, name: &str) -> bool {
-    name.split_once('.').is_none_or(|(_, size)| is_size(size))
-        && rules.iter().all(|(key, values)| label(name, key).is_none_or(|value| values.allows(value)))
+/// Those of these types or families that the rules allow.
+pub fn allowed<'n>(rules: &Requirements<'_>, names: impl Iterator<Item = &'n str>) -> Vec<&'n str> {
+    // This name spells out every label that a name can.
+    let on_names = Vec::from_iter(rules.iter().filter(|(key, _)| label("m5.large", key).is_some()));
+    let is_allowed = |name: &&str| {
+        name.split_once('.').is_none_or(|(_, size)| is_size(size))
+            && on_names.iter().all(|(key, values)| label(name, key).is_none_or(|value| values.allows(value)))
+    };
+    names.filter(is_allowed).collect()
+}
+
+/// The vCPUs of a type, where its size tells.
+pub fn cpus(name: &str) -> Option<i64> {
+    match name.split_once('.')?.1 {
+        "large" => Some(2),
+        "xlarge" => Some(4),
+        size => Some(i64::from(size.strip_suffix("xlarge")?.parse::<u16>().ok()?) * 4),
+    }
 }
 
 fn is_size(size: &str) -> bool {

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::spec::{Bounds, Container};
+use super::status::Address;
 use super::{NodeSelector, Pod, Spec, Status};
 use crate::model::json::{Present, Time, or_default};
 use crate::model::labels::Labels;
@@ -52,7 +53,8 @@ impl Outline<'_> {
 
 impl<'a> Pod<'a> {
     /// Reads a pod that the API server has stored. One that is past a limit still takes its room on its node, and keeps
-    /// our labels, so that its pin can be lifted. While it has no node, it counts as fitting none.
+    /// its addresses and our labels, so that its pin can be lifted.
+    /// While it has no node, it counts as fitting none.
     pub fn read_stored(json: &'a str) -> serde_json::Result<Self> {
         let is_too_large = json.len() > MAX_RULES_BYTES && serde_json::from_str::<Outline<'_>>(json)?.is_too_large();
         let whole = if is_too_large { None } else { serde_json::from_str(json).ok() };
@@ -85,6 +87,7 @@ struct Identity<'a> {
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Needs<'a> {
     node_name: Text<'a>,
+    host_network: bool,
     containers: Vec<ContainerNeeds<'a>>,
     init_containers: Vec<ContainerNeeds<'a>>,
     overhead: Resources,
@@ -102,6 +105,8 @@ struct ContainerNeeds<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Progress<'a> {
     phase: Text<'a>,
+    #[serde(rename = "podIPs")]
+    pod_ips: Vec<Address<'a>>,
 }
 
 impl<'a> Footprint<'a> {
@@ -120,7 +125,7 @@ impl<'a> Footprint<'a> {
         spec.init_containers = needs.init_containers.into_iter().map(container).collect();
         (spec.node_name, spec.overhead, spec.resources) = (needs.node_name, needs.overhead, needs.resources);
         spec.node_affinity_mut().required = Some(NodeSelector::default());
-        status.phase = progress.phase;
+        (spec.host_network, status.phase, status.pod_ips) = (needs.host_network, progress.phase, progress.pod_ips);
         Pod { metadata, spec, status }
     }
 }
@@ -148,12 +153,13 @@ mod tests {
             let mut pod = job_pod(json!({
                 "metadata": {"labels": {keys::PIN: "a"}},
                 "spec": {"nodeName": "n", "containers": [container(5_000)]},
-                "status": {"phase": "Running"},
+                "status": {"phase": "Running", "podIPs": [{"ip": "10.0.0.1"}]},
             }));
             json_patch::merge(&mut pod, &changes);
             let text = pod.to_string();
             let pod = Pod::read_stored(&text).unwrap();
             assert_eq!((pod.requests().cpu().units(), pod.node(), pod.label(keys::PIN)), (5, Some("n"), Some("a")));
+            assert_eq!(pod.status.addresses().count(), 1);
             assert!(pod.status.has_started() && pod.spec.required_terms() == Some(&[]));
         }
     }
