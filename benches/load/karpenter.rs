@@ -7,8 +7,9 @@ use jiff::SignedDuration;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::budget::against;
 use crate::cloud::start_karpenter;
-use crate::measure::{against, cpu_micros};
+use crate::measure::cpu_micros;
 use crate::rules::{self, Rule, ZONES, in_parallel};
 use crate::support::objects::{node, with};
 use crate::support::work::{PIN, label};

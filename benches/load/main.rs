@@ -4,6 +4,8 @@
 
 mod autoscaling;
 mod baseline;
+#[path = "../budget/mod.rs"]
+mod budget;
 mod captured;
 #[allow(dead_code, reason = "only Karpenter is run here")]
 #[path = "../../tests/autoscalers/cloud.rs"]

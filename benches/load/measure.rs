@@ -80,11 +80,6 @@ pub fn latencies(millis: &[f64]) -> String {
     [0.5, 0.99, 1.0].map(|fraction| format!("{:.2} ms", quantile(millis.iter().copied(), fraction))).join(" | ")
 }
 
-/// A figure beside its budget.
-pub fn against(figure: f64, budget: f64) -> String {
-    format!("{figure:.2} ({} {budget})", if figure <= budget { "within" } else { "OVER" })
-}
-
 pub fn millis_of(work: impl FnOnce()) -> f64 {
     let started = Instant::now();
     work();

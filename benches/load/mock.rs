@@ -43,6 +43,8 @@ pub const NODE_CLAIMS: usize = 500;
 /// The newest pods have no node, and those before them no sandbox.
 const WAITING: usize = 500;
 const STARTING: usize = 1_000;
+/// In place of a plural, for whatever is asked of `kube-system`.
+const ELSEWHERE: &str = "elsewhere";
 
 pub struct Mock {
     _runtime: Runtime,
@@ -97,6 +99,10 @@ impl Mock {
             ("nodeclaims", all(NODE_CLAIMS, population::node_claim)),
             ("ec2nodeclasses", Vec::new()),
             ("nodeclasses", Vec::new()),
+            ("storageclasses", Vec::new()),
+            ("resourcequotas", Vec::new()),
+            ("events", Vec::new()),
+            (ELSEWHERE, Vec::new()),
             ("leases", all(LEASES, population::lease)),
         ]);
         let shared = Arc::new(Shared {
@@ -195,7 +201,7 @@ pub fn assert_complete(server: &Server) {
 
 async fn answer(State(shared): State<Arc<Shared>>, method: Method, uri: Uri, body: Bytes) -> Response {
     let query = uri.query().unwrap_or("");
-    if let Some((_, name)) = query.split_once("metadata.name%3D") {
+    if let Some((_, name)) = query.split_once("metadata.name%3D").filter(|_| uri.path().ends_with("/nodes")) {
         let found = shared.objects["nodes"]
             .iter()
             .filter(|node| node.contains(&format!(r#""{}""#, name.split('&').next().unwrap())));
@@ -206,6 +212,8 @@ async fn answer(State(shared): State<Arc<Shared>>, method: Method, uri: Uri, bod
         .into_response()
     } else if query.contains("limit=") || query.contains("watch=") {
         read(shared, &uri).into_response()
+    } else if query.contains("dryRun=") {
+        body.into_response()
     } else {
         shared.written.answer(&method, uri.path(), &body).into_response()
     }
@@ -214,7 +222,7 @@ async fn answer(State(shared): State<Arc<Shared>>, method: Method, uri: Uri, bod
 fn read(shared: Arc<Shared>, uri: &Uri) -> Body {
     let query: HashMap<_, _> = uri.query().unwrap_or("").split('&').filter_map(|pair| pair.split_once('=')).collect();
     let number = |name: &str| query[name].parse::<usize>().unwrap();
-    let plural = uri.path().rsplit('/').next().unwrap();
+    let plural = if uri.path().contains("/kube-system/") { ELSEWHERE } else { uri.path().rsplit('/').next().unwrap() };
     shared.view_calls.fetch_add(usize::from(!["configmaps", "namespaces"].contains(&plural)), Relaxed);
     if query.contains_key("watch") {
         let timeout = tokio::time::sleep(Duration::from_secs(number("timeoutSeconds") as u64));

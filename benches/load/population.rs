@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::net::Ipv4Addr;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -123,6 +124,7 @@ impl Population {
                 "version" => write!(out, "{version}"),
                 "created" => write!(out, "{}", if number < self.pods / 100 * 99 { TIME } else { &self.now }),
                 "id" => write!(out, "{number:016x}"),
+                "ip" => write!(out, "{}", Ipv4Addr::from_bits((10 << 24) + number as u32)),
                 "uid" => write!(out, "{}", uid(number)),
                 "owner" => write!(out, "{}", uid(run + (1 << 40))),
                 "team" => write!(out, "team-{}", pick(first, "team", NAMESPACES)),
@@ -204,7 +206,7 @@ fn status(stage: Stage, now: Timestamp) -> Value {
         ("PodScheduled", "True"),
     ];
     json!({
-        "phase": phase, "qosClass": "Guaranteed", "startTime": now, "hostIP": "10.0.0.1", "podIP": "10.1.0.1",
+        "phase": phase, "qosClass": "Guaranteed", "startTime": now, "hostIP": "10.0.0.1", "podIP": "$ip$", "podIPs": [{"ip": "$ip$"}],
         "conditions": conditions.map(|(name, status)| json!({"type": name, "status": status, "lastProbeTime": null, "lastTransitionTime": now})),
         "containerStatuses": [{
             "name": "main", "ready": phase == "Running", "restartCount": 0, "state": state, "image": "example.com/billing/export:1.42.0",

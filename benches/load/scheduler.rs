@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::measure::{against, cpu_micros, quantile};
+use crate::budget::against;
+use crate::measure::{cpu_micros, quantile};
 use crate::rules::{self, ZONES, in_parallel};
 use crate::support::objects::with;
 use crate::support::work::{PIN, label, name_of};

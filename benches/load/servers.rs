@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use crate::measure::{Cost, Load, against, in_turns};
+use crate::budget::against;
+use crate::measure::{Cost, Load, in_turns};
 use crate::stream::{self, POOLS};
 use crate::support::objects::unflagged;
 use crate::support::samples::{SIZES, pools};

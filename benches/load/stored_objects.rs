@@ -25,6 +25,7 @@ impl StoredObjects {
                 let items = objects.iter().filter(|(own, _)| own.starts_with(path)).map(|(_, pod)| pod);
                 Some(json!({"metadata": {}, "items": Vec::from_iter(items)}))
             }
+            _ if path == "/version" => Some(json!({"major": "1", "minor": "34"})),
             _ if path.contains("/podtemplates/") => Some(json!({"template": {"spec": {"containers": []}}})),
             _ => objects.get(path).cloned(),
         };

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::budget::against;
 use crate::measure::{Cost, Load, cpu_micros, in_turns, latencies, millis_of};
 use crate::mock::{EVENTS_PER_STEP, Mock, PINS, PODS, VIEW, assert_complete};
 use crate::stream;
@@ -136,7 +137,7 @@ pub fn probe(name: &str, mock: &Mock, server: &Server, work: impl FnOnce()) {
 pub fn measure_relists() {
     let mock = Mock::start("");
     let started = Instant::now();
-    let server = mock.replica(VIEW);
+    let server = mock.replica(PINS);
     let first = (started.elapsed().as_secs_f64(), server.peak_megabytes());
     println!("{LATENCIES}");
     let relists = [1, 2, 3].map(|turn| {
@@ -155,6 +156,7 @@ pub fn measure_relists() {
     {
         println!("| {name} | {seconds:.1} s | {memory:.1} MB |");
     }
+    println!("\nPeak memory in MB: {}", against(server.peak_megabytes(), 80.0));
 }
 
 /// Sends 1,000 pod events a second, and fails if the replica falls a second behind.

@@ -4,6 +4,8 @@
 //! runs itself as `zonespread` under a counting allocator. It reads `/proc`, so it needs Linux.
 //! Numbers as arguments replace the scales 1 and 10.
 
+#[path = "../budget/mod.rs"]
+mod budget;
 mod snapshot;
 #[path = "../stored/mod.rs"]
 mod stored;
@@ -15,6 +17,8 @@ use std::time::Instant;
 
 use serde_json::Value;
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+
+use self::budget::against;
 
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
@@ -42,17 +46,24 @@ fn main() -> ExitCode {
     let scales: Vec<usize> = std::env::args().filter_map(|arg| arg.parse().ok()).collect();
     println!("| Pods | Nodes | File | Case | Stranded | Wall | CPU | Peak memory | Allocations | Per pod |");
     println!("|---|---|---|---|---|---|---|---|---|---|");
+    let mut seconds = Vec::new();
     for scale in if scales.is_empty() { vec![1, 10] } else { scales } {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         snapshot::write(folder.path(), PODS * scale, NODES * scale);
         // Scoring every node is quadratic, and no one runs a scheduler so beyond the 5,000 nodes that it supports.
         let cases = if scale == 1 { &CASES[..] } else { &CASES[..2] };
-        cases.iter().for_each(|(name, flags)| measure(folder.path(), scale, name, flags));
+        let all = Vec::from_iter(cases.iter().map(|(name, flags)| measure(folder.path(), scale, name, flags)));
+        seconds.push((scale, all[0]));
+    }
+    if let [(1, small), (10, large)] = seconds[..] {
+        println!("\nThe default case takes {} s of CPU.", against(small, 1.0));
+        println!("Ten times the size takes {} times as long.", against(large / small, 12.0));
     }
     ExitCode::SUCCESS
 }
 
-fn measure(folder: &Path, scale: usize, name: &str, flags: &[&str]) {
+/// Prints a row, and returns its seconds of CPU.
+fn measure(folder: &Path, scale: usize, name: &str, flags: &[&str]) -> f64 {
     let simulate = |command: &mut Command| -> Output {
         command.args(["simulate", "--config", snapshot::CONFIG, "-f", snapshot::CLUSTER, "-o", "json"]).args(flags);
         let output = command.env("KUBECONFIG", "/nonexistent").current_dir(folder).output().unwrap();
@@ -80,6 +91,7 @@ fn measure(folder: &Path, scale: usize, name: &str, flags: &[&str]) {
     println!(
         "| {pods} | {nodes} | {file} MB | {name} | {stranded} | {wall:.2} s | {cpu:.2} s | {memory} MB | {allocations} | {each} |"
     );
+    cpu
 }
 
 fn peak_kib() -> String {
