@@ -166,7 +166,7 @@ mod tests {
             ),
             (needing(&[&[rule(keys::ZONE, "a")], &[rule(keys::ZONE, "c")]]), Reach::of(["a", "c"].into_iter())),
             (needing(&[&[rule(keys::ZONE, "a"), rule(keys::HOSTNAME, "n")]]), Reach::Other),
-            (needing(&[&[rule(keys::ZONE_ID, "usw2-az1")]]), Reach::Other),
+            (needing(&[&[rule(keys::ZONE_ID, "usw2-az1")]]), Reach::of(["usw2-az1"].into_iter())),
             (needing(&[&[rule("topology.disk.csi.azure.com/zone", "")]]), Reach::Other),
         ];
         for (volume, reach) in table {

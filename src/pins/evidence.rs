@@ -15,8 +15,10 @@ pub(super) fn count_against(zone: &str, waiter: Waiter<'_>, ledger: &mut Ledger)
     let Some(own) = waiter.zone(zone) else { return };
     // While the autoscaler counts on one zone's dead nodes, it launches nothing for the pod in any other.
     let mut zones = waiter.capacity().into_iter().flat_map(|capacity| &capacity.zones);
+    // The pod's own zone counts even if it is closed: with no Node there, no fence can close it.
+    let draws_it = |zone: &str| zone == waiter.wait.own || waiter.wait.is_open(zone);
     let is_anothers_fault =
-        zones.any(|other| other.zone != own.zone && other.overdue_nodes > 0 && waiter.wait.is_open(&other.zone));
+        zones.any(|other| other.zone != own.zone && other.overdue_nodes > 0 && draws_it(&other.zone));
     // A tenant can write any zone into a pin.
     if waiter.could_run_in(zone) && own.offers() && !own.growth.is_at_limit() && !is_anothers_fault {
         ledger.stalls.add(zone, waiter.pod, waiter.now.as_second());

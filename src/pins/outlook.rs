@@ -62,8 +62,8 @@ pub(super) fn deadline(waiter: Waiter<'_>, zone: &str, survey: &Survey, memory: 
     let outlook = of(waiter, zone, survey, memory);
     // An autoscaler refuses a pod at most every five minutes, so its word cannot drive a gang's later steps.
     let is_first_zone = zone == waiter.wait.own && waiter.wait.heading() == Some(zone);
-    let refused_at =
-        waiter.seen.refused_at.filter(|at| is_first_zone && *at >= since && waiter.pod.nominated.is_none());
+    let is_new = |at: &i64| *at >= since && waiter.wait.lift.is_none_or(|lift| *at > lift.at);
+    let refused_at = waiter.seen.refused_at.filter(|at| is_first_zone && is_new(at) && waiter.pod.nominated.is_none());
     match outlook {
         _ if waiter.is_cordoned(zone) => (since.min(waiter.now.as_second()), Cause::Cordoned),
         _ if let Some(at) = refused_at => (at, Cause::Refused),

@@ -235,7 +235,10 @@ mod tests {
         let router =
             router(live, metrics.clone(), Calls { look_up: Some(Box::new(|_| panic!("planted"))), sync_home: None });
         let request = json!({"uid": "u", "operation": "CREATE", "kind": {"kind": "Pod"}, "object": job_pod(json!({}))});
-        let request = hyper::Request::post("/mutate").body(json!({"request": request}).to_string()).unwrap();
+        let request = hyper::Request::post("/mutate")
+            .extension(IpAddr::from([127, 0, 0, 1]))
+            .body(json!({"request": request}).to_string())
+            .unwrap();
         let bytes = router.oneshot(request).await.unwrap().into_body().collect().await.unwrap().to_bytes();
         let response = &serde_json::from_slice::<Value>(&bytes).unwrap()["response"];
         assert_eq!((&response["uid"], &response["allowed"], response.get("patch")), (&json!("u"), &json!(true), None));

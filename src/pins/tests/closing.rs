@@ -71,7 +71,9 @@ fn dead_nodes_are_evidence_against_no_other_zone() {
     world.apply(node_pool("general", &["a", "b", "c"], json!({})));
     ["a", "b"].into_iter().for_each(|zone| world.fill(zone));
     world.apply(node_claim("dead", "c", json!({})));
-    ["1", "2"].map(|uid| world.pin(uid, "c", Some("app"), json!({})));
+    for uid in ["1", "2"] {
+        world.pin(uid, "c", Some("app"), json!({}));
+    }
     assert_eq!(world.run_until(100), ["60 patience c>b -c", "75 nothing_launched b>* -c"]);
     assert_eq!(world.stalled(), "c");
 }

@@ -70,7 +70,9 @@ fn a_refusal_counts_only_against_a_gangs_first_zone_and_under_any_scheduler() {
     world.apply(node_pool("general", &["a", "b", "c"], json!({})));
     ["a", "b"].into_iter().for_each(|zone| world.fill(zone));
     world.configure(&[("system", "zoneWeights: {c: 0}")]);
-    ["1", "2"].map(|uid| world.pin(uid, "a", Some("app"), json!({"spec": {"schedulerName": "volcano"}})));
+    for uid in ["1", "2"] {
+        world.pin(uid, "a", Some("app"), json!({"spec": {"schedulerName": "volcano"}}));
+    }
     world.refuse("1", "FailedScheduling", "no offering");
     assert_eq!((world.run_until(20), world.stalled()), (vec!["0 refused a>b".into()], "a".into()));
     world.refuse("2", "FailedScheduling", "no offering");
@@ -91,7 +93,9 @@ fn gangs_that_are_lifted_together_do_not_pick_the_same_room_and_then_count_in_th
     let mut world = World::new("a b c");
     world.fill("a");
     let large = json!({"spec": {"containers": [{"resources": {"requests": {"cpu": 12}}}]}});
-    ["one", "two"].map(|app| world.pin(app, "a", Some(app), large.clone()));
+    for app in ["one", "two"] {
+        world.pin(app, "a", Some(app), large.clone());
+    }
     let into = BTreeSet::from_iter(world.run_until(1));
     assert_eq!(Vec::from_iter(into), ["0 cannot_grow a>b", "0 cannot_grow a>c"]);
     let shape = observed(&world.config, "next", json!({})).shape;
@@ -166,7 +170,9 @@ fn pods_that_are_given_up_on_stall_their_zone_until_one_like_them_is_bound_there
     for (waited, expected) in [(20, ""), (30, "a")] {
         let mut world = World::new("a b");
         world.configure(&[("system", "autoscaled: true")]);
-        ["1", "2"].map(|uid| world.pin(uid, "a", None, json!({})));
+        for uid in ["1", "2"] {
+            world.pin(uid, "a", None, json!({}));
+        }
         world.run_until(waited);
         ["1", "2"].into_iter().for_each(|uid| world.remove_pod(uid));
         assert_eq!((world.run_until(50), world.stalled()), (vec![], expected.into()));

@@ -19,28 +19,29 @@ fn required(pod: &Value) -> String {
 }
 
 #[test]
-fn a_copy_gets_todays_rules() {
+fn with_take_back_all_a_copy_gets_todays_rules() {
     let pod = job_pod(json!({}));
     let copy = admit(&config(&[PINS_TO_C, AMD64]), &pod);
-    let today = config(&[("system", "strategy: colocate"), AMD64, ("cordon", "zone: c")]);
+    let today = config(&[("system", "{strategy: colocate, takeBack: all}"), AMD64, ("cordon", "zone: c")]);
     assert_eq!(admit(&today, &copy), admit(&today, &pod));
 }
 
 #[test]
 fn our_rule_gives_way_to_a_later_webhooks_selector() {
     let (config, arm) = (config(&[AMD64]), json!({"spec": {"nodeSelector": {"kubernetes.io/arch": "arm64"}}}));
-    let after = admit(&config, &with(admit(&config, &job_pod(json!({}))), arm));
+    let second_pass = Context { is_second_pass: true, ..Context::new("team", &Namespace::PLAIN, NOW) };
+    let after = admit_in(&config, &with(admit(&config, &job_pod(json!({}))), arm), second_pass);
     assert_eq!(required(&after), "zone in (a,b,c)");
-    assert_eq!(admit(&config, &after), after);
+    assert_eq!(admit_in(&config, &after, second_pass), after);
 }
 
 #[test]
-fn a_forged_record_lifts_no_rule_but_a_zones_or_the_pools() {
+fn a_record_from_the_client_removes_no_required_rule() {
     // What we would have written for these rules is what a forger would write.
     let guards = ("pool", "nodeAffinity: {tenant: x, topology.kubernetes.io/zone: a}");
     let forged = admit(&config(&[guards]), &job_pod(json!({})));
-    assert_eq!(required(&admit(&config(&[]), &forged)), "tenant in (x)");
-    assert_eq!(required(&admit(&config(&[("system", "takeBack: preferences")]), &forged)), required(&forged));
+    assert_eq!(required(&admit(&config(&[]), &forged)), required(&forged));
+    assert_eq!(required(&admit(&config(&[("system", "takeBack: all")]), &forged)), "tenant in (x)");
 }
 
 #[test]
@@ -76,7 +77,7 @@ fn a_rotated_zone_stays_for_ten_seconds_if_it_is_still_allowed() {
 #[test]
 fn takes_back_what_the_first_release_added() {
     let cases: Vec<Value> = serde_json::from_str(include_str!("released.json")).unwrap();
-    let today = config(&[AMD64, ("cordon", "zone: a")]);
+    let today = config(&[("system", "takeBack: all"), AMD64, ("cordon", "zone: a")]);
     assert_eq!(cases.len(), 3);
     for case in cases {
         let mut stored = case["patched"].clone();

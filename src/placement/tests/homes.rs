@@ -21,6 +21,7 @@ impl Cluster {
         let run = self.look(pod, |decision, _| decision.selection.workload.unwrap().run);
         self.apply(Event::Lease(HomeLease {
             run,
+            namespace: "team".into(),
             homes: homes.iter().map(|zone| (*zone).into()).collect(),
             ..HomeLease::default()
         }));
@@ -146,4 +147,12 @@ fn a_gang_has_a_home_where_one_zone_offers_and_keeps_it_where_none_does() {
         unlisted.lease(&driver, &[zone]);
         assert_eq!(unlisted.home(&executor), format!("{zone} Lease"));
     }
+}
+
+#[test]
+fn a_lease_serves_only_its_own_namespace() {
+    let (cluster, pod) = (Cluster::new(&[], [1, 1, 1]), member("app", json!({})));
+    let run = cluster.look(&pod, |decision, _| decision.selection.workload.unwrap().run);
+    cluster.apply(Event::Lease(HomeLease::with_home(None, run, "other", "c".into())));
+    assert!(cluster.home(&pod).ends_with(" Hash"));
 }

@@ -29,7 +29,7 @@ impl Cluster {
 fn a_pool_that_lists_no_zone_is_balanced_over_its_node_pools_zones() {
     let cluster = Cluster::new(&[BALANCE], [1, 0, 0]);
     cluster.apply(node_pool("general", &["a", "b", "c"], json!({})));
-    assert_eq!(cluster.burst(90, requesting("cpu", "1")), [30, 30, 30]);
+    assert_eq!(cluster.burst(90, requesting("cpu", "2")), [30, 30, 30]);
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn max_imbalance_sends_pods_from_a_pile_to_zones_that_must_grow_if_they_will_wai
         cluster.apply(node_pool("general", &["a", "b", "c"], json!({})));
         (0..full_nodes).for_each(|index| cluster.load(&format!("a-{index}"), "16"));
         assert!(cluster.admit(&pod).ends_with(expected), "{settings} {pins} {full_nodes}");
-        assert!(cluster.admit(&member("app", json!({}), requesting("cpu", "1"))).ends_with(expected));
+        assert!(cluster.admit(&member("app", json!({GANG_SIZE: "4"}), requesting("cpu", "1"))).ends_with(expected));
     }
 }
 
@@ -153,14 +153,13 @@ fn chooses_no_zone_for_a_pod_that_makes_a_volume_which_outlives_it() {
 
 #[test]
 fn a_second_pass_looks_at_the_room_for_a_pod_that_has_grown() {
-    let cluster = Cluster::new(&[BALANCE], [101, 2, 0]);
+    let cluster = Cluster::new(&[BALANCE], [9, 2, 0]);
     cluster.load("a-0", "1");
     let first = cluster.patched(&job_pod(json!({"spec": requesting("cpu", "1")})));
     let again = |cpus| cluster.look(&with(first.clone(), json!({"spec": requesting("cpu", cpus)})), words);
-    assert_eq!(again("1"), "");
-    assert_eq!(again("5"), "prefer zone in (b) (weight 100); [took_back]");
+    assert_eq!(again("5"), "");
     ["b-0", "b-1"].iter().for_each(|node| cluster.load(node, "12"));
-    assert_eq!(again("5"), "require zone in (a); [took_back]");
+    assert_eq!(again("5"), "prefer zone in (a) (weight 100); [took_back]");
 }
 
 #[test]

@@ -1,7 +1,10 @@
 //! The decision, step by step. The four promises have property tests of their own.
 
 mod copies;
+mod cost;
+mod gangs;
 mod guests;
+mod harm;
 mod homes;
 mod load;
 mod pins;

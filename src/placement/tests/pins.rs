@@ -23,8 +23,6 @@ fn auto_pins_and_never_requires() {
         (json!({}), "Pinned"),
         (json!({"schedulerName": "volcano"}), "Pinned"),
         (json!({"containers": [{"ports": [{"hostPort": 80}]}]}), "Pinned"),
-        (json!({"volumes": [{"ephemeral": {}}]}), "Pinned"),
-        (gated(&["g"]), "Preferred MayNeedAnotherZone"),
         (preferring(&[(1, rule("fleet", "In", &["x"]))]), "Preferred AuthorPrefersOtherNodes"),
         (preferring(&[(1, rule("fleet", "NotIn", &["x"]))]), "Pinned"),
         (

@@ -75,7 +75,7 @@ impl Cluster {
 
     pub fn context(&self) -> Context<'_> {
         let admission = self.serial.replace(self.serial.get() + 1);
-        Context { admission, pins: self.pins, ..Context::new("team", &Namespace::PLAIN, NOW) }
+        Context { admission, pins: self.pins, is_second_pass: true, ..Context::new("team", &Namespace::PLAIN, NOW) }
     }
 
     pub fn look<T>(&self, pod: &Value, look: impl FnOnce(&Decision<'_>, &Pod<'_>) -> T) -> T {
@@ -226,31 +226,18 @@ fn a_blind_view_decides_as_no_view_does_and_says_so() {
 }
 
 #[test]
-fn auto_requires_only_where_it_is_needed_and_safe() {
-    assert_eq!(Cluster::new(&[BALANCE], [34, 33, 33]).enforcement(json!({})), "Preferred AllNodesScored");
-    let large = Cluster::new(&[BALANCE], [34, 34, 33]);
-    assert_eq!(large.enforcement(json!({})), "Required AmpleRoom");
-    let apart =
-        json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "rack"}]}});
-    let table = [
-        (gated(&["g"]), "Preferred MayNeedAnotherZone"),
-        (json!({"volumes": [{"ephemeral": {}}]}), "Preferred MayNeedAnotherZone"),
-        (json!({"schedulerName": "volcano"}), "Preferred Unmodelled"),
-        (json!({"affinity": apart}), "Preferred Unmodelled"),
-        (
-            json!({"topologySpreadConstraints": [{"topologyKey": "rack", "whenUnsatisfiable": "DoNotSchedule"}]}),
-            "Preferred Unmodelled",
-        ),
-        (json!({"containers": [{"ports": [{"hostPort": 80}]}]}), "Preferred Unmodelled"),
-        (json!({"resourceClaims": [{"name": "gpu"}]}), "Preferred Unmodelled"),
-        (preferring(&[(1, rule("fleet", "In", &["x"]))]), "Preferred AuthorsPreferences"),
-    ];
-    for (spec, expected) in table {
-        assert_eq!(large.enforcement(json!({"spec": spec})), expected, "{spec}");
-    }
-    // The margin grows with the pods that the watch has not shown.
-    large.burst(130, requesting("cpu", "1"));
-    assert_eq!(large.enforcement(json!({})), "Preferred LittleRoom");
+fn auto_only_prefers_without_pins_however_large_the_cluster() {
+    assert_eq!(Cluster::new(&[BALANCE], [50, 50, 50]).enforcement(json!({})), "Preferred NoPins");
+}
+
+#[test]
+fn with_pins_the_default_is_balance_unless_spread_is_set() {
+    let is_balanced = |entries: &[_], pins| {
+        let cluster = Cluster { pins, ..Cluster::new(entries, [1, 1, 1]) };
+        cluster.look(&job_pod(json!({})), |decision, _| decision.zone().is_some())
+    };
+    assert!(is_balanced(&[], true) && !is_balanced(&[], false));
+    assert!(["system", "pool"].iter().all(|kind| !is_balanced(&[(kind, "spread: [{maxSkew: 2}]")], true)));
 }
 
 #[test]
@@ -260,13 +247,13 @@ fn required_holds_a_guest_only_where_a_node_is_in_view() {
     let guest = json!({"metadata": {"labels": {POOL: null}}, "spec": requesting(GPU, "1")});
     assert_eq!(cluster.enforcement(guest.clone()), "Preferred MayNeedAnotherZone");
     cluster.add_gpu_nodes(&["a"]);
-    assert_eq!(cluster.enforcement(guest.clone()), "Required Config");
+    assert_eq!(cluster.enforcement(guest.clone()), "Required");
     assert_eq!(cluster.enforcement(with(guest, json!({"spec": gated(&["g"])}))), "Preferred MayNeedAnotherZone");
 }
 
 #[test]
 fn a_second_pass_keeps_a_required_zone_though_the_load_has_changed() {
-    let cluster = Cluster::new(&[BALANCE], [40, 40, 40]);
+    let cluster = Cluster::new(&[("system", "{strategy: balance, balancing: required}")], [4, 4, 4]);
     let first = cluster.patched(&job_pod(json!({})));
     let pin = &first["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
     let zone = pin["nodeSelectorTerms"][0]["matchExpressions"][0]["values"][0].as_str().unwrap();

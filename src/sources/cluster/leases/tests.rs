@@ -11,6 +11,7 @@ use tokio::time::{sleep, timeout};
 
 use super::*;
 use crate::testing::observed;
+use crate::view::Batch;
 
 const REVIEW: Duration = Duration::from_millis(450);
 
@@ -133,6 +134,15 @@ impl Homes {
         self.sync_home(request, "team", Instant::now() + REVIEW).await.then(|| self.homes(run))
     }
 
+    /// The run has a pod for a moment.
+    fn see_a_pod_of(&self, run: u64) {
+        let mut pod = observed(&self.live.snapshot(), "brief", json!({}));
+        pod.batch = Some(Box::new(Batch { run, is_gang: true, zone: Some("a".into()), ..Batch::default() }));
+        let key = pod.key;
+        self.see(Event::Pod(pod));
+        self.see(Event::Gone(Kind::Pod, key));
+    }
+
     async fn propose(&self, run: u64, home: &str) -> Option<String> {
         self.ask(run, Some(home)).await
     }
@@ -225,14 +235,14 @@ async fn a_late_answer_does_not_undo_what_the_watch_told_meanwhile() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn writes_no_more_than_fifty_a_second() {
+async fn one_namespace_writes_no_more_than_forty_a_second() {
     let server = Server::default();
     let replica = server.replica();
     for run in 0..60 {
-        assert_eq!(replica.propose(run, "a").await.is_some(), run < 50);
+        assert_eq!(replica.propose(run, "a").await.is_some(), run < 40);
     }
     sleep(Duration::from_secs(1)).await;
-    assert_eq!((replica.propose(60, "a").await.unwrap(), replica.count(LeaseOutcome::Capped)), ("a".into(), 10));
+    assert_eq!((replica.propose(60, "a").await.unwrap(), replica.count(LeaseOutcome::Capped)), ("a".into(), 20));
 }
 
 #[tokio::test(start_paused = true)]
@@ -240,9 +250,11 @@ async fn a_namespace_with_many_short_runs_never_reaches_its_cap() {
     let server = Server::default();
     let replica = server.replica();
     replica.see(Event::Lease(server.store(&lease(9_000, "quiet", "a"))));
+    replica.see_a_pod_of(9_000);
     let runs = async {
         for run in 0..900 {
             assert!(replica.propose(run, "a").await.is_some(), "{run}");
+            replica.see_a_pod_of(run);
             sleep(Duration::from_millis(200)).await;
         }
     };
@@ -257,6 +269,7 @@ async fn finished_runs_give_way_at_the_cap_of_the_cluster() {
     let replica = server.replica();
     for run in 0..MAX_LEASES as u64 {
         replica.see(Event::Lease(server.store(&lease(run, &format!("team-{}", run % 50), "a"))));
+        replica.see_a_pod_of(run);
     }
     assert_eq!(replica.propose(9_000, "a").await, None);
     timeout(Duration::from_secs(100), replica.sweep(Duration::from_secs(600))).await.unwrap_err();
@@ -277,6 +290,7 @@ async fn sweeps_only_runs_without_pods_and_needs_no_volumes_for_that() {
         replica.see(Event::Pod(pod));
         replica.propose(running, "a").await;
         replica.propose(1, "a").await;
+        replica.see_a_pod_of(1);
         replica.cluster().view().set_blindness(blind_to, Some(crate::view::Blindness::Stale));
         let sweep_for = |seconds| timeout(Duration::from_secs(seconds), replica.sweep(Duration::from_secs(60)));
         sweep_for(59).await.unwrap_err();
@@ -284,4 +298,15 @@ async fn sweeps_only_runs_without_pods_and_needs_no_volumes_for_that() {
         sweep_for(65).await.unwrap_err();
         assert_eq!((server.stored(running).is_some(), server.stored(1).is_none()), (true, sweeps), "{blind_to:?}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_whose_run_never_shows_a_pod_goes_after_thirty_seconds() {
+    let server = Server::default();
+    let replica = server.replica();
+    replica.propose(1, "a").await;
+    replica.propose(2, "a").await;
+    replica.see_a_pod_of(2);
+    timeout(Duration::from_secs(35), replica.sweep(Duration::from_secs(600))).await.unwrap_err();
+    assert_eq!([1, 2].map(|run| server.stored(run).is_some()), [false, true]);
 }

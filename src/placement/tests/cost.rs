@@ -1,0 +1,92 @@
+//! Balance among the zones that can grow in the best class, and no zone opened for less than a node.
+
+use super::load::member;
+use super::view::{BALANCE, Cluster};
+use super::*;
+use crate::testing::{buying, node_pool};
+use crate::view::Kind;
+
+const ALL: [&str; 3] = ["a", "b", "c"];
+
+/// With no node, a heavy NodePool in a and b, and a light one everywhere.
+fn with_fallback(settings: &str) -> Cluster {
+    let cluster = Cluster::new(&[("system", settings)], [0; 3]).with_pins();
+    cluster.apply(node_pool("spot", &[], with(buying(&["a", "b"], &["spot"]), json!({"spec": {"weight": 10}}))));
+    cluster.apply(node_pool("fallback", &[], buying(&ALL, &["on-demand"])));
+    cluster
+}
+
+/// One NodePool of the node class `main`, which has this status.
+fn on_aws(types: &[&str], status: Value) -> Cluster {
+    let cluster = Cluster::new(&[BALANCE], [0; 3]).with_pins();
+    let class = json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "main"});
+    let mut pool = with(buying(&ALL, types), json!({"spec": {"template": {"spec": {"nodeClassRef": class}}}}));
+    pool["spec"]["template"]["spec"]["requirements"].as_array_mut().unwrap().remove(0);
+    cluster.apply(node_pool("general", &[], pool));
+    cluster.add(Kind::Ec2NodeClass, &json!({"metadata": {"name": "main"}, "status": status}));
+    cluster
+}
+
+fn subnets(zones: &[&str]) -> Value {
+    Value::from_iter(zones.iter().map(|zone| json!({"id": zone, "zone": zone})))
+}
+
+#[test]
+fn a_zone_of_a_worse_class_gets_no_new_node() {
+    assert_eq!(with_fallback("").burst(8, requesting("cpu", "16")), [4, 4, 0]);
+    let cluster = with_fallback("");
+    let homes = ["1", "2", "3"].map(|app| cluster.admit(&member(app, json!({}), requesting("cpu", "1"))));
+    assert_eq!(homes, ["a Growth", "b Growth", "a Class"]);
+}
+
+#[test]
+fn a_pod_that_asks_for_the_worse_class_has_every_zone() {
+    let on_demand = with(requesting("cpu", "16"), json!({"nodeSelector": {"karpenter.sh/capacity-type": "on-demand"}}));
+    assert_eq!(with_fallback("").burst(9, on_demand), [3, 3, 3]);
+}
+
+#[test]
+fn room_on_a_node_in_use_is_free_and_an_empty_node_of_a_worse_class_is_no_room() {
+    let cluster = with_fallback("");
+    let labels = json!({"karpenter.sh/nodepool": "fallback", "karpenter.sh/capacity-type": "on-demand"});
+    cluster.add_node("c-0", "c", json!({"metadata": {"labels": labels}}));
+    let zone =
+        || cluster.look(&job_pod(json!({"spec": requesting("cpu", "1")})), |own, _| own.zone().unwrap().to_owned());
+    assert_eq!(zone(), "a");
+    cluster.load("c-0", "1");
+    assert_eq!(zone(), "c");
+}
+
+#[test]
+fn max_imbalance_beats_the_class() {
+    let [_, _, c] = with_fallback("maxImbalance: 10").burst(30, requesting("cpu", "16"));
+    assert!(c >= 4, "{c}");
+}
+
+#[test]
+fn reserved_exists_only_where_an_active_reservation_is() {
+    for (state, expected) in [("active", [0, 6, 0]), ("expiring", [2, 2, 2])] {
+        let reservation = json!({"availabilityZone": "b", "instanceType": "m6i.8xlarge", "state": state});
+        let status = json!({"subnets": subnets(&ALL), "capacityReservations": [reservation]});
+        assert_eq!(on_aws(&["reserved", "on-demand"], status).burst(6, requesting("cpu", "16")), expected, "{state}");
+    }
+}
+
+#[test]
+fn a_local_zone_is_chosen_only_where_it_is_named() {
+    const LOCAL: &str = "us-west-2-lax-1a";
+    let cluster = on_aws(&["on-demand"], json!({"subnets": subnets(&["us-west-2a", "us-west-2b", LOCAL])}));
+    let goes_there = |spec: Value| {
+        let pod = job_pod(json!({"spec": with(requesting("cpu", "16"), spec)}));
+        (0..12).any(|_| cluster.admit(&pod).starts_with(LOCAL))
+    };
+    assert!(!goes_there(json!({})));
+    assert!(goes_there(requiring(&[&[rule(ZONE, "In", &["us-west-2a", LOCAL])]])));
+}
+
+#[test]
+fn small_pods_join_each_other_until_they_fill_a_node() {
+    let cluster = on_aws(&["on-demand"], json!({"subnets": subnets(&ALL)}));
+    assert_eq!(cluster.burst(4, requesting("cpu", "4")), [4, 0, 0]);
+    assert_eq!(cluster.burst(8, requesting("cpu", "4")), [0, 4, 4]);
+}
