@@ -1,15 +1,19 @@
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 COMMIT ?= $(shell git describe --always --dirty --exclude '*' 2>/dev/null)
-IMAGE ?= zonespread:$(VERSION)
+REPOSITORY ?= zonespread
+IMAGE ?= $(REPOSITORY):$(VERSION)
 BUILDER ?= $(firstword $(foreach tool,buildah podman,$(shell command -v $(tool))) docker)
+BUILDAH ?= buildah
 HELM ?= helm
+ARCHITECTURES ?= amd64 arm64
 PROFILE ?= dist
 DIST ?= dist
 PORT ?= 8443
 ADMIN_PORT ?= 8080
 ZONESPREAD := cargo run --locked --quiet --
 
-.PHONY: run test test-kubelet test-autoscalers demo bench lint install image dist generate
+.PHONY: run test test-kubelet test-autoscalers demo bench lint deny advisories install image generate
+.PHONY: version dist archive images push-images sign chart push-chart sbom checksums notes
 
 ## Serve the example config on loopback. Needs only Rust.
 run:
@@ -49,27 +53,23 @@ lint:
 # --all-targets leaves out the tests that `make test` does not run.
 	cargo clippy --locked --test '*' -- --deny warnings
 	shellcheck .ci/run .ci/package
+	actionlint
+
+## Check the dependencies' licences, duplicates and sources. It needs cargo-deny.
+deny:
+	cargo deny --locked check licenses bans sources
+
+## Check the dependencies against the RustSec database, which it downloads.
+advisories:
+	cargo deny --locked check advisories
 
 ## Install the command line into ~/.cargo/bin.
 install:
 	ZONESPREAD_COMMIT=$(COMMIT) cargo install --locked --path .
 
-## Build the image. BUILD_FLAGS go to the builder.
+## Build the image for this machine's architecture. BUILD_FLAGS go to the builder.
 image:
 	$(BUILDER) build --build-arg ZONESPREAD_COMMIT=$(COMMIT) $(BUILD_FLAGS) --tag $(IMAGE) .
-
-## Pack the static command line and the chart into DIST, with checksums. PROFILE=dev makes a quick one, for trying.
-dist: ARCHIVE = zonespread-$(VERSION)-$(shell rustc --print host-tuple)
-dist: STAGE = $(DIST)/$(ARCHIVE)
-dist:
-	ZONESPREAD_COMMIT=$(COMMIT) cargo rustc --locked --profile $(PROFILE) --bin zonespread -- -C target-feature=+crt-static -C strip=symbols
-	rm -rf '$(STAGE)' && mkdir -p '$(STAGE)/completions'
-	cp LICENSE "$${CARGO_TARGET_DIR:-target}/$(PROFILE:dev=debug)/zonespread" '$(STAGE)'
-	ln -s zonespread '$(STAGE)/kubectl-zonespread'
-	for shell in bash zsh fish; do '$(STAGE)/zonespread' completions $$shell > '$(STAGE)'/completions/zonespread.$$shell || exit; done
-	$(HELM) package manifests/chart --destination '$(DIST)'
-	cd '$(DIST)' && tar --owner=0 --group=0 -czf $(ARCHIVE).tar.gz $(ARCHIVE) && rm -r $(ARCHIVE) \
-	  && sha256sum $(ARCHIVE).tar.gz zonespread-$(VERSION).tgz > SHA256SUMS
 
 ## Write the files that are generated from the chart, the config's schema and the command line's help.
 generate:
@@ -78,3 +78,67 @@ generate:
 	{ echo '# Generated from the chart by `make generate`.'; cat manifests/zonespread.yaml.new; } > manifests/zonespread.yaml
 	rm manifests/zonespread.yaml.new
 	ZONESPREAD_UPDATE=1 cargo test --locked --test commands reference
+
+# The steps of a release, in order. Each writes into DIST. REPOSITORY names the image, and CHARTS is an oci:// address.
+
+version:
+	@echo $(VERSION)
+
+## What one machine can make with no registry: its archive and the chart, with checksums.
+dist: archive chart checksums
+
+## Pack the command line for this machine. On Linux it is static. PROFILE=dev makes a quick one, for trying.
+archive: ARCHIVE = zonespread-$(VERSION)-$(shell rustc --print host-tuple)
+archive: STAGE = $(DIST)/$(ARCHIVE)
+archive: LINUX = $(findstring linux,$(ARCHIVE))
+archive:
+	ZONESPREAD_COMMIT=$(COMMIT) cargo rustc --locked --profile $(PROFILE) --bin zonespread -- \
+	  $(if $(LINUX),-C target-feature=+crt-static) -C strip=symbols
+	rm -rf '$(STAGE)' && mkdir -p '$(STAGE)/completions'
+	cp LICENSE "$${CARGO_TARGET_DIR:-target}/$(PROFILE:dev=debug)/zonespread" '$(STAGE)'
+	ln -s zonespread '$(STAGE)/kubectl-zonespread'
+	for shell in bash zsh fish; do '$(STAGE)/zonespread' completions $$shell > '$(STAGE)'/completions/zonespread.$$shell || exit; done
+	cd '$(DIST)' && tar $(if $(LINUX),--owner=0 --group=0,--uid 0 --gid 0) -czf $(ARCHIVE).tar.gz $(ARCHIVE) && rm -r $(ARCHIVE)
+
+## Make one image of the Linux archives, one for each of ARCHITECTURES. An archive stands in for the Dockerfile's build
+## stage, so this needs no base image and no emulator.
+images:
+	if $(BUILDAH) manifest inspect localhost/zonespread-release >/dev/null 2>&1; then $(BUILDAH) manifest rm localhost/zonespread-release; fi
+	set -e; for architecture in $(ARCHITECTURES); do \
+	  name=zonespread-$(VERSION)-$$(echo $$architecture | sed 's/amd64/x86_64/; s/arm64/aarch64/')-unknown-linux-gnu; \
+	  tar -xzf '$(DIST)'/$$name.tar.gz -C '$(DIST)'; \
+	  $(BUILDAH) build --quiet --platform linux/$$architecture --manifest localhost/zonespread-release \
+	    --build-context build='$(DIST)'/$$name $(if $(SOURCE),--label org.opencontainers.image.source='$(SOURCE)') .; \
+	  rm -r '$(DIST)'/$$name; \
+	done
+
+push-images:
+	$(BUILDAH) manifest push --all $(PUSH_FLAGS) --digestfile '$(DIST)/image-digest' localhost/zonespread-release docker://$(IMAGE)
+
+sign:
+	cosign sign --yes --recursive $(SIGN_FLAGS) $(REPOSITORY)@$$(cat '$(DIST)/image-digest')
+
+## Pack the chart so that it names REPOSITORY. It names no digest, which would win over a user's image.tag.
+chart:
+	rm -rf '$(DIST)/chart' && mkdir -p '$(DIST)' && cp -R manifests/chart '$(DIST)/chart'
+	sed 's|^  repository: zonespread$$|  repository: $(REPOSITORY)|' manifests/chart/values.yaml > '$(DIST)/chart/values.yaml'
+	$(HELM) package '$(DIST)/chart' --destination '$(DIST)'
+	rm -r '$(DIST)/chart'
+
+push-chart:
+	$(HELM) push $(CHART_FLAGS) '$(DIST)/zonespread-$(VERSION).tgz' $(CHARTS)
+
+## List the crates of Cargo.lock, which include those that only the tests use. It needs syft.
+sbom:
+	SYFT_CHECK_FOR_APP_UPDATE=false syft scan file:Cargo.lock --source-name zonespread --source-version $(VERSION) \
+	  --output spdx-json='$(DIST)/zonespread-$(VERSION).spdx.json'
+
+checksums:
+	cd '$(DIST)' && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) zonespread-$(VERSION)[-.]* > SHA256SUMS
+
+## The install line, and this version's part of the changelog.
+notes:
+	printf '```sh\n%s\n```\n\nThe image is `%s`.\n' \
+	  'helm install zonespread $(CHARTS)/zonespread --version $(VERSION) -n zonespread --create-namespace' \
+	  "$(IMAGE)@$$(cat '$(DIST)/image-digest')" > '$(DIST)/notes.md'
+	awk '/^## / { inside = $$2 == "$(VERSION)"; next } inside' CHANGELOG.md >> '$(DIST)/notes.md'
