@@ -207,7 +207,7 @@ fn sees_a_replica_whose_config_is_stale() {
     // The webhook's own account may read little of this, and what it may not is no finding.
     let account = command.get_envs().find(|(name, _)| *name == "KUBECONFIG").unwrap().1.unwrap();
     let ran = cluster.command(&format!("doctor --webhook-namespace {NAMESPACE} --kubeconfig {}", account.display()));
-    ran.exits(1).says("unknown nodes the API server answered 403").says("it proves nothing: the pod was refused");
+    ran.exits(0).says("unknown nodes the API server answered 403").says("unknown dry run nothing shows that pods are");
 }
 
 #[test]

@@ -191,22 +191,48 @@ fn counts_only_the_nodes_that_the_view_does() {
 #[test]
 fn says_where_karpenter_can_add_nodes_and_whether_the_replicas_know() {
     let Some(cluster) = Cluster::api_server(&[]) else { return };
-    let helm = |verb, view| cluster.helm(verb, json!({"webhook": {"failurePolicy": "Ignore"}, "clusterView": view}));
+    let helm =
+        |verb, pins| cluster.helm(verb, json!({"webhook": {"failurePolicy": "Ignore"}, "pins": {"enabled": pins}}));
     let expect = |expected: &[&str]| {
-        let flags = "--allow no-endpoints,no-ca-bundle,not-patched";
+        let flags = "--allow no-endpoints,no-ca-bundle,not-patched,fence-missing";
         wait_until(&format!("the findings {expected:?}"), || cluster.findings(flags) == expected);
     };
-    helm("install", json!({"enabled": true}));
+    helm("install", false);
+    expect(&[]);
+    cluster.put_config("system", "system", "autoscaled: true").unwrap();
+    expect(&["pins: gangs-split"]);
+    cluster.put_config("system", "system", "").unwrap();
     cluster.add_node_pool_crd();
     cluster.add_node_pool("general", json!([{"key": ZONE, "operator": "In", "values": ["a", "b", "c"]}]));
     cluster.add_node("only", "a", json!({"metadata": {"labels": {"karpenter.sh/nodepool": "general"}}}));
-    expect(&["NodePools: nodepools-forbidden"]);
-    cluster.command("doctor").says("upgrade the chart with clusterView.nodePools=true");
-    cluster.put_config("pool", "default", THREE_ZONES).unwrap();
+    expect(&["pins: gangs-split"]);
+    cluster.command("doctor").says("Karpenter adds nodes here, so gangs will be split").says("pins.enabled=true");
+    cluster.put_config("system", "system", "colocation: required").unwrap();
     expect(&[]);
-    cluster.command("doctor").says("only guess where nodes can be added");
+    cluster.put_config("system", "system", "").unwrap();
 
-    helm("upgrade", json!({"enabled": true, "nodePools": true}));
+    helm("upgrade", true);
+    let path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/zonespread";
+    let rules = cluster.get(path)["rules"].take();
+    for (resource, finding) in
+        [("nodeclaims", "NodePools: nodepools-forbidden"), ("events", "cluster view: view-forbidden")]
+    {
+        let fewer: Value = serde_json::from_str(&rules.to_string().replace(&format!(r#","{resource}""#), "")).unwrap();
+        cluster.patch(path, &json!({"rules": fewer}));
+        expect(&[finding]);
+        cluster.command("doctor").says(&format!("may not list {resource}, watch {resource}"));
+    }
+    cluster.patch(path, &json!({"rules": rules}));
+
+    // AWS's node classes list their zones. Azure's do not.
+    let on = |group| json!({"template": {"spec": {"nodeClassRef": {"group": group, "name": "default"}}}});
+    cluster.post_node_pool("aws", on("karpenter.k8s.aws"));
+    expect(&[]);
+    cluster.post_node_pool("azure", on("karpenter.azure.com"));
+    expect(&["NodePools: nodepool-without-zones"]);
+    cluster.command("doctor").says("piled there: azure to do: add to each one's spec.template.spec.requirements");
+    ["aws", "azure"].iter().for_each(|name| cluster.delete(&format!("{NODE_POOLS}/{name}")));
+
     cluster.put_config("pool", "default", "").unwrap();
     expect(&[]);
     cluster.command("doctor").says("the NodePool general can add nodes in a, b, c");

@@ -1,6 +1,7 @@
 //! `doctor` says when the cluster view is not what the config counts on.
 
 mod pins;
+mod shipping;
 
 use serde_json::json;
 
@@ -40,6 +41,9 @@ fn holds_the_config_against_the_deployment_and_its_rights() {
     cluster.patch("/api/v1/nodes/c-0", &json!({"spec": {"unschedulable": true}}));
     cluster.wait_for_view_findings(&["pool p: zone-offers-nothing"]);
     cluster.put_config("pool", "p", &format!("{THREE_ZONES}\nautoscaled: true")).unwrap();
+    cluster.wait_for_view_findings(&["pins: gangs-split"]);
+    cluster.put_config("pool", "p", &format!("{THREE_ZONES}\nautoscaled: true\ngangStrategy: none")).unwrap();
+    cluster.put_config("system", "system", &format!("{ENFORCE}\ngangStrategy: none")).unwrap();
     cluster.wait_for_view_findings(&[]);
 
     cluster.delete("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/zonespread");

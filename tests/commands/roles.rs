@@ -11,10 +11,11 @@ fn a_reader_sees_what_an_administrator_does_and_only_an_operator_may_cordon() {
     let Some(cluster) = Cluster::api_server(&[]) else { return };
     let subject = |name| json!([{"kind": "ServiceAccount", "name": name, "namespace": NAMESPACE}]);
     let roles = json!({"enabled": true, "readers": subject("reader"), "operators": subject("operator")});
-    let values = json!({"pools": {"batch": THREE_ZONES}, "userRoles": roles});
+    let values = json!({"pins": {"enabled": true}, "pools": {"batch": THREE_ZONES}, "userRoles": roles});
     let _install = cluster.install(1, values);
     cluster.set_endpoints(true);
     cluster.add_nodes([1, 1, 1]);
+    cluster.wait_for_fences(&["a", "b", "c"]);
     cluster.create_pod("default", &pod("batch"));
 
     let [reader, operator] = ["reader", "operator"].map(|name| {
@@ -33,11 +34,11 @@ fn a_reader_sees_what_an_administrator_does_and_only_an_operator_may_cordon() {
             assert!(theirs.code < 2 && !theirs.out.contains("forbidden"), "{line}: {theirs:?}");
             assert_eq!((theirs.code, theirs.err), (administrators.code, administrators.err), "{line}");
         }
-        // Neither may read the certificate's key or create a pod, and `doctor` says what that leaves open.
-        let checks = role("doctor -o json").json()["checks"].take();
-        let open = checks.as_array().unwrap().iter().filter(|check| check.to_string().contains("forbidden"));
-        assert_eq!(Vec::from_iter(open.map(|check| &check["subject"])), ["certificate", "dry run"], "{checks:#}");
     }
+    // Neither may read the certificate's key, create a pod or ask for the replicas' rights.
+    let open = "0 errors, 0 warnings Not checked, or only in part: certificate, caBundle, dry run, cluster view, pins";
+    assert!(!operator("doctor").exits(0).says(open).out.contains("pins, fences"));
+    reader("doctor").exits(0).says(&format!("{open}, fences"));
 
     reader("cordon a --for 1h").exits(2).says("forbidden");
     operator("cordon a --for 1h").exits(0);

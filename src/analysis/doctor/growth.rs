@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Check, Code, Features, Subject, Supply, some_of};
+use super::{Check, Code, Subject, Supply, some_of};
+use crate::model::labels::keys;
+use crate::model::node_pool::NodePool;
 use crate::view::{Growth, NoGrowth, Obstacle, ZoneCapacity};
 
 pub const NODE_POOLS: Subject<'_> = Subject("NodePools");
@@ -59,49 +61,42 @@ pub(super) fn zones_left_out(supply: &Supply<'_>, subject: Subject<'_>) -> Optio
     (!zones.is_empty()).then(|| subject.ok(message))
 }
 
-/// Whether a pool depends on NodePools that the replicas do not read.
-pub fn unread_node_pools(supplies: &[Supply<'_>], features: Features) -> Option<Check> {
-    let uses_karpenter = |supply: &&Supply<'_>| {
-        supply.pool.pool.autoscaled != Some(false)
-            && (supply.has_karpenters_nodes() || supply.zones.iter().any(|own| supply.node_pool_allows(&own.zone)))
-    };
-    let users = Vec::from_iter(supplies.iter().filter(uses_karpenter));
-    if users.is_empty() || features.reads_node_pools == Some(true) {
-        return None;
-    }
-    let is_harmed = |supply: &&&Supply<'_>| {
-        let pool = supply.pool.pool;
-        // The default pool may have no pods. And without the view, no decision asks whether a zone can grow.
-        let needs_growth = features.view && pool.source.is_some() && pool.autoscaled.is_none();
-        pool.listed_zones.is_empty() && (needs_growth || has_zone_without_nodes(supply))
-    };
-    let harmed = some_of(users.iter().filter(is_harmed).map(|supply| supply.pool.name));
-    let values = if features.view { "" } else { "clusterView.enabled=true and " };
-    let grant = format!("upgrade the chart with {values}clusterView.nodePools=true");
-    match features.reads_node_pools {
-        Some(_) if !harmed.is_empty() => Some(NODE_POOLS.warning(
+/// `denied` is what the replicas may not do with Karpenter's objects.
+pub fn unread_node_pools(denied: &[String]) -> Option<Check> {
+    (!denied.is_empty()).then(|| {
+        NODE_POOLS.warning(
             Code::NodepoolsForbidden,
             format!(
-                "the replicas may not read them, so zonespread sends no pod to a zone that needs a new node. These \
-                 pools list no zones, and their pods can pile up in one: {harmed}"
+                "the replicas may not {}, so they only guess where nodes can be added, and pods can pile up in one zone",
+                some_of(denied.iter().map(String::as_str))
             ),
-            format!("{grant}, or list each pool's zones"),
-        )),
-        Some(_) if features.view => Some(NODE_POOLS.unknown(format!(
-            "the replicas may not read them, and only guess where nodes can be added. To end that, {grant}"
-        ))),
-        None if features.view => Some(NODE_POOLS.unknown(
-            "you may not ask whether the replicas can read them. They can if the chart has clusterView.nodePools=true \
-             or pins.enabled=true",
-        )),
-        _ => None,
-    }
+            "apply the chart again, which grants that",
+        )
+    })
 }
 
-fn has_zone_without_nodes(supply: &Supply<'_>) -> bool {
-    if supply.node_pools.is_empty() {
-        // We could not read the NodePools either. Few allow only one zone.
-        return BTreeSet::from_iter(supply.selected_nodes().filter_map(|info| info.node.zone())).len() == 1;
-    }
-    supply.zones.iter().any(|zone| zone.nodes == 0 && supply.node_pool_allows(&zone.zone))
+/// Only AWS's node classes list their zones. Elsewhere, a NodePool that names none is taken to have those with a node.
+pub fn node_pools_without_zones(supplies: &[Supply<'_>]) -> Option<Check> {
+    let names_none = |own: &&&NodePool| {
+        !own.has_ec2_node_class()
+            && !own.has_auto_mode_node_class()
+            && keys::ZONE_NAME_KEYS.iter().all(|key| own.listed(key).is_empty())
+    };
+    let asks_node_pools = |supply: &&Supply<'_>| match supply.pool.pool.autoscaled {
+        Some(true) => supply.pool.pool.listed_zones.is_empty(),
+        Some(false) => false,
+        None => true,
+    };
+    let used = supplies.iter().filter(asks_node_pools).flat_map(|supply| &supply.node_pools);
+    let names = some_of(BTreeSet::from_iter(used.filter(names_none).map(|own| own.name.as_str())));
+    (!names.is_empty()).then(|| {
+        NODE_POOLS.warning(
+            Code::NodepoolWithoutZones,
+            format!("these name no zones, so zonespread knows only the zones that have a node, and work stays piled there: {names}"),
+            format!(
+                "add to each one's spec.template.spec.requirements: {{key: {}, operator: In, values: [ZONE, ...]}}",
+                keys::ZONE
+            ),
+        )
+    })
 }

@@ -1,7 +1,9 @@
 //! The links of the chain from the API server to a decision: registration, endpoints, certificate and config.
 
 use jiff::Timestamp;
-use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration, ServiceReference};
+use k8s_openapi::api::admissionregistration::v1::{
+    MatchCondition, MutatingWebhook, MutatingWebhookConfiguration, ServiceReference,
+};
 use k8s_openapi::api::core::v1::{Namespace, Secret, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 
@@ -14,6 +16,7 @@ pub const REGISTRATION: Subject<'_> = Subject("registration");
 pub const ENDPOINTS: Subject<'_> = Subject("endpoints");
 pub const CERTIFICATE: Subject<'_> = Subject("certificate");
 pub const CONFIG: Subject<'_> = Subject("config");
+const GATES: Subject<'_> = Subject("gates");
 const CA_BUNDLE: Subject<'_> = Subject("caBundle");
 
 /// zonespread and cert-manager both renew with a third of the lifetime left, so a sixth means that renewal has failed.
@@ -25,11 +28,15 @@ pub fn unregistered() -> Check {
 }
 
 fn covers_pods(hook: &MutatingWebhook) -> bool {
+    covers(hook, "CREATE")
+}
+
+fn covers(hook: &MutatingWebhook, operation: &str) -> bool {
     let has = |list: &Option<Vec<String>>, wanted: &[&str]| {
         list.iter().flatten().any(|item| item == "*" || wanted.contains(&item.as_str()))
     };
     hook.rules.iter().flatten().any(|rule| {
-        has(&rule.operations, &["CREATE"])
+        has(&rule.operations, &[operation])
             && has(&rule.api_groups, &[""])
             && has(&rule.api_versions, &["v1"])
             && has(&rule.resources, &["pods", "*/*"])
@@ -76,6 +83,34 @@ pub fn registration(name: &str, hook: &MutatingWebhook, namespaces: &[Namespace]
         checks.push(REGISTRATION.warning(Code::FlaggedButExcluded, message, "widen the selector, or remove the flag"));
     }
     checks
+}
+
+/// With pins, a second webhook must see the update that removes a pod's last scheduling gate, and no other.
+pub fn gates(registration: &MutatingWebhookConfiguration) -> Check {
+    let hooks = || registration.webhooks.iter().flatten();
+    let Some(hook) = hooks().find(|hook| covers(hook, "UPDATE")) else {
+        return GATES.warning(
+            Code::NoGateWebhook,
+            "no webhook is registered for pod updates, so a gated pod gets no zone, and a queue's gangs will be split",
+            "apply the chart again",
+        );
+    };
+    let names_gates = |condition: &MatchCondition| condition.expression.contains("oldObject.spec.schedulingGates");
+    if !hook.match_conditions.iter().flatten().any(names_gates) {
+        let message = format!("{} has no matchCondition on gates, so every update of a pod waits for it", hook.name);
+        return GATES.error(Code::WrongRules, message, "apply the chart again");
+    }
+    if hooks().filter(|other| covers_pods(other)).any(|other| other.client_config != hook.client_config) {
+        return GATES.error(
+            Code::NoGateWebhook,
+            format!(
+                "{} has another caBundle or Service than the webhook for new pods, so its calls may fail",
+                hook.name
+            ),
+            "apply the chart again, and make sure that no GitOps tool resets its caBundle",
+        );
+    }
+    GATES.ok("the webhook is registered for the removal of a pod's last gate")
 }
 
 pub fn logs(to: &ServiceReference) -> String {

@@ -3,6 +3,7 @@
 pub mod addresses;
 mod code;
 pub mod growth;
+pub mod image;
 pub mod install;
 pub mod nodes;
 pub mod pause;
@@ -25,8 +26,6 @@ pub use self::supply::Supply;
 pub struct Features {
     pub view: bool,
     pub pins: bool,
-    /// `None` if that could not be found out.
-    pub reads_node_pools: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

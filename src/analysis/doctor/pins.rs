@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::view::Right;
 use super::{Check, Code, Subject, Supply, some_of};
+use crate::config::{Firmness, Pool, Snapshot, Strategy};
 use crate::pins::fences::{FencePod, State};
 use crate::pins::hosts::Hosts;
 use crate::pins::manifest::TEMPLATE_NAME;
@@ -21,11 +22,45 @@ pub const RIGHTS: [Right; 3] = [
     Right { name: Some(TEMPLATE_NAME), ..Right::local("apps", "daemonsets", &["get"]) },
 ];
 
+/// What the replicas must not be allowed in their own namespace.
+pub const CREATE_PODS: [Right; 1] = [Right::local("", "pods", &["create"])];
+
 const UPGRADE: &str = "upgrade the chart with pins.enabled=true";
+
+/// For an install without pins. `autoscaler` is the cluster's, by name.
+pub fn off(autoscaler: &str, config: &Snapshot) -> Option<Check> {
+    let mut pools = config.pools().map(|(_, pool)| pool).chain([&config.defaults]);
+    let only_prefers = |pool: &Pool| pool.gang_strategy == Strategy::Colocate && pool.colocation != Firmness::Required;
+    pools.any(only_prefers).then(|| {
+        PINS.warning(
+            Code::GangsSplit,
+            format!(
+                "they are off, and {autoscaler} adds nodes here, so gangs will be split over zones: a waiting pod takes \
+                 the first node that has room, whichever zone it prefers"
+            ),
+            UPGRADE,
+        )
+    })
+}
+
+/// A kustomization with `namespace:` moves the fences' Role next to the Secret, and nothing else complains.
+pub fn beside_the_secret(namespace: &str) -> Check {
+    Subject("rights").error(
+        Code::PodsBesideSecret,
+        format!(
+            "the replicas may create pods, or are told to keep fences, in their own namespace {namespace}. A pod there \
+             can use its every Secret and ServiceAccount, the webhook's key included"
+        ),
+        format!(
+            "remove `namespace:` from the kustomization, give the fences a namespace of their own with pins.namespace, and \
+             delete the RoleBinding that grants this in {namespace}"
+        ),
+    )
+}
 
 pub fn rights(denied: Option<&[String]>, namespace: &str) -> Check {
     match denied {
-        None => PINS.unknown("on, but you may not ask whether the replicas can keep fences"),
+        None => PINS.unknown("on, but you may not ask whether the replicas can keep fences, and create no other pods"),
         Some([]) => PINS.ok(format!("on, and the replicas may keep fences in {namespace}")),
         Some(denied) => PINS.error(
             Code::PinsForbidden,
@@ -54,7 +89,7 @@ pub fn trial(trial: &Trial, namespace: &str) -> Check {
             format!("the API server refuses a fence: {cause}. {effect}"),
             format!(
                 "exempt the namespace {namespace} from that policy or quota, or meet the policy with the chart's \
-                 pins.podLabels, pins.podAnnotations or pins.namespaceLabels"
+                 pins.container (for resources and probes), pins.podLabels, pins.podAnnotations or pins.namespaceLabels"
             ),
         ),
         Trial::NoTemplate => FENCES.error(
@@ -88,7 +123,8 @@ pub fn standing(pods: &[FencePod], hosts: &Hosts, is_paused: bool, logs: &str, n
         checks.push(FENCES.warning(
             Code::FenceMissing,
             format!("there is no fence in {missing}, so pods that are pinned to other zones can run there"),
-            format!("see why in {logs}. A fence needs a Linux node with room for three more pods"),
+            format!("see why in {logs}. A fence needs a Linux node with room for three more pods, and with the architecture \
+                 in the chart's nodeSelector, if that names one"),
         ));
     }
     if checks.is_empty() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::analysis::inventory::{Inventory, PoolView};
 use crate::config::{Config, Pool};
-use crate::model::labels::{Operator, Requirement, keys};
+use crate::model::labels::{Operator, Requirement};
 use crate::model::node::Node;
 use crate::model::node_pool::NodePool;
 use crate::model::node_rules::NodeRules;
@@ -72,10 +72,6 @@ impl<'a> Supply<'a> {
             info.takes_pods() && self.shape.rules.tolerates(&info.node) && self.shape.fits_when_empty(&info.node)
         };
         self.selected_nodes().filter(takes).map(|info| &info.node)
-    }
-
-    pub(super) fn has_karpenters_nodes(&self) -> bool {
-        self.selected_nodes().any(|info| info.node.label(keys::NODE_POOL).is_some())
     }
 
     pub(super) fn lists(&self, zone: &str) -> bool {

@@ -35,7 +35,15 @@ pub const VIEW_RIGHTS: [Right; 5] = [
     watch("", "persistentvolumes"),
     Right::local("coordination.k8s.io", "leases", &["get", "list", "watch", "create", "update", "delete"]),
 ];
-pub const NODE_POOL_RIGHTS: [Right; 1] = [watch("karpenter.sh", "nodepools")];
+pub const NODE_POOL_RIGHTS: [Right; 2] = [watch("karpenter.sh", "nodepools"), watch("karpenter.sh", "nodeclaims")];
+/// The view is current without these. The last is in `kube-system`.
+pub const OPTIONAL_RIGHTS: [Right; 4] = [
+    watch("", "events"),
+    watch("", "resourcequotas"),
+    watch("storage.k8s.io", "storageclasses"),
+    Right { name: Some(AUTOSCALER_STATUS), ..Right::local("", "configmaps", &["list", "watch"]) },
+];
+const AUTOSCALER_STATUS: &str = "cluster-autoscaler-status";
 pub const CORDON_RIGHTS: [Right; 1] = [Right::local("", "configmaps", &["create", "update"])];
 
 /// What a dry run showed of one replica's view.
@@ -47,7 +55,7 @@ pub enum ViewState {
     BlindToVolumes(Blindness),
 }
 
-const GRANT: &str = "upgrade the chart with clusterView.enabled=true, which grants that";
+const GRANT: &str = "apply the chart again, which grants that";
 
 /// `denied` is `None` if the API server could not be asked, and `state` if no dry run showed it.
 pub fn on(denied: Option<&[String]>, state: Option<ViewState>) -> Check {
@@ -78,6 +86,13 @@ pub fn on(denied: Option<&[String]>, state: Option<ViewState>) -> Check {
             format!("if it has only just started, run this again. Otherwise {logs}"),
         ),
     }
+}
+
+/// `denied` is of the [`OPTIONAL_RIGHTS`].
+pub fn partly_forbidden(denied: &[String]) -> Option<Check> {
+    let names = some_of(denied.iter().map(String::as_str));
+    let message = format!("the replicas may not {names}, so they pin fewer pods, or lift pins later than they could");
+    (!denied.is_empty()).then(|| VIEW.warning(Code::ViewForbidden, message, GRANT))
 }
 
 /// What the config asks for that does not happen without the view.

@@ -43,8 +43,12 @@ impl Visit<'_> {
         names.extend(all.is_empty().then_some(given.unwrap_or(own)));
 
         let has_view = self.replica().is_ok_and(|pod| pod.as_ref().is_some_and(runs_with_view));
-        let mut answers = Vec::new();
+        let (mut answers, mut closed) = (Vec::new(), Vec::new());
         for name in names.into_iter().take(NAMESPACES_TRIED) {
+            if !self.may_create_pods(name)? {
+                closed.push(name);
+                continue;
+            }
             let probe = Probe::new(config.unwrap_or(&Config::from_iter([])), name, has_view, self.now);
             let mut answer = self.ask(&probe, name)?;
             if config.is_some_and(|config| !probe.agrees(&answer, config)) {
@@ -59,6 +63,11 @@ impl Visit<'_> {
         }
         self.checks.push(match answers.first() {
             Some((name, probe, answer)) => probe.judge(answer, name, hook, config),
+            None if !closed.is_empty() => DRY_RUN.unknown(format!(
+                "nothing shows that pods are patched, since you may not create one in {}. Name a namespace where you \
+                 may, with -n",
+                closed.join(", ")
+            )),
             None => DRY_RUN.warning(
                 Code::Unproven,
                 format!(

@@ -49,6 +49,7 @@ impl Visit<'_> {
         let name = registration.metadata.name.as_deref().unwrap_or_default();
         self.checks.extend(install::registration(name, hook, &namespaces));
         self.checks.extend(install::order(name, registrations.as_deref().unwrap_or_default()));
+        self.registration = Some((*registration).clone());
         self.service = hook.client_config.service.clone();
         match &hook.client_config.service {
             Some(to) => self.service(registration, hook, to)?,

@@ -2,6 +2,7 @@
 
 mod addresses;
 mod dry_run;
+mod image;
 mod install;
 mod pins;
 mod pools;
@@ -9,6 +10,7 @@ mod view;
 mod visit;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use indexmap::IndexSet;
 use serde::Serialize;
 use strum::VariantNames;
 
@@ -22,7 +24,7 @@ use crate::analysis::doctor::{Check, Code, Status};
 /// A webhook that fails open hides its own faults. This sends a pod through the API server as a dry run, and checks the
 /// registration, endpoints, certificate, caBundle, config, pauses, cluster view and fences. It then compares each pool
 /// with the nodes and with Karpenter's NodePools. With --config, it compares the pools in those files. It stores
-/// nothing, and exits with 1 on an error or a warning.
+/// nothing, and exits with 1 on an error or a warning. It ends with a list of what it could not check.
 #[derive(clap::Args)]
 pub struct Args {
     /// The namespace for the dry run [default: one that the registration selects]
@@ -54,8 +56,13 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     let config = proposed.as_ref().or(installed.as_ref());
     let (features, replica) = visit.view(config.map(|config| &config.snapshot))?;
     let machines = visit.machines()?;
-    if let (Some(replica), true) = (replica, features.pins) {
-        visit.pins(&replica, installed.as_ref(), machines.as_ref().map(|machines| &machines.view))?;
+    if let Some(replica) = &replica {
+        let view = machines.as_ref().map(|machines| &machines.view);
+        let fences = if features.pins { visit.pins(replica, installed.as_ref(), view)? } else { Default::default() };
+        if let Some(machines) = &machines {
+            visit.image(replica, fences, &machines.view)?;
+            visit.autoscaler(replica, config, machines, features)?;
+        }
     }
     if let Some(machines) = &machines {
         visit.pools(config, machines, features);
@@ -90,4 +97,9 @@ fn draw(page: &mut Page, diagnosis: &Diagnosis) {
     page.gap()
         .put(BOLD, format!("{}, {}", plural(diagnosis.errors, "error"), plural(diagnosis.warnings, "warning")))
         .end();
+    let unknown = diagnosis.checks.iter().filter(|check| check.status == Status::Unknown);
+    let unknown = Vec::from_iter(IndexSet::<&str>::from_iter(unknown.map(|check| check.subject.as_str())));
+    if !unknown.is_empty() {
+        page.wrap(PLAIN, format!("Not checked, or only in part: {}", unknown.join(", ")));
+    }
 }

@@ -1,15 +1,17 @@
 //! The calls that tell whether pins work: the replicas' rights, a fence as a dry run, and the fences that stand.
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use kube::api::ListParams;
-use serde_json::json;
+use serde::Deserialize;
 
 use super::view::Replica;
 use super::visit::Visit;
-use crate::analysis::doctor::install::logs;
-use crate::analysis::doctor::pins::{self, FENCES, RIGHTS, Trial};
+use crate::analysis::doctor::image;
+use crate::analysis::doctor::install::{gates, logs};
+use crate::analysis::doctor::pins::{self, CREATE_PODS, FENCES, RIGHTS, Trial};
 use crate::analysis::doctor::probe::Answer;
 use crate::cli::Error;
+use crate::cli::input::view::runs_with_pins;
 use crate::config::{Config, Snapshot};
 use crate::model::labels::keys;
 use crate::pins::default_namespace;
@@ -19,49 +21,78 @@ use crate::pins::manifest::{TEMPLATE_NAME, Template};
 use crate::sources::cluster;
 use crate::view::View;
 
+/// What could be read of the fences.
+#[derive(Default)]
+pub struct Fences {
+    pub template: Option<PodSpec>,
+    pub pods: Vec<Pod>,
+}
+
 impl Visit<'_> {
+    /// Whether the replicas may create pods next to their Secret. The right can outlast the pins.
+    pub(super) fn own_namespace(&mut self, replica: &Replica) -> Result<(), Error> {
+        let is_told_to = runs_with_pins(&replica.pod) && fence_namespace(replica) == replica.namespace;
+        if is_told_to || self.denied(replica, &replica.namespace, &CREATE_PODS)?.is_some_and(|denied| denied.is_empty())
+        {
+            self.checks.push(pins::beside_the_secret(&replica.namespace));
+        }
+        Ok(())
+    }
+
     /// `config` is the cluster's. It and `view` are `None` if the user may not read them.
-    pub fn pins(&mut self, replica: &Replica, config: Option<&Config>, view: Option<&View>) -> Result<(), Error> {
+    pub fn pins(&mut self, replica: &Replica, config: Option<&Config>, view: Option<&View>) -> Result<Fences, Error> {
         let namespace = &fence_namespace(replica);
         let denied = self.denied(replica, namespace, &RIGHTS)?;
         self.checks.push(pins::rights(denied.as_deref(), namespace));
+        self.checks.extend(self.registration.as_ref().map(gates));
         let Some(hosts) = view.map(Hosts::of) else {
             self.checks.push(FENCES.unknown("they are not checked, since the nodes are not known"));
-            return Ok(());
+            return Ok(Fences::default());
         };
         let defaults = Config::from_iter([]);
         let config = &config.unwrap_or(&defaults).snapshot;
-        if let Some(trial) = self.if_allowed(FENCES, self.try_fences(namespace, config, &hosts))? {
+        let template = self.if_allowed(FENCES, self.template(namespace))?;
+        if let Some(template) = &template {
+            let trial = self.try_fences(namespace, template.as_ref(), config, &hosts)?;
             self.checks.push(pins::trial(&trial, namespace));
         }
 
         let path = cluster::path("/api/v1", Some(namespace), "pods");
         let pods = self.connection.list_as::<Pod>(&path, ListParams::default().labels(keys::FENCE));
-        if let Some(pods) = self.if_allowed(FENCES, pods)? {
-            let pods = Vec::from_iter(pods.iter().map(FencePod::of));
+        let pods = self.if_allowed(FENCES, pods)?;
+        if let Some(pods) = &pods {
+            let (standing, is_paused) =
+                (Vec::from_iter(pods.iter().map(FencePod::of)), fences::are_paused(config, self.now));
             let logs = self.service.as_ref().map(logs).unwrap_or_default();
-            self.checks.extend(pins::standing(&pods, &hosts, fences::are_paused(config, self.now), &logs, self.now));
+            self.checks.extend(pins::standing(&standing, &hosts, is_paused, &logs, self.now));
+            self.checks.extend(image::crashing_fences(pods, namespace));
         }
-        Ok(())
+        let template = template.flatten().and_then(|template| PodSpec::deserialize(&template.pod["spec"]).ok());
+        Ok(Fences { template, pods: pods.unwrap_or_default() })
     }
 
-    fn try_fences(&self, namespace: &str, config: &Snapshot, hosts: &Hosts) -> Result<Trial, Error> {
+    fn template(&self, namespace: &str) -> Result<Option<Template>, cluster::Error> {
         let get = |api, plural| {
             self.connection.get(&cluster::path(api, Some(namespace), &format!("{plural}/{TEMPLATE_NAME}")))
         };
-        let Some(mut stored) = get("/api/v1", "podtemplates")? else { return Ok(Trial::NoTemplate) };
+        let Some(mut stored) = get("/api/v1", "podtemplates")? else { return Ok(None) };
         let owner = get("/apis/apps/v1", "daemonsets")?;
         let daemon_set_uid = owner.and_then(|owner| owner["metadata"]["uid"].as_str().map(Into::into));
-        let template = Template { pod: stored["template"].take(), daemon_set_uid };
+        Ok(Some(Template { pod: stored["template"].take(), daemon_set_uid }))
+    }
 
-        // RBAC and a policy both refuse with 403, so ask first whether the user may create pods at all.
-        let what = json!({"verb": "create", "resource": "pods", "namespace": namespace});
-        let (path, review) =
-            ("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", json!({"spec": {"resourceAttributes": what}}));
-        if self.connection.send("POST", path, Some(&review))?.object["status"]["allowed"] != true {
+    fn try_fences(
+        &self,
+        namespace: &str,
+        template: Option<&Template>,
+        config: &Snapshot,
+        hosts: &Hosts,
+    ) -> Result<Trial, Error> {
+        let Some(template) = template else { return Ok(Trial::NoTemplate) };
+        if !self.may_create_pods(namespace)? {
             return Ok(Trial::UserMayNotCreate);
         }
-        let all = fences::trial(&template, config, hosts, self.now);
+        let all = fences::trial(template, config, hosts, self.now);
         for fence in &all {
             if let Err(Answer::Refused(cause) | Answer::CallFailed(cause)) = self.send(fence, namespace)? {
                 return Ok(Trial::Refused(cause));

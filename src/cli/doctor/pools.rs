@@ -1,13 +1,16 @@
 //! The calls for the nodes and for Karpenter's objects, which the pools are compared with.
 
+use super::view::Replica;
 use super::visit::Visit;
 use crate::analysis::doctor::growth::{self, NODE_POOLS};
 use crate::analysis::doctor::nodes::{self, NODES};
-use crate::analysis::doctor::{Features, Subject, Supply, pools};
+use crate::analysis::doctor::view::NODE_POOL_RIGHTS;
+use crate::analysis::doctor::{Features, Subject, Supply, pins, pools};
 use crate::analysis::inventory::Inventory;
 use crate::cli::Error;
 use crate::cli::input::inventory;
-use crate::config::Config;
+use crate::config::{Config, Snapshot};
+use crate::model::labels::keys;
 use crate::view::View;
 
 /// The nodes and the autoscaler's objects, with a view of them that has no pods.
@@ -18,7 +21,46 @@ pub struct Machines {
     forbidden: Vec<&'static str>,
 }
 
+impl Machines {
+    fn has_karpenter(&self) -> bool {
+        let Inventory { node_pools, nodes, .. } = &self.inventory;
+        node_pools.iter().any(|pool| !pool.is_static)
+            || node_pools.is_empty() && nodes.iter().any(|node| node.label(keys::NODE_POOL).is_some())
+    }
+
+    fn autoscaler(&self, config: &Snapshot) -> Option<&'static str> {
+        let mut pools = config.pools().map(|(_, pool)| pool).chain([&config.defaults]);
+        if self.has_karpenter() {
+            Some("Karpenter")
+        } else {
+            pools.any(|pool| pool.autoscaled == Some(true)).then_some("an autoscaler")
+        }
+    }
+}
+
 impl Visit<'_> {
+    /// Whether the install suits the cluster's autoscaler.
+    pub fn autoscaler(
+        &mut self,
+        replica: &Replica,
+        config: Option<&Config>,
+        machines: &Machines,
+        features: Features,
+    ) -> Result<(), Error> {
+        let defaults = Config::from_iter([]);
+        let config = &config.unwrap_or(&defaults).snapshot;
+        if !features.pins {
+            self.checks.extend(machines.autoscaler(config).and_then(|name| pins::off(name, config)));
+        }
+        if features.view && machines.has_karpenter() {
+            self.checks.extend(match self.denied(replica, "", &NODE_POOL_RIGHTS)? {
+                Some(denied) => growth::unread_node_pools(&denied),
+                None => Some(NODE_POOLS.unknown("you may not ask whether the replicas can read them")),
+            });
+        }
+        Ok(())
+    }
+
     /// `None` if the user may not list nodes.
     pub fn machines(&mut self) -> Result<Option<Machines>, Error> {
         let Some(nodes) = self.if_allowed(NODES, inventory::nodes(self.connection))? else { return Ok(None) };
@@ -35,7 +77,9 @@ impl Visit<'_> {
         let Some(config) = config else { return };
 
         let supplies = Supply::all(config, inventory, view);
-        self.checks.extend(growth::unread_node_pools(&supplies, features));
+        if features.view {
+            self.checks.extend(growth::node_pools_without_zones(&supplies));
+        }
         // Without the NodePools, every pool that has scaled to zero would look stranded.
         if forbidden.contains(&"nodepools") {
             return self

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::visit::Visit;
 use crate::analysis::doctor::Features;
-use crate::analysis::doctor::view::{self, CORDON_RIGHTS, NODE_POOL_RIGHTS, Right, VIEW, VIEW_RIGHTS};
+use crate::analysis::doctor::view::{self, CORDON_RIGHTS, OPTIONAL_RIGHTS, Right, VIEW, VIEW_RIGHTS};
 use crate::cli::Error;
 use crate::cli::input::view::{runs_with_pins, runs_with_view};
 use crate::config::Snapshot;
@@ -28,19 +28,23 @@ impl Visit<'_> {
             return Ok(Default::default());
         };
         let replica = Replica { namespace: to.namespace.clone(), pod };
+        self.own_namespace(&replica)?;
         if !runs_with_view(&replica.pod) {
             self.checks.extend(config.into_iter().flat_map(view::off));
-            return Ok((Features { reads_node_pools: Some(false), ..Features::default() }, Some(replica)));
+            return Ok((Features::default(), Some(replica)));
         }
         let denied = self.denied(&replica, &replica.namespace, &VIEW_RIGHTS)?;
         self.checks.push(view::on(denied.as_deref(), self.view_state));
+        if denied.is_some_and(|denied| denied.is_empty()) {
+            let denied = self.denied(&replica, "kube-system", &OPTIONAL_RIGHTS)?;
+            self.checks.extend(view::partly_forbidden(&denied.unwrap_or_default()));
+        }
         if config.is_some_and(view::wants_cordons) {
             let denied = self.denied(&replica, &replica.namespace, &CORDON_RIGHTS)?;
             self.checks.push(view::cordons(denied.as_deref()));
         }
         self.addresses(&replica.pod, &replica.namespace, config)?;
-        let reads_node_pools = self.denied(&replica, "", &NODE_POOL_RIGHTS)?.map(|denied| denied.is_empty());
-        Ok((Features { view: true, pins: runs_with_pins(&replica.pod), reads_node_pools }, Some(replica)))
+        Ok((Features { view: true, pins: runs_with_pins(&replica.pod) }, Some(replica)))
     }
 
     /// The pod template of the Deployment that is named as the registration's Service.

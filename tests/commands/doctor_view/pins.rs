@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::objects::{THREE_ZONES, ZONE};
+use crate::support::objects::{THREE_ZONES, ZONE, with};
 use crate::support::{Cluster, Install, wait_until};
 
 const FENCES: &str = "/api/v1/namespaces/zonespread-fences";
@@ -32,6 +32,17 @@ fn names_each_fault_of_the_fences() {
     let ran = cluster.command("doctor").exits(0);
     let text = Vec::from_iter(ran.text().lines().skip_while(|line| !line.contains("dry run"))).join("\n");
     assert_snapshot!(text);
+
+    let (registration, second) = (Cluster::registration_path("mutating"), "/webhooks/1");
+    let hook = cluster.get(&registration)["webhooks"][1].take();
+    cluster.patch(&registration, &json!([{"op": "remove", "path": format!("{second}/matchConditions")}]));
+    assert_eq!(cluster.findings(""), ["gates: wrong-rules"]);
+    cluster.patch(&registration, &json!([{"op": "remove", "path": second}]));
+    assert_eq!(cluster.findings(""), ["gates: no-gate-webhook"]);
+    let elsewhere = with(hook.clone(), json!({"clientConfig": {"service": {"name": "other"}}}));
+    cluster.patch(&registration, &json!([{"op": "add", "path": second, "value": elsewhere}]));
+    assert_eq!(cluster.findings(""), ["gates: no-gate-webhook"]);
+    cluster.patch(&registration, &json!([{"op": "replace", "path": second, "value": hook}]));
 
     // Cluster Autoscaler's zone d has no node to hold a fence.
     install.configure("pool", "p", &format!("{{autoscaled: true, nodeAffinity: {{{ZONE}: [a, d]}}}}"));
