@@ -84,12 +84,21 @@ pub fn least_loaded<'c>(
         return Some((zone, Basis::Room));
     }
     if let Some(zone) = with_room.or_else(|| least(&grows)) {
-        let is_started = |own: &ZoneCapacity| !need.is_gang && grows(own) && own.unserved > 0.0 && own.unserved < 1.0;
+        // Replicas that race for a full zone's last room leave a pod or two waiting there. That must not draw more.
+        let weighted = |own: &ZoneCapacity, less: f64| {
+            zones.iter().find(|(other, _)| other.zone == own.zone).map(|(_, weight)| (own.load - less) / weight)
+        };
+        let is_started = |own: &ZoneCapacity| {
+            (!need.is_gang && grows(own) && own.unserved > 0.0 && own.unserved < 1.0)
+                && (capacity.is_market_unknown || weighted(own, capacity.load_of_usual_node) <= weighted(zone, 0.0))
+        };
         if let Some(zone) = first_by(&|(own, _)| -own.unserved, &is_started) {
             return Some((zone, Basis::Join));
         }
         // Work piles up where the autoscaler buys best. A launch there shows the class that the others must match.
-        let may_show = |own: &ZoneCapacity| capacity.is_market_unknown && grows(own) && !has_room(own);
+        let may_show = |own: &ZoneCapacity| {
+            capacity.is_market_unknown && !capacity.awaits_a_launch && grows(own) && !has_room(own)
+        };
         if let Some(fullest) = first_by(&|(own, _)| -own.load, &may_show).filter(|own| own.load > zone.load) {
             return Some((fullest, Basis::FirstLaunch));
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::competing::{Place, rounded};
+use super::competing::{Place, places_on_usual_node, rounded};
 use super::growth::{Growth, NoGrowth};
 use super::shape_fits::ShapeFit;
 use super::zone_table::NO_ZONE;
@@ -28,8 +28,12 @@ pub struct Capacity {
     pub missing_keys: Vec<String>,
     /// Some NodePool could serve the pod, now or once it is under its limits.
     pub is_karpenters: bool,
-    /// Karpenter may buy in several classes, and no launch has shown which are on sale, or is about to.
+    /// Karpenter may buy in several classes, and no launch has shown which are on sale.
     pub is_market_unknown: bool,
+    /// Pods like this one wait for a node that is on its way, or that can be launched.
+    pub awaits_a_launch: bool,
+    /// The load that such pods put on a usual node of theirs, in any zone.
+    pub load_of_usual_node: f64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -195,10 +199,9 @@ impl View {
             fitting_elsewhere: fit.tally(Some(NO_ZONE)).fitting,
             missing_keys,
             is_karpenters: self.is_karpenters(query, fit),
-            is_market_unknown: !has_launched
-                && !awaits_a_launch
-                && self.blindness_to(Kind::NodeClaim).is_none()
-                && self.may_fall_back(fit),
+            is_market_unknown: !has_launched && self.blindness_to(Kind::NodeClaim).is_none() && self.may_fall_back(fit),
+            awaits_a_launch,
+            load_of_usual_node: per_pod * places_on_usual_node(fit),
             zones,
         })
     }

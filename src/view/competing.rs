@@ -146,12 +146,10 @@ impl View {
         for pods in
             competing.iter().filter(|pods| pods.has_our_rules && place.is_ours(&pods.group.pool, &pods.group.zone))
         {
-            let (beyond, requests) = (pods.count - pods.fit.tally(place.number).room, &pods.fit.shape.requests);
+            let beyond = pods.count - pods.fit.tally(place.number).room;
             has_any |= beyond > 0;
             if beyond > 0 && !pods.group.is_of_gangs {
-                let by_cpus = || USUAL_CPUS / BalanceBy::Cpu.amount(&requests.nonzero());
-                let guess = || if requests.devices().next().is_some() { 1.0 } else { by_cpus() };
-                nodes += beyond as f64 / pods.fit.places_on_one_node().unwrap_or_else(guess);
+                nodes += beyond as f64 / places_on_usual_node(pods.fit);
             }
         }
         (nodes, has_any)
@@ -169,6 +167,12 @@ impl View {
         }
         Some(sum)
     }
+}
+
+pub(super) fn places_on_usual_node(fit: &ShapeFit) -> f64 {
+    let requests = &fit.shape.requests;
+    let by_cpus = || USUAL_CPUS / BalanceBy::Cpu.amount(&requests.nonzero());
+    fit.places_on_one_node().unwrap_or_else(|| if requests.devices().next().is_some() { 1.0 } else { by_cpus() })
 }
 
 /// A sum's last digits depend on the order of its terms, and must neither break a tie nor cost a place.

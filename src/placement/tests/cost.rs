@@ -90,3 +90,12 @@ fn small_pods_join_each_other_until_they_fill_a_node() {
     assert_eq!(cluster.burst(4, requesting("cpu", "4")), [4, 0, 0]);
     assert_eq!(cluster.burst(8, requesting("cpu", "4")), [0, 4, 4]);
 }
+
+#[test]
+fn a_pod_that_lost_the_race_for_a_piles_last_room_draws_no_more() {
+    let cluster = Cluster::new(&[BALANCE], [2, 0, 0]).with_pins();
+    cluster.apply(node_pool("general", &[], buying(&ALL, &["on-demand"])));
+    assert_eq!(cluster.burst(8, requesting("cpu", "4")), [8, 0, 0]);
+    cluster.run(job_pod(json!({"spec": requesting("cpu", "4")})), "a-0");
+    assert_eq!(cluster.burst(8, requesting("cpu", "4")), [0, 4, 4]);
+}
