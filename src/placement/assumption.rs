@@ -1,5 +1,7 @@
 //! A pod that is being admitted, as the watch will show it.
 
+use std::sync::Arc;
+
 use super::enforcement::Enforcement;
 use super::stamp::Stamp;
 use super::subject::Subject;
@@ -38,7 +40,7 @@ pub(super) fn of(subject: Subject<'_>, placement: &Placement<'_>, stamp: &Stamp)
         nominated: None,
         pool: Some(choice.name.into()),
         voter: None,
-        batch: Some(Box::new(batch)),
+        batch: Some(Arc::new(batch)),
         // No pin is lifted before the pod is stored, so it matters only that the pod stays in its zone.
         held_to_zone: stamp
             .zone

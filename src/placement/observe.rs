@@ -26,7 +26,7 @@ pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: 
     }
     let (record, workload) = (Record::of(&pod), workload::workload_of(config, &pod, &namespace_name));
     let (is_free, context) = (eligibility::follows(&pod) == Ok(None), Context::new(&namespace_name, namespace, now));
-    let batch = workload.map(|workload| Box::new(batch(config, &pod, workload, record.as_ref(), context)));
+    let batch = workload.map(|workload| Arc::new(batch(config, &pod, workload, record.as_ref(), context)));
 
     let may_use = |name: &&str| node.is_some() || config.pool(name).is_some_and(|pool| pool.admits(&namespace_name));
     let pool = pod.label(keys::POOL).filter(may_use).map(Arc::from);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Shape;
 use crate::model::resources::Resources;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum GangSize {
     /// So many pods, each taken to be like the first.
     Pods(u32),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{PodInfo, Shape};
+use super::{Batch, PodInfo, Shape};
 use crate::model::node_rules::NodeRules;
 
 #[derive(Default)]
@@ -14,6 +14,7 @@ pub struct Names {
     texts: Interner<str>,
     rules: Interner<NodeRules<'static>>,
     shapes: Interner<Shape>,
+    batches: Interner<Batch>,
 }
 
 impl Names {
@@ -29,8 +30,14 @@ impl Names {
         if let Some(held) = &mut pod.held_to_zone {
             (held.zone, held.governed_by) = (self.text(&held.zone), self.text(&held.governed_by));
         }
-        let of_batch = pod.batch.iter_mut().flat_map(|batch| [batch.zone.as_mut(), batch.host.as_mut()]);
-        for name in [Some(&mut pod.namespace), pod.pool.as_mut()].into_iter().chain(of_batch).flatten() {
+        if let Some(batch) = &mut pod.batch {
+            *batch = self.batches.share(&**batch, || {
+                let mut share = |name: &Arc<str>| self.texts.share(&**name, || name.clone());
+                let (zone, host) = (batch.zone.as_ref().map(&mut share), batch.host.as_ref().map(&mut share));
+                Arc::new(Batch { zone, host, ..(**batch).clone() })
+            });
+        }
+        for name in [Some(&mut pod.namespace), pod.pool.as_mut()].into_iter().flatten() {
             *name = self.texts.share(&**name, || name.clone());
         }
     }

@@ -49,7 +49,8 @@ pub struct PodInfo {
     pub pool: Option<Arc<str>>,
     /// The run or the owner that it votes with on its zone's health. `None` if its author tied or drew it there.
     pub voter: Option<u64>,
-    pub batch: Option<Box<Batch>>,
+    /// The pods of one run share it.
+    pub batch: Option<Arc<Batch>>,
     pub held_to_zone: Option<Box<HeldToZone>>,
 }
 
@@ -68,7 +69,7 @@ pub fn address_key(address: IpAddr) -> Key {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Batch {
     pub run: u64,
     /// The key of its namespace and its workload's name.
@@ -77,7 +78,7 @@ pub struct Batch {
     pub is_patched: bool,
     /// The pool that it is a guest of.
     pub host: Option<Arc<str>>,
-    /// The id in its record.
+    /// The id in its record. The view drops it, once it has replaced the pod that was assumed under it.
     pub admission: Option<u64>,
     /// The zone that we chose.
     pub zone: Option<Arc<str>>,
@@ -102,7 +103,7 @@ pub struct HeldToZone {
 }
 
 /// A pod with no record, which would gain something if zonespread were enabled for it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Missed {
     pub pool: Arc<str>,
     /// The pool whose settings it follows: its own, or its host.

@@ -52,7 +52,8 @@ impl View {
 
     /// A pod from the watch.
     pub(super) fn see_pod(&mut self, mut pod: PodInfo) {
-        if let Some(id) = pod.batch.as_ref().and_then(|batch| batch.admission).filter(|id| self.assumed.contains(id)) {
+        let admission = pod.batch.as_mut().and_then(|batch| Arc::make_mut(batch).admission.take());
+        if let Some(id) = admission.filter(|id| self.assumed.contains(id)) {
             self.remove_pod(id);
         }
         let before = self.pods.get(pod.key).cloned();

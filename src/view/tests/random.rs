@@ -97,7 +97,7 @@ impl Cluster<'_> {
             claims: self.random.random_bool(0.3).then(|| key(["team", &self.name(FEW as usize)])).into_iter().collect(),
             ..Batch::default()
         };
-        let batch = self.random.random_bool(0.8).then(|| Box::new(batch));
+        let batch = self.random.random_bool(0.8).then(|| Arc::new(batch));
         let held =
             batch.as_ref().and_then(|own| own.zone.clone()).filter(|_| phase == Phase::Waiting && self.random.random());
         PodInfo {

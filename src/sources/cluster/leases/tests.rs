@@ -137,7 +137,7 @@ impl Homes {
     /// The run has a pod for a moment.
     fn see_a_pod_of(&self, run: u64) {
         let mut pod = observed(&self.live.snapshot(), "brief", json!({}));
-        pod.batch = Some(Box::new(Batch { run, is_gang: true, zone: Some("a".into()), ..Batch::default() }));
+        pod.batch = Some(Arc::new(Batch { run, is_gang: true, zone: Some("a".into()), ..Batch::default() }));
         let key = pod.key;
         self.see(Event::Pod(pod));
         self.see(Event::Gone(Kind::Pod, key));
