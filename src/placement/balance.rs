@@ -92,8 +92,8 @@ pub fn least_loaded<'c>(
             (!need.is_gang && grows(own) && own.unserved > 0.0 && own.unserved < 1.0)
                 && (capacity.is_market_unknown || weighted(own, capacity.load_of_usual_node) <= weighted(zone, 0.0))
         };
-        if let Some(zone) = first_by(&|(own, _)| -own.unserved, &is_started) {
-            return Some((zone, Basis::Join));
+        if let Some(started) = first_by(&|(own, _)| -own.unserved, &is_started).filter(|_| zone.unserved < 1.0) {
+            return Some((started, Basis::Join));
         }
         // Work piles up where the autoscaler buys best. A launch there shows the class that the others must match.
         let may_show = |own: &ZoneCapacity| {

@@ -170,7 +170,11 @@ fn cordoned_zone<'r>(rule: &'r Requirement<'_>) -> Option<&'r str> {
 fn missed(config: &Snapshot, pod: &Pod<'_>, context: Context<'_>) -> Option<Box<Missed>> {
     let notes = &mut Vec::new();
     let subject = selection::before_the_flag(config, pod, context, notes).1.ok()?;
-    rules::for_pod(subject, None, notes).ok().filter(|(additions, _)| !additions.is_empty())?;
+    let (additions, _) = rules::for_pod(subject, None, notes).ok()?;
+    // With no zones listed, only the view gives a gang its home.
+    if additions.is_empty() && !(subject.workload.is_gang() && notes.contains(&super::Note::ZonesUnknown)) {
+        return None;
+    }
     let flag = pod.annotation(keys::ENABLED).map(|flag| parse_flag(flag) == Some(true));
     Some(Box::new(Missed { pool: subject.choice.name.into(), governed_by: subject.choice.governed_by().into(), flag }))
 }

@@ -6,13 +6,14 @@ use crate::support::objects::{THREE_ZONES, node, pod, with};
 use crate::support::{Cluster, Install, large, wait_until};
 
 fn install(cluster: &Cluster, pools: Value) -> Install<'_> {
-    cluster.install(2, json!({"clusterView": {"enabled": true}, "system": {"strategy": "balance"}, "pools": pools}))
+    cluster.install(2, json!({"pins": {"enabled": true}, "pools": pools}))
 }
 
 #[test]
 fn evens_out_a_large_cluster_and_keeps_its_gangs_whole() {
     let Some(cluster) = Cluster::api_server(&[]).map(Cluster::with_scheduler).map(large::fill) else { return };
     let _install = install(&cluster, json!({}));
+    cluster.wait_for_fences(&["a", "b", "c"]);
 
     let per_zone = large::run_tenants(&cluster, &pod("batch"));
     assert_eq!(per_zone.iter().sum::<usize>(), large::PODS, "some are Pending");

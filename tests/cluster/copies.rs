@@ -45,7 +45,7 @@ fn a_copy_and_a_pod_that_a_later_webhook_changes_both_run() {
     let pool = format!(
         "{{nodeAffinity: {{topology.kubernetes.io/zone: [a, b], {ARCH}: amd64}}, strategy: colocate, colocation: required}}"
     );
-    let install = cluster.install(1, json!({"pools": {"batch": pool}}));
+    let install = cluster.install(1, json!({"system": {"takeBack": "all"}, "pools": {"batch": pool}}));
     for (zone, arch) in [("a", "amd64"), ("a", "arm64"), ("b", "amd64"), ("b", "arm64")] {
         cluster.post(
             "/api/v1/nodes",
@@ -64,6 +64,8 @@ fn a_copy_and_a_pod_that_a_later_webhook_changes_both_run() {
     let (_, zone) = place(&with(stored, json!({"metadata": renewed, "spec": {"nodeName": null}, "status": null})));
     assert!(zone.is_some() && zone != home, "{zone:?}");
 
+    // A second pass needs no such setting.
+    install.configure("system", "zonespread-system", "{}");
     select_after_us(&cluster, &json!({ARCH: "arm64"}));
     let (changed, _) = place(&pod("batch"));
     assert!(is_patched(&changed));

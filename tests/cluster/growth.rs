@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::objects::{DECISION, ZONE, first_required_values, node, with};
-use crate::support::work::{NODE_CLAIMS, NODE_POOLS, PIN, label, member, node_pool, sized, whole_gangs};
+use crate::support::objects::{DECISION, ZONE, node, with};
+use crate::support::work::{NODE_CLAIMS, NODE_POOLS, PIN, label, member, name_of, node_pool, sized, whole_gangs};
 use crate::support::{Cluster, wait_until};
 
 fn chosen_zone(pod: &Value) -> Option<&str> {
@@ -84,20 +84,26 @@ fn a_gang_waits_for_a_launched_node_and_leaves_a_zone_that_launches_none() {
 }
 
 #[test]
-fn auto_stops_requiring_a_zone_whose_room_the_scheduler_will_not_grant() {
+fn karpenters_refusal_lifts_a_pin_unless_it_blames_the_limits() {
     let Some(cluster) = Cluster::api_server(&[]).map(Cluster::with_scheduler) else { return };
-    cluster.add_nodes([40, 40, 40]);
-    cluster.add_obstacle("b-0", 1);
-    let install = cluster.install(1, json!({"clusterView": {"enabled": true}, "system": {"strategy": "balance"}}));
-    let mut required = Vec::new();
-    for _ in 0..6 {
-        required.extend(first_required_values(&cluster.create_pod("default", &sized(1))).into_iter().map(String::from));
-    }
-    assert!(required.iter().any(|zone| zone == "b"), "{required:?}");
-    // If it had seen the first pod fail before the second came, it only preferred b for that one.
-    cluster.wait_for_effect(&sized(1), |pod| first_required_values(pod) != ["b"]);
-    let pending = |count| cluster.placements(count).iter().filter(|(_, zone)| zone.is_none()).count();
-    let before = pending(7);
-    (0..24).for_each(|_| drop(cluster.create_pod("default", &sized(1))));
-    assert!(before <= 2 && pending(31) == before, "{before} at first: {}", install.replicas[0].process.log());
+    cluster.stand_in_crd("karpenter.sh", "NodePool", "nodepools");
+    cluster.post(NODE_POOLS, &node_pool("general", &["a", "b", "c"]));
+    cluster.add_nodes([1, 1, 1]);
+    let install = crate::pins::install(&cluster, 2);
+    let refused = |gang, message| {
+        let pod = cluster.create_pod("default", &member(gang, 20));
+        let about =
+            json!({"kind": "Pod", "namespace": "default", "name": name_of(&pod), "uid": pod["metadata"]["uid"]});
+        let event = json!({
+            "metadata": {"name": gang}, "involvedObject": about, "source": {"component": "karpenter"},
+            "reason": "FailedScheduling", "message": message, "lastTimestamp": pod["metadata"]["creationTimestamp"],
+        });
+        cluster.post("/api/v1/namespaces/default/events", &event);
+        label(&pod, "zonespread.dev/cohort").unwrap().to_owned()
+    };
+    let kept = refused("limits", r#"Failed to schedule pod, all available instance types exceed limits for nodepool"#);
+    let lifted = refused("sold-out", "Failed to schedule pod, no instance type has the required offering");
+    let is_let_in = |cohort: &str| cluster.fences().iter().any(|fence| fence["spec"].to_string().contains(cohort));
+    wait_until("the lift", || is_let_in(&lifted) && crate::pins::lifts(&install, "refused") == 1.0);
+    assert!(!is_let_in(&kept));
 }

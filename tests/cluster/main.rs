@@ -16,5 +16,6 @@ mod placement;
 mod runbooks;
 #[path = "../support/mod.rs"]
 mod support;
+mod tenants;
 mod upgrade;
 mod view;

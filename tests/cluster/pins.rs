@@ -7,7 +7,7 @@ use crate::support::work::{PIN, label, member, name_of, per_zone, sized, whole_g
 use crate::support::{Cluster, Install, wait_for, wait_until};
 
 pub fn install(cluster: &Cluster, replicas: usize) -> Install<'_> {
-    let install = cluster.install(replicas, json!({"pins": {"enabled": true}, "system": {"strategy": "balance"}}));
+    let install = cluster.install(replicas, json!({"pins": {"enabled": true}}));
     cluster.wait_for_fences(&["a", "b", "c"]);
     install
 }
@@ -25,10 +25,7 @@ fn frees_pods_whose_zone_is_cordoned_drained_or_filled_just_after_admission() {
     (0..3).for_each(|index| {
         drop(cluster.post("/api/v1/nodes", &crate::support::objects::node(&format!("d-{index}"), "d")))
     });
-    // On Kubernetes 1.32 to 1.35 the scheduler retries a pod when a fence goes only if some node was too full for it.
-    cluster.fill_node("d-0");
-    let install =
-        cluster.install(2, json!({"pins": {"enabled": true}, "system": {"strategy": "balance", "assumedGangSize": 2}}));
+    let install = cluster.install(2, json!({"pins": {"enabled": true}, "system": {"assumedGangSize": 2}}));
     cluster.wait_for_fences(&["a", "b", "c", "d"]);
     let mut pins = Vec::new();
     for index in 0..8 {
@@ -42,7 +39,7 @@ fn frees_pods_whose_zone_is_cordoned_drained_or_filled_just_after_admission() {
     install.configure("cordon", "cordon-a", "zone: a");
     wait_until("the cordon's lifts", || lifts(&install, "cordoned") >= 1.0);
     let _scheduler = cluster.start_scheduler();
-    let placed = cluster.wait_until_bound(26);
+    let placed = cluster.wait_until_bound(25);
     assert!(per_zone(&placed)[1..] == [0, 1] && lifts(&install, "cannot_grow") >= 2.0);
     assert!(zones_by_gang(&placed).values().all(|zones| zones.len() <= 2));
     assert!(install.replicas.iter().any(|replica| replica.process.log().contains(r#""cause":"cannot_grow""#)));
@@ -51,8 +48,7 @@ fn frees_pods_whose_zone_is_cordoned_drained_or_filled_just_after_admission() {
 #[test]
 fn copies_forgeries_gates_and_large_sidecars_strand_nothing() {
     let Some(cluster) = Cluster::api_server(&[]).map(Cluster::with_scheduler) else { return };
-    cluster.add_nodes([2, 1, 1]);
-    cluster.fill_node("a-1");
+    cluster.add_nodes([1, 1, 1]);
     let _install = install(&cluster, 2);
     let original = cluster.create_pod("default", &sized(1));
     let zone = label(&original, PIN).unwrap();
@@ -70,7 +66,7 @@ fn copies_forgeries_gates_and_large_sidecars_strand_nothing() {
     let relabelled = with(json!({"labels": original["metadata"]["labels"]}), json!({"labels": {PIN: "nowhere"}}));
     let path = format!("/api/v1/namespaces/default/pods/{}", name_of(&gated));
     cluster.patch(&path, &json!({"metadata": relabelled, "spec": {"schedulingGates": null}}));
-    cluster.wait_until_bound(5);
+    cluster.wait_until_bound(4);
 
     // Only one node is left that could hold a pod with the sidecar.
     cluster.post(
@@ -95,14 +91,14 @@ fn copies_forgeries_gates_and_large_sidecars_strand_nothing() {
     for pod in [sized(1), member("app", 1), member("app", 1)] {
         cluster.create_pod("default", &getting("sidecar", pod));
     }
-    assert_eq!(whole_gangs(&cluster.wait_until_bound(8)), 1);
+    assert_eq!(whole_gangs(&cluster.wait_until_bound(7)), 1);
 }
 
-/// No node is full, so on Kubernetes 1.32 to 1.35 the scheduler does not try a pod again when a fence goes.
+/// No node is full, so by itself the scheduler of Kubernetes 1.32 to 1.35 would try the pods again only after five
+/// minutes, which is longer than a test waits.
 #[test]
-fn a_gang_behind_an_obstacle_is_opened_to_one_zone_until_the_scheduler_has_tried_again() {
-    let Some(cluster) = Cluster::api_server(&[]) else { return };
-    let scheduler = cluster.start_scheduler();
+fn a_gang_behind_an_obstacle_is_woken_in_one_other_zone() {
+    let Some(cluster) = Cluster::api_server(&[]).map(Cluster::with_scheduler) else { return };
     cluster.add_nodes([2, 2, 2]);
     cluster.add_obstacle("b-0", 1);
     let install = install(&cluster, 2);
@@ -113,16 +109,20 @@ fn a_gang_behind_an_obstacle_is_opened_to_one_zone_until_the_scheduler_has_tried
         let gang = created.to_string();
         [(); 4].map(|()| cluster.create_pod("default", &member(&gang, 1))).iter().all(is_for_b).then_some(gang)
     });
-    wait_until("the first step", || lifts(&install, "cannot_grow") == 1.0);
-    // Two more steps would have been due by then.
-    std::thread::sleep(std::time::Duration::from_secs(35));
-    let open = cluster.fences().iter().filter(|fence| fence["spec"]["affinity"].to_string().contains("cohort")).count();
-    assert_eq!((lifts(&install, "cannot_grow"), open), (1.0, 1));
-
-    // By itself it would try again after five minutes. A restart makes it try now, which a new node does not.
-    drop(scheduler);
-    let _scheduler = cluster.start_scheduler();
     assert_eq!(zones_by_gang(&cluster.wait_until_bound(created))[&*gang].len(), 1);
+    assert_eq!(lifts(&install, "cannot_grow"), 1.0);
+    cluster.wait_for_fences(&["a", "b", "c"]);
+}
+
+#[test]
+fn a_gang_with_a_host_port_is_woken_when_its_zone_runs_out_of_nodes() {
+    let Some(cluster) = Cluster::api_server(&[]).map(Cluster::with_scheduler) else { return };
+    cluster.add_nodes([2, 2, 2]);
+    let _install = install(&cluster, 2);
+    let mut pod = member("app", 1);
+    pod["spec"]["containers"][0]["ports"] = json!([{"containerPort": 80, "hostPort": 80}]);
+    (0..4).for_each(|_| assert!(label(&cluster.create_pod("default", &pod), PIN).is_some()));
+    assert_eq!(zones_by_gang(&cluster.wait_until_bound(4))["app"].len(), 2);
 }
 
 #[test]

@@ -5,11 +5,13 @@ mod support;
 
 use std::process::ExitCode;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use self::support::objects::{THREE_ZONES, pod, unflagged};
+use self::support::objects::{pod, unflagged};
 use self::support::scenarios::PODS;
 use self::support::{Cluster, large};
+
+const ZONES: [&str; 3] = ["a", "b", "c"];
 
 fn draw(total: usize, title: &str, per_zone: [usize; 3]) {
     println!("\n  {title}");
@@ -29,13 +31,10 @@ fn main() -> ExitCode {
 
 fn small_cluster() -> Option<()> {
     let (cluster, draw) = (Cluster::start()?, |title: &str, per_zone| draw(PODS, title, per_zone));
-    let pools = json!({
-        "batch": THREE_ZONES,
-        "hard": format!("{THREE_ZONES}\nspread: [{{whenUnsatisfiable: DoNotSchedule}}]"),
-        "shared": format!("{THREE_ZONES}\nstrategy: rotate"),
-    });
-    let install = cluster.install(1, json!({"pools": pools}));
+    let hard = "spread: [{whenUnsatisfiable: DoNotSchedule}]";
+    let install = cluster.install(1, json!({"pins": {"enabled": true}, "pools": {"hard": hard}}));
     cluster.add_skewed_nodes();
+    cluster.wait_for_fences(&ZONES);
     println!("There are 30 nodes of 16 CPUs: 24 in zone a, 3 in b and 3 in c. Each pod takes 1 CPU.");
 
     println!("\n1. One Job of {PODS} pods");
@@ -44,10 +43,10 @@ fn small_cluster() -> Option<()> {
 
     println!("\n2. One pod in each of {PODS} namespaces");
     draw("hard spread, which counts one namespace only", cluster.run_in_many_namespaces(&pod("hard"), drop));
-    draw("strategy: rotate", cluster.run_in_many_namespaces(&pod("shared"), drop));
+    draw("with the flag", cluster.run_in_many_namespaces(&pod("batch"), drop));
 
     println!("\n3. Thirty Spark applications of three pods");
-    for (title, pod) in [("without the flag", unflagged(pod("batch"))), ("with the flag", pod("batch"))] {
+    for (title, pod) in both() {
         let (whole, per_zone) = cluster.run_gangs(&pod, 3);
         draw(&format!("{title}: {whole} of 30 are each in one zone"), per_zone);
     }
@@ -61,26 +60,17 @@ fn small_cluster() -> Option<()> {
 fn large_cluster() -> Option<()> {
     println!("\nStarting a cluster of 1,000 nodes: 800 in zone a, 100 in b and 100 in c...");
     let cluster = &large::fill(Cluster::api_server(&[])?).with_scheduler();
-    let values = json!({"pools": {"batch": format!("{THREE_ZONES}\nstrategy: balance"), "shared": format!("{THREE_ZONES}\nstrategy: rotate")}});
-    let mut install = cluster.install(2, values.clone());
-    println!("The scheduler scores only a sample of them, so it often misses a preference.");
-    let tenants = |title: &str, pod| draw(large::PODS, title, large::run_tenants(cluster, &pod));
-    let gangs = |title: &str, pod| {
+    let _install = cluster.install(2, json!({"pins": {"enabled": true}}));
+    cluster.wait_for_fences(&ZONES);
+
+    println!("\n5. Sixty Spark applications of ten pods, each in its own namespace");
+    for (title, pod) in both() {
         let (whole, per_zone) = large::run_gangs(cluster, &pod);
         draw(large::PODS, &format!("{title}: {whole} of 60 are each in one zone"), per_zone);
-    };
-
-    println!("\n5. Ten pods in each of 60 namespaces");
-    tenants("without the flag", unflagged(pod("batch")));
-    tenants("strategy: rotate", pod("shared"));
-
-    println!("\n6. Sixty Spark applications of ten pods");
-    gangs("without the flag", unflagged(pod("batch")));
-    gangs("with the flag", pod("batch"));
-
-    println!("\n7. Both again, with the cluster view");
-    large::turn_view_on(&mut install, values);
-    tenants("strategy: balance", pod("batch"));
-    gangs("the Spark applications", pod("batch"));
+    }
     Some(())
+}
+
+fn both() -> [(&'static str, Value); 2] {
+    [("without the flag", unflagged(pod("batch"))), ("with the flag", pod("batch"))]
 }

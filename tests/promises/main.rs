@@ -2,6 +2,7 @@
 
 mod check;
 mod copies;
+mod gates;
 mod generate;
 mod nodes;
 #[path = "../support/mod.rs"]

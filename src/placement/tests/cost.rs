@@ -92,6 +92,13 @@ fn small_pods_join_each_other_until_they_fill_a_node() {
 }
 
 #[test]
+fn a_burst_that_opens_every_zone_ends_even() {
+    let cluster = Cluster::new(&[BALANCE], [2, 0, 0]).with_pins();
+    cluster.apply(node_pool("general", &[], buying(&ALL, &["on-demand"])));
+    assert_eq!(cluster.burst(120, requesting("cpu", "1")), [40, 40, 40]);
+}
+
+#[test]
 fn a_pod_that_lost_the_race_for_a_piles_last_room_draws_no_more() {
     let cluster = Cluster::new(&[BALANCE], [2, 0, 0]).with_pins();
     cluster.apply(node_pool("general", &[], buying(&ALL, &["on-demand"])));
