@@ -156,15 +156,16 @@ fn finds_what_defeats_a_strategy() {
     assert_eq!(cluster.pool_findings(&format!("{THREE_ZONES}\ncolocation: required")), NONE);
     cluster.command("doctor").says("511 in a, 1 in b, 1 in c");
 
-    // Only the view chooses among zones that are not listed, and it can require one.
+    // Only the view chooses among zones that are not listed, and only pins hold a pod to one.
     assert_eq!(cluster.pool_findings("strategy: rotate"), NONE);
     cluster.helm("install", json!({"clusterView": {"enabled": true}}));
     assert_eq!(cluster.pool_findings("strategy: rotate"), ["weak-preferences"]);
-    assert_eq!(cluster.pool_findings("strategy: balance"), NONE);
+    assert_eq!(cluster.pool_findings("strategy: balance"), ["weak-preferences"]);
     cluster.put_config("pool", "p", "strategy: rotate").unwrap();
     cluster.command("doctor").says("upgrade the chart with pins.enabled=true, use `strategy: balance`");
     cluster.helm("upgrade", json!({"pins": {"enabled": true}}));
     cluster.command("doctor").says("to do: use `strategy: balance`").says("Pins are on");
+    assert_eq!(cluster.pool_findings("strategy: balance"), NONE);
 }
 
 #[test]
@@ -202,6 +203,16 @@ fn says_where_karpenter_can_add_nodes_and_whether_the_replicas_know() {
     cluster.put_config("system", "system", "autoscaled: true").unwrap();
     expect(&["pins: gangs-split"]);
     cluster.put_config("system", "system", "").unwrap();
+    let updated = |at: jiff::Timestamp| {
+        let annotations =
+            json!({"cluster-autoscaler.kubernetes.io/last-updated": at.strftime("%F %T%.f +0000 UTC").to_string()});
+        json!({"metadata": {"name": "cluster-autoscaler-status", "annotations": annotations}})
+    };
+    let maps = "/api/v1/namespaces/kube-system/configmaps";
+    cluster.post(maps, &updated(jiff::Timestamp::now()));
+    cluster.command("doctor").says("Cluster Autoscaler adds nodes here, so gangs will be split");
+    cluster.patch(&format!("{maps}/cluster-autoscaler-status"), &updated(jiff::Timestamp::UNIX_EPOCH));
+    expect(&[]);
     cluster.add_node_pool_crd();
     cluster.add_node_pool("general", json!([{"key": ZONE, "operator": "In", "values": ["a", "b", "c"]}]));
     cluster.add_node("only", "a", json!({"metadata": {"labels": {"karpenter.sh/nodepool": "general"}}}));

@@ -42,7 +42,6 @@ fn holds_the_config_against_the_deployment_and_its_rights() {
     cluster.wait_for_view_findings(&["pool p: zone-offers-nothing"]);
     cluster.put_config("pool", "p", &format!("{THREE_ZONES}\nautoscaled: true")).unwrap();
     cluster.wait_for_view_findings(&["pins: gangs-split"]);
-    cluster.put_config("pool", "p", &format!("{THREE_ZONES}\nautoscaled: true\ngangStrategy: none")).unwrap();
     cluster.put_config("system", "system", &format!("{ENFORCE}\ngangStrategy: none")).unwrap();
     cluster.wait_for_view_findings(&[]);
 

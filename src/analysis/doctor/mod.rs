@@ -5,6 +5,7 @@ mod code;
 pub mod growth;
 pub mod image;
 pub mod install;
+pub mod ledger;
 pub mod nodes;
 pub mod pause;
 pub mod pins;

@@ -9,8 +9,8 @@ use super::{Check, Code, Subject, Supply, some_of};
 use crate::config::{Firmness, Pool, Snapshot, Strategy};
 use crate::pins::fences::{FencePod, State};
 use crate::pins::hosts::Hosts;
-use crate::pins::manifest::TEMPLATE_NAME;
-use crate::view::NodeState;
+use crate::pins::manifest::{Role, TEMPLATE_NAME};
+use crate::view::{Growth, NodeState};
 
 pub const PINS: Subject<'_> = Subject("pins");
 pub const FENCES: Subject<'_> = Subject("fences");
@@ -107,7 +107,7 @@ pub fn trial(trial: &Trial, namespace: &str) -> Check {
 /// Whether the fences that stand are those that should. `logs` is the command that shows the replicas' logs.
 pub fn standing(pods: &[FencePod], hosts: &Hosts, is_paused: bool, logs: &str, now: Timestamp) -> Vec<Check> {
     let standing = || pods.iter().filter(|pod| pod.state == State::Standing);
-    let fenced = BTreeSet::from_iter(standing().map(|pod| pod.zone.as_str()));
+    let fenced = BTreeSet::from_iter(standing().filter(|pod| pod.role == Role::Main).map(|pod| pod.zone.as_str()));
     let mut checks = Vec::new();
     let stale = BTreeSet::from_iter(standing().filter(|pod| pod.is_abandoned(now)).map(|pod| pod.zone.as_str()));
     if !stale.is_empty() {
@@ -132,7 +132,7 @@ pub fn standing(pods: &[FencePod], hosts: &Hosts, is_paused: bool, logs: &str, n
         checks.push(match (is_paused, zones.is_empty()) {
             (true, true) => FENCES.ok("there are none, because all pods are paused"),
             (true, false) => FENCES.unknown(format!("all pods are paused, but fences still stand in {zones}")),
-            (false, true) => FENCES.ok("there are none, because no zone has a node that takes pods"),
+            (false, true) => FENCES.ok("there are none, because no zone has a node that could hold one"),
             (false, false) => FENCES.ok(format!("each zone with nodes has one: {zones}")),
         });
     }
@@ -141,12 +141,11 @@ pub fn standing(pods: &[FencePod], hosts: &Hosts, is_paused: bool, logs: &str, n
 
 /// Cluster Autoscaler plans a new node as if no fence kept pods off it, unless the node's zone has a fence already.
 pub(super) fn standing_nodes(supply: &Supply<'_>, subject: Subject<'_>) -> Option<Check> {
-    if supply.pool.pool.autoscaled != Some(true) {
-        return None;
-    }
     let standing = supply.view.nodes().filter(|(info, _)| info.state == NodeState::Ready && info.is_schedulable);
     let standing = BTreeSet::from_iter(standing.filter_map(|(info, _)| info.node.zone()));
-    let zones = supply.zones.iter().filter(|zone| zone.grows()).map(|zone| &*zone.zone);
+    let zones =
+        supply.zones.iter().filter(|zone| matches!(zone.growth, Growth::ByConfig | Growth::ByClusterAutoscaler));
+    let zones = zones.map(|zone| &*zone.zone);
     let empty = some_of(zones.filter(|zone| !standing.contains(zone) && !supply.node_pool_allows(zone)));
     (!empty.is_empty()).then(|| {
         subject.warning(

@@ -62,7 +62,7 @@ fn devices(node: &Node) -> impl Iterator<Item = &str> {
 /// A sample that lies within that end holds no node of the smallest zone, however much the pod prefers it.
 pub(super) fn sampling(supply: &Supply<'_>, subject: Subject<'_>, features: Features) -> Option<Check> {
     let pool = &supply.pool;
-    let is_soft = |firmness| firmness == Firmness::Preferred || firmness == Firmness::Auto && !features.view;
+    let is_soft = |firmness| firmness == Firmness::Preferred || firmness == Firmness::Auto && !features.pins;
     let prefers = pool.uses(Strategy::Rotate)
         || pool.uses(Strategy::Balance) && (!features.view || is_soft(pool.pool.balancing))
         || pool.uses(Strategy::Colocate) && is_soft(pool.pool.colocation);

@@ -2,6 +2,7 @@
 
 use super::{Check, Code, Subject, some_of};
 use crate::config::{AutoCordonMode, Snapshot, Strategy};
+use crate::model::autoscaler::AutoscalerStatus;
 use crate::view::Blindness;
 
 pub const VIEW: Subject<'_> = Subject("cluster view");
@@ -41,9 +42,8 @@ pub const OPTIONAL_RIGHTS: [Right; 4] = [
     watch("", "events"),
     watch("", "resourcequotas"),
     watch("storage.k8s.io", "storageclasses"),
-    Right { name: Some(AUTOSCALER_STATUS), ..Right::local("", "configmaps", &["list", "watch"]) },
+    Right { name: Some(AutoscalerStatus::NAME), ..Right::local("", "configmaps", &["list", "watch"]) },
 ];
-const AUTOSCALER_STATUS: &str = "cluster-autoscaler-status";
 pub const CORDON_RIGHTS: [Right; 1] = [Right::local("", "configmaps", &["create", "update"])];
 
 /// What a dry run showed of one replica's view.

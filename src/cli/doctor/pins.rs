@@ -1,5 +1,6 @@
 //! The calls that tell whether pins work: the replicas' rights, a fence as a dry run, and the fences that stand.
 
+use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use kube::api::ListParams;
 use serde::Deserialize;
@@ -8,6 +9,7 @@ use super::view::Replica;
 use super::visit::Visit;
 use crate::analysis::doctor::image;
 use crate::analysis::doctor::install::{gates, logs};
+use crate::analysis::doctor::ledger::{self, ZONES};
 use crate::analysis::doctor::pins::{self, CREATE_PODS, FENCES, RIGHTS, Trial};
 use crate::analysis::doctor::probe::Answer;
 use crate::cli::Error;
@@ -19,7 +21,7 @@ use crate::pins::fences::{self, FencePod};
 use crate::pins::hosts::Hosts;
 use crate::pins::manifest::{TEMPLATE_NAME, Template};
 use crate::sources::cluster;
-use crate::view::View;
+use crate::view::{Ledger, View};
 
 /// What could be read of the fences.
 #[derive(Default)]
@@ -45,13 +47,16 @@ impl Visit<'_> {
         let denied = self.denied(replica, namespace, &RIGHTS)?;
         self.checks.push(pins::rights(denied.as_deref(), namespace));
         self.checks.extend(self.registration.as_ref().map(gates));
-        let Some(hosts) = view.map(Hosts::of) else {
+        let Some(mut hosts) = view.map(Hosts::of) else {
             self.checks.push(FENCES.unknown("they are not checked, since the nodes are not known"));
             return Ok(Fences::default());
         };
         let defaults = Config::from_iter([]);
         let config = &config.unwrap_or(&defaults).snapshot;
         let template = self.if_allowed(FENCES, self.template(namespace))?;
+        if let Some(Some(template)) = &template {
+            hosts = hosts.for_template(template);
+        }
         if let Some(template) = &template {
             let trial = self.try_fences(namespace, template.as_ref(), config, &hosts)?;
             self.checks.push(pins::trial(&trial, namespace));
@@ -60,15 +65,28 @@ impl Visit<'_> {
         let path = cluster::path("/api/v1", Some(namespace), "pods");
         let pods = self.connection.list_as::<Pod>(&path, ListParams::default().labels(keys::FENCE));
         let pods = self.if_allowed(FENCES, pods)?;
-        if let Some(pods) = &pods {
-            let (standing, is_paused) =
-                (Vec::from_iter(pods.iter().map(FencePod::of)), fences::are_paused(config, self.now));
+        let standing = pods.as_ref().map(|pods| Vec::from_iter(pods.iter().map(FencePod::of)));
+        if let Some((pods, standing)) = pods.as_ref().zip(standing.as_ref()) {
             let logs = self.service.as_ref().map(logs).unwrap_or_default();
-            self.checks.extend(pins::standing(&standing, &hosts, is_paused, &logs, self.now));
+            self.checks.extend(pins::standing(standing, &hosts, fences::are_paused(config, self.now), &logs, self.now));
             self.checks.extend(image::crashing_fences(pods, namespace));
         }
+        self.ledger(replica, standing.as_deref())?;
         let template = template.flatten().and_then(|template| PodSpec::deserialize(&template.pod["spec"]).ok());
         Ok(Fences { template, pods: pods.unwrap_or_default() })
+    }
+
+    fn ledger(&mut self, replica: &Replica, fences: Option<&[FencePod]>) -> Result<(), Error> {
+        let name = format!("leases/{}", Ledger::LEASE_NAME);
+        let path = cluster::path("/apis/coordination.k8s.io/v1", Some(&replica.namespace), &name);
+        match self.if_allowed(ZONES, self.connection.get_as::<Lease>(&path))? {
+            Some(Some(lease)) => {
+                self.checks.extend(ledger::findings(&Ledger::read(&lease.metadata, self.now), fences, self.now))
+            }
+            Some(None) => self.checks.push(ZONES.unknown("no replica has written the Lease that lists stalled zones")),
+            None => {}
+        }
+        Ok(())
     }
 
     fn template(&self, namespace: &str) -> Result<Option<Template>, cluster::Error> {

@@ -4,14 +4,17 @@ use super::view::Replica;
 use super::visit::Visit;
 use crate::analysis::doctor::growth::{self, NODE_POOLS};
 use crate::analysis::doctor::nodes::{self, NODES};
+use crate::analysis::doctor::pins::PINS;
 use crate::analysis::doctor::view::NODE_POOL_RIGHTS;
 use crate::analysis::doctor::{Features, Subject, Supply, pins, pools};
 use crate::analysis::inventory::Inventory;
 use crate::cli::Error;
 use crate::cli::input::inventory;
 use crate::config::{Config, Snapshot};
+use crate::manifest::objects::Object;
 use crate::model::labels::keys;
-use crate::view::View;
+use crate::sources::cluster;
+use crate::view::{Event, Kind, View};
 
 /// The nodes and the autoscaler's objects, with a view of them that has no pods.
 pub struct Machines {
@@ -19,6 +22,7 @@ pub struct Machines {
     pub view: View,
     /// The autoscaler's kinds that the user may not list.
     forbidden: Vec<&'static str>,
+    may_read_autoscaler_status: bool,
 }
 
 impl Machines {
@@ -32,6 +36,8 @@ impl Machines {
         let mut pools = config.pools().map(|(_, pool)| pool).chain([&config.defaults]);
         if self.has_karpenter() {
             Some("Karpenter")
+        } else if self.view.has_cluster_autoscaler() {
+            Some("Cluster Autoscaler")
         } else {
             pools.any(|pool| pool.autoscaled == Some(true)).then_some("an autoscaler")
         }
@@ -50,7 +56,12 @@ impl Visit<'_> {
         let defaults = Config::from_iter([]);
         let config = &config.unwrap_or(&defaults).snapshot;
         if !features.pins {
-            self.checks.extend(machines.autoscaler(config).and_then(|name| pins::off(name, config)));
+            let may_read_all = machines.may_read_autoscaler_status && !machines.forbidden.contains(&"nodepools");
+            self.checks.extend(match machines.autoscaler(config) {
+                Some(name) => pins::off(name, config),
+                None if may_read_all => None,
+                None => Some(PINS.unknown("they are off, and you may not see whether an autoscaler will split gangs")),
+            });
         }
         if features.view && machines.has_karpenter() {
             self.checks.extend(match self.denied(replica, "", &NODE_POOL_RIGHTS)? {
@@ -67,12 +78,23 @@ impl Visit<'_> {
         let mut inventory = Inventory::default();
         inventory.nodes = nodes;
         let forbidden = inventory::add_autoscaler(self.connection, &mut inventory)?;
-        let view = inventory.view_of(&Config::from_iter([]), |_, _| false, self.now);
-        Ok(Some(Machines { inventory, view, forbidden }))
+        let mut view = inventory.view_of(&Config::from_iter([]), |_, _| false, self.now);
+        let (_, of) = cluster::view::collection(Kind::ClusterAutoscalerStatus, "");
+        let listed = self.connection.list(&of.path, of.params, &mut |object: Object<'_>| {
+            if let Ok(status) = serde_json::from_str(object.json) {
+                view.apply(Event::ClusterAutoscalerStatus(status), self.now);
+            }
+            Ok(())
+        });
+        let may_read_autoscaler_status = match listed {
+            Err(error) if error.is_forbidden() => false,
+            other => other.map(|()| true)?,
+        };
+        Ok(Some(Machines { inventory, view, forbidden, may_read_autoscaler_status }))
     }
 
     pub fn pools(&mut self, config: Option<&Config>, machines: &Machines, features: Features) {
-        let Machines { inventory, view, forbidden } = machines;
+        let Machines { inventory, view, forbidden, .. } = machines;
         self.checks.extend(nodes::nodes(view, config.map(|config| &config.snapshot), features.view, self.now));
         let Some(config) = config else { return };
 

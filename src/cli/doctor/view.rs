@@ -10,6 +10,7 @@ use crate::analysis::doctor::view::{self, CORDON_RIGHTS, OPTIONAL_RIGHTS, Right,
 use crate::cli::Error;
 use crate::cli::input::view::{runs_with_pins, runs_with_view};
 use crate::config::Snapshot;
+use crate::model::autoscaler::AutoscalerStatus;
 use crate::sources::cluster;
 
 /// The replicas' pod template, and the namespace that they run in.
@@ -36,7 +37,7 @@ impl Visit<'_> {
         let denied = self.denied(&replica, &replica.namespace, &VIEW_RIGHTS)?;
         self.checks.push(view::on(denied.as_deref(), self.view_state));
         if denied.is_some_and(|denied| denied.is_empty()) {
-            let denied = self.denied(&replica, "kube-system", &OPTIONAL_RIGHTS)?;
+            let denied = self.denied(&replica, AutoscalerStatus::NAMESPACE, &OPTIONAL_RIGHTS)?;
             self.checks.extend(view::partly_forbidden(&denied.unwrap_or_default()));
         }
         if config.is_some_and(view::wants_cordons) {

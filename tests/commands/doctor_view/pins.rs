@@ -3,7 +3,8 @@
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::objects::{THREE_ZONES, ZONE, with};
+use crate::support::objects::{THREE_ZONES, ZONE, pod, with};
+use crate::support::work::{PIN, label};
 use crate::support::{Cluster, Install, wait_until};
 
 const FENCES: &str = "/api/v1/namespaces/zonespread-fences";
@@ -65,4 +66,38 @@ fn names_each_fault_of_the_fences() {
     cluster.delete("/apis/rbac.authorization.k8s.io/v1/namespaces/zonespread-fences/rolebindings/zonespread-fence");
     cluster.delete(&format!("{FENCES}/podtemplates/zonespread-fence"));
     cluster.wait_for_view_findings(&["pause: paused", "pins: pins-forbidden", "fences: fence-refused"]);
+}
+
+#[test]
+fn shows_stalled_and_closed_zones_and_released_namespaces() {
+    let Some(cluster) = Cluster::api_server(&[]).map(Cluster::with_scheduler) else { return };
+    cluster.add_nodes([1, 1, 1]);
+    let system = json!({"patience": "30s", "autoscaled": true, "zoneWeights": {"b": 0, "c": 0}});
+    let install = cluster.install(1, json!({"pins": {"enabled": true}, "system": system}));
+    cluster.set_endpoints(true);
+    cluster.wait_for_fences(&["a", "b", "c"]);
+    cluster.command("doctor").exits(0).says("none is stalled or closed");
+
+    // Zone a is said to grow, and does not.
+    cluster.fill_node("a-0");
+    cluster.wait_for_effect(&pod("batch"), |pod| label(pod, PIN) == Some("a"));
+    (0..2).for_each(|_| drop(cluster.create_pod("default", &pod("batch"))));
+    install.configure("system", "zonespread", "{patience: 30s, autoscaled: true}");
+    cluster.wait_for_view_findings(&["zones: zone-stalled"]);
+    cluster.command("doctor").says("a is stalled for").says("They were in: default");
+
+    // These last only while pods wait, so they are written into the ledger of replicas that have stopped.
+    drop(install);
+    let path = "/apis/coordination.k8s.io/v1/namespaces/zonespread/leases/fences";
+    let lift = json!({"namespace": "etl", "from": "b", "closed": ["b"], "cause": "patience", "at": 1, "slot": 1});
+    let ledger = json!({"lifts": {"00000000000000ff": lift}, "releasedNamespaces": {"noisy": 1}});
+    cluster.patch(path, &json!({"metadata": {"annotations": {"zonespread.dev/fences": ledger.to_string()}}}));
+    let flags = "--allow call-failed,fence-missing";
+    assert_eq!(cluster.findings(flags), ["zones: zone-closed", "pins: namespace-released"]);
+    cluster.command("doctor").says("b should be closed to some pods, but has no fence").says("split: noisy");
+    let mut closing = cluster.get(&format!("{FENCES}/podtemplates/zonespread-fence"))["template"].take();
+    closing["metadata"] =
+        json!({"name": "closing", "labels": {"zonespread.dev/fence": "b", "zonespread.dev/closes": "true"}});
+    cluster.post(&format!("{FENCES}/pods"), &closing);
+    cluster.command("doctor").says("b is closed to some pods whose pins were lifted, in: etl");
 }
