@@ -70,11 +70,12 @@ fn tells_a_current_view_from_a_stale_one() {
     assert_eq!(cluster.findings(""), ["nodes: no-zone-label"]);
     label(Some("a"));
     cluster.wait_for_webhook();
-    // Nor does it choose among one zone.
-    cluster.put_config("pool", "p", "strategy: balance").unwrap();
+    // The view is seen to be current even where there is nothing to add.
+    cluster.put_config("pool", "p", "strategy: none").unwrap();
     cluster.wait_for_effect(&pod("p"), |pod| !is_patched(pod));
     cluster.command("doctor").exits(0).says("with nothing to add").says("ok cluster view on, and current");
     cluster.delete(&Cluster::config_path("p"));
+    cluster.wait_for_effect(&pod("p"), is_patched);
 
     link.route_to([]);
     link.drop_connections();

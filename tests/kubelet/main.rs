@@ -1,4 +1,4 @@
-//! The chart under a real kubelet and containerd, with pins on: `make test-kubelet`.
+//! The chart under a real kubelet and containerd, with its defaults: `make test-kubelet`.
 //!
 //! Here the replicas are real pods, with the chart's probes, security context and in-cluster credentials.
 
@@ -34,6 +34,7 @@ fn main() {
     places_a_gang_that_runs(&cluster);
     println!("{}", run(cluster.zonespread().arg("doctor")));
     misses_no_pod_through_a_restart(&cluster);
+    reports_a_fence_that_crashes_and_runs_one_with_a_probe(&cluster);
     fences_run_end_by_themselves_and_go_on_uninstall(&cluster);
 
     // The containers' cgroups would outlast our namespaces.
@@ -43,12 +44,7 @@ fn main() {
 fn install(cluster: &Cluster) {
     let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
     cluster.post("/api/v1/namespaces", &json!({"metadata": {"name": NAMESPACE, "labels": labels}}));
-    let values = json!({
-        "image": {"repository": "localhost/zonespread", "tag": "test"},
-        "pins": {"enabled": true},
-    "clusterView": {"writeCordons": true},
-        "pools": {"batch": {"strategy": "balance"}},
-    });
+    let values = json!({"image": {"repository": "localhost/zonespread", "tag": "test"}});
     run(cluster.helm_command("install", CHART, values).args(["--wait", "--timeout=180s"]));
     cluster.wait_for_webhook();
     wait_for_metric(cluster, "zonespread_view_synced 1");
@@ -110,6 +106,38 @@ fn misses_no_pod_through_a_restart(cluster: &Cluster) {
         replicas.len() == 2 && replicas.iter().all(|pod| pod["status"]["containerStatuses"][0]["restartCount"] == 0)
     );
     println!("through a rolling restart, all {patched} pods were patched");
+}
+
+fn reports_a_fence_that_crashes_and_runs_one_with_a_probe(cluster: &Cluster) {
+    let with_container = |container: Value| {
+        let values =
+            json!({"image": {"repository": "localhost/zonespread", "tag": "test"}, "pins": {"container": container}});
+        run(&mut cluster.helm_command("upgrade", CHART, values));
+    };
+    // A fence takes a new template only when it is replaced.
+    let replace_until = |what: &str, is_new: &dyn Fn(&Value) -> bool| {
+        wait_until(what, || {
+            let fence = cluster.wait_for_fences(&["a"]).remove("a").unwrap();
+            let is_done = is_new(&fence["spec"]["containers"][0]);
+            if !is_done {
+                run(&mut kubectl(cluster, &format!("--namespace {FENCE_NAMESPACE} delete pods --all")));
+            }
+            is_done
+        })
+    };
+    let doctor =
+        || String::from_utf8(cluster.zonespread().args(["doctor", "-o", "json"]).output().unwrap().stdout).unwrap();
+    with_container(json!({"args": ["no-such-command"]}));
+    replace_until("a fence that crashes", &|container| container["args"][0] == "no-such-command");
+    wait_until("doctor to report it", || doctor().contains("fence-crashes"));
+
+    with_container(json!({"readinessProbe": {"exec": {"command": ["/program", "--version"]}, "timeoutSeconds": 5}}));
+    replace_until("a fence with a probe", &|container| container["readinessProbe"].is_object());
+    wait_until("it to be ready", || {
+        cluster.fences().iter().any(|pod| pod["status"]["containerStatuses"][0]["ready"] == true)
+    });
+    assert!(!doctor().contains("fence-crashes"));
+    println!("doctor reported a fence that crashed, and a fence passed its probe");
 }
 
 /// Their namespace enforces the restricted Pod Security Standard.
