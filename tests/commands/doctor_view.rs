@@ -71,10 +71,10 @@ fn tells_a_current_view_from_a_stale_one() {
     label(Some("a"));
     cluster.wait_for_webhook();
     // The view is seen to be current even where there is nothing to add.
-    cluster.put_config("pool", "p", "strategy: none").unwrap();
+    cluster.put_config("system", "system", "strategy: none").unwrap();
     cluster.wait_for_effect(&pod("p"), |pod| !is_patched(pod));
     cluster.command("doctor").exits(0).says("with nothing to add").says("ok cluster view on, and current");
-    cluster.delete(&Cluster::config_path("p"));
+    cluster.delete(&Cluster::config_path("system"));
     cluster.wait_for_effect(&pod("p"), is_patched);
 
     link.route_to([]);

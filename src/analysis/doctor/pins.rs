@@ -128,7 +128,8 @@ pub fn standing(pods: &[FencePod], hosts: &Hosts, is_paused: bool, logs: &str, n
         ));
     }
     if checks.is_empty() {
-        let zones = some_of(fenced);
+        // A zone's fence outlasts its last node by a moment.
+        let zones = if is_paused { some_of(fenced) } else { some_of(needed.into_keys()) };
         checks.push(match (is_paused, zones.is_empty()) {
             (true, true) => FENCES.ok("there are none, because all pods are paused"),
             (true, false) => FENCES.unknown(format!("all pods are paused, but fences still stand in {zones}")),
