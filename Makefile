@@ -14,6 +14,7 @@ ZONESPREAD := cargo run --locked --quiet --
 
 .PHONY: run test test-kubelet test-autoscalers demo bench lint deny advisories install image generate
 .PHONY: version dist archive images push-images sign chart push-chart sbom checksums notes
+.NOTPARALLEL:
 
 ## Serve the example config on loopback. Needs only Rust.
 run:

@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - namespace.yaml
   - zonespread.yaml
-# No image is published. Name the one that you pushed, here or in an overlay:
+# Set no `namespace:`, here or in an overlay: the fences must keep their own.
+# Name your image, here or in an overlay:
 # images:
 #   - {name: zonespread, newName: registry.example.com/zonespread}
