@@ -1,10 +1,6 @@
 //! How long the real Karpenter takes to plan nodes for 3,000 waiting pods.
 
-use std::thread::sleep;
-use std::time::Duration;
-
-use jiff::SignedDuration;
-use rustix::process::Signal;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::budget::against;
@@ -13,7 +9,7 @@ use crate::measure::cpu_micros;
 use crate::rules::{self, Rule, ZONES, in_parallel};
 use crate::support::objects::{node, with};
 use crate::support::work::{PIN, label};
-use crate::support::{Cluster, wait_for, wait_until};
+use crate::support::{Cluster, wait_for};
 
 const PODS: usize = 3_000;
 const RUN_SIZE: usize = 100;
@@ -22,7 +18,7 @@ pub fn compare() {
     if std::env::var_os("ZONESPREAD_TEST_KARPENTER").is_none() {
         return println!("SKIPPED: it needs ZONESPREAD_TEST_KARPENTER, as `make test-autoscalers` does");
     }
-    println!("| 3,000 pods with | Planning | CPU until then | Nodes planned |\n|---|---|---|---|");
+    println!("| 3,000 pods with | Planning | CPU meanwhile | Nodes planned |\n|---|---|---|---|");
     let rows: [(_, Rule, _); 3] = [
         ("no webhook", rules::no_rule, false),
         ("pins", rules::flagged, true),
@@ -32,40 +28,45 @@ pub fn compare() {
     else {
         return;
     };
-    println!("\nPins take {} times as long as no webhook,", against(pinned / plain, 1.25));
-    println!("and {} times as long as hard spread.", against(pinned / spread, 1.0));
+    println!("\nPins take {} times the CPU of no webhook,", against(pinned / plain, 1.25));
+    println!("and {} times that of hard spread.", against(pinned / spread, 1.0));
 }
 
-/// In seconds, by Karpenter's own log. It is stopped while the pods are created, so that it finds them all at once.
+/// Seconds of CPU, while Karpenter's own log says that it planned. It starts last, so that it finds all pods at once.
 fn plan(name: &str, rule: Rule, has_pins: bool) -> Option<f64> {
     let cluster = &Cluster::api_server(&[])?;
     for zone in ZONES {
         let taints = json!({"spec": {"taints": [{"key": "system", "effect": "NoSchedule"}]}});
         cluster.post("/api/v1/nodes", &with(node(&format!("system-{zone}"), zone), taints));
     }
-    let karpenter = start_karpenter(cluster, &ZONES, "Never");
     let install = has_pins.then(|| rules::install_pins(cluster));
-    karpenter.signal(Signal::STOP);
+    let name_of = |index| format!("pod-{index}");
     in_parallel(PODS, |index| {
-        assert_eq!(label(&cluster.create_pod("default", &rule(index / RUN_SIZE)), PIN).is_some(), has_pins);
+        let pod = with(rule(index / RUN_SIZE), json!({"metadata": {"name": name_of(index)}}));
+        assert_eq!(label(&cluster.create_pod("default", &pod), PIN).is_some(), has_pins);
     });
-    install.map(rules::freeze_fences);
-    let scheduler = cluster.start_scheduler();
-    wait_until("the scheduler to turn each pod down", || {
-        sleep(Duration::from_secs(2));
-        cluster.users_pods().iter().all(|pod| pod["status"]["conditions"][0]["reason"] == "Unschedulable")
+    install.into_iter().for_each(rules::freeze_fences);
+    let turned_down =
+        json!({"status": {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}});
+    in_parallel(PODS, |index| {
+        cluster.patch(&format!("/api/v1/namespaces/default/pods/{}/status", name_of(index)), &turned_down);
     });
-    drop(scheduler);
 
-    let before = cpu_micros(&karpenter);
-    karpenter.signal(Signal::CONT);
-    let logged = |message: &str| -> Value {
-        wait_for(message, || serde_json::from_str(karpenter.log().lines().find(|line| line.contains(message))?).ok())
+    let (karpenter, mut readings) = (start_karpenter(cluster, &ZONES, "Never"), Vec::new());
+    let logged = |message: &str| -> Option<Value> {
+        serde_json::from_str(karpenter.log().lines().find(|line| line.contains(message))?).ok()
     };
-    let duration: SignedDuration = logged("found provisionable pod(s)")["duration"].as_str().unwrap().parse().unwrap();
-    let (seconds, cpu) = (duration.as_secs_f64(), (cpu_micros(&karpenter) - before) / 1e6);
-    let planned = logged("computed new nodeclaim(s) to fit pod(s)");
+    let found = wait_for("the plan", || {
+        readings.push((Timestamp::now(), cpu_micros(&karpenter) / 1e6));
+        logged("found provisionable pod(s)")
+    });
+    let ended: Timestamp = found["time"].as_str().unwrap().parse().unwrap();
+    let duration: SignedDuration = found["duration"].as_str().unwrap().parse().unwrap();
+    let cpu_at = |time| readings.iter().min_by_key(|(read, _)| read.duration_until(time).abs()).unwrap().1;
+    assert!(readings[0].0 < ended - duration, "it began to plan before the first reading");
+    let (seconds, cpu) = (duration.as_secs_f64(), cpu_at(ended) - cpu_at(ended - duration));
+    let planned = wait_for("the nodes", || logged("computed new nodeclaim(s) to fit pod(s)"));
     assert_eq!(planned["pods"], PODS);
     println!("| {name} | {seconds:.2} s | {cpu:.2} s | {} |", planned["nodeclaims"]);
-    Some(seconds)
+    Some(cpu)
 }
