@@ -28,6 +28,8 @@ const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 /// Changes to a pod, and other objects by their kind.
 type Scene = (Value, Vec<(&'static str, Value)>);
+/// What grows, and the scene in which it has a given length.
+type Case = (&'static str, fn(usize) -> Scene);
 /// Watch events by their kind, and reviews, whose kind is empty.
 type Steps = Vec<(String, String)>;
 
@@ -100,7 +102,7 @@ fn tolerating(length: usize) -> Scene {
     spec(json!({"tolerations": taints(length, "")}))
 }
 
-const CASES: &[(&str, fn(usize) -> Scene)] = &[
+const CASES: &[Case] = &[
     ("containers, each with another resource", |n| spec(json!({"containers": list(n, container)}))),
     ("sidecars among init containers", |n| {
         let one = |index| with(container(index), json!({"restartPolicy": (index % 2 == 0).then_some("Always")}));

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
+use crate::budget::against;
 use crate::mock::{Mock, NODE_CLAIMS, NODES, PINS, PODS, VIEW};
 use crate::population;
 use crate::stored::uid;
@@ -64,7 +65,7 @@ pub fn measure_pass_over_pins() {
     wait_until("the waiting pods", || server.metric("pins_waiting") == WAITING as f64);
     wait_until("the fences", || server.metric("fence{") == 3.0);
     let millis = cpu_percent(&server, || sleep(DURATION)) * 10.0 / PASSES_PER_SECOND;
-    println!("All of the replica's CPU, for each pass: {millis:.1} ms\n\n{LATENCIES}");
+    println!("All of the replica's CPU, for each pass: {} ms\n\n{LATENCIES}", against(millis, 50.0));
     probe("10,000 pinned pods wait", &mock, &server, || sleep(DURATION));
     assert_eq!((server.metric("pins_waiting"), server.metric("fence_errors")), (WAITING as f64, 0.0));
 }

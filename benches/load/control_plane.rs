@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
+use crate::budget::against;
 use crate::measure::quantile;
 use crate::population::{self, NAMESPACES, Population, pool_config, pool_names};
 use crate::support::objects::{FLAG, POOL, config_map, is_patched, job, pod, with};
@@ -137,6 +138,7 @@ pub fn measure_view() {
 
     println!("| 1,000 nodes and 30,000 pods | Ready after | Peak memory |\n|---|---|---|");
     let pools = Value::from_iter(pool_names().map(|name| (name, pool_config("balance"))));
+    let mut peaks = Vec::new();
     for (verb, has_view) in [("install", false), ("upgrade", true)] {
         cluster.helm(verb, json!({"pools": pools, "clusterView": {"enabled": has_view}}));
         let started = Instant::now();
@@ -147,5 +149,7 @@ pub fn measure_view() {
         assert_eq!(server.metric("view_objects{kind=\"pod\"}"), if has_view { 30_000.0 } else { 0.0 });
         let name = if has_view { "view on" } else { "view off" };
         println!("| {name} | {seconds:.1} s | {:.1} MB |", server.peak_megabytes());
+        peaks.push(server.peak_megabytes());
     }
+    println!("\nThe view's memory in MB: {}", against(peaks[1] - peaks[0], 35.0));
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use crate::budget::against;
 use crate::support::{Connection, Process, Server};
 
 const CONNECTIONS: usize = 16;
@@ -75,9 +76,10 @@ pub fn quantile(samples: impl IntoIterator<Item = f64>, fraction: f64) -> f64 {
     samples[((samples.len() - 1) as f64 * fraction).round() as usize]
 }
 
-/// The median, the p99 and the worst of some times in milliseconds, as three cells of a table.
-pub fn latencies(millis: &[f64]) -> String {
-    [0.5, 0.99, 1.0].map(|fraction| format!("{:.2} ms", quantile(millis.iter().copied(), fraction))).join(" | ")
+/// The median, the p99 and the worst of some times in milliseconds, as three cells of a table. The budget is the p99's.
+pub fn latencies(millis: &[f64], budget: f64) -> String {
+    let [median, p99, worst] = [0.5, 0.99, 1.0].map(|fraction| quantile(millis.iter().copied(), fraction));
+    format!("{median:.2} ms | {} ms | {worst:.2} ms", against(p99, budget))
 }
 
 pub fn millis_of(work: impl FnOnce()) -> f64 {

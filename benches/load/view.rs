@@ -72,11 +72,8 @@ pub fn compare_reviews() {
     for ((name, ..), [Cost { micros: off, .. }, Cost { micros: on, .. }, Cost { micros: pins, .. }]) in
         cases.iter().zip(costs[1..].as_chunks().0)
     {
-        let ratios = [off / costs[0].micros, on / off, pins / on];
-        println!(
-            "| {name} | {off:.1} µs | {:.2} | {on:.1} µs | {:.2} | {pins:.1} µs | {:.2} |",
-            ratios[0], ratios[1], ratios[2]
-        );
+        let (to_floor, to_off, to_on) = (off / costs[0].micros, against(on / off, 1.5), against(pins / on, 1.1));
+        println!("| {name} | {off:.1} µs | {to_floor:.2} | {on:.1} µs | {to_off} | {pins:.1} µs | {to_on} |");
     }
 }
 
@@ -101,7 +98,7 @@ pub fn measure_new_shapes() {
     for (name, changes) in
         [("a Job's pod", json!({})), ("a retry that rules out one host", json!({"spec": {"affinity": affinity}}))]
     {
-        println!("| {name} | {} |", latencies(&send_new_shapes(&mock, &server, &pod(changes))));
+        println!("| {name} | {} |", latencies(&send_new_shapes(&mock, &server, &pod(changes)), 1.0));
     }
     assert_eq!(server.metric("blind_decisions"), 0.0);
 }
@@ -131,7 +128,7 @@ pub fn probe(name: &str, mock: &Mock, server: &Server, work: impl FnOnce()) {
         worked.and(sender.join()).unwrap()
     });
     let blind = server.metric("blind_decisions") - blind;
-    println!("| {name} | {} | {blind} | {} |", millis.len(), latencies(&millis));
+    println!("| {name} | {} | {blind} | {} |", millis.len(), latencies(&millis, 10.0));
 }
 
 pub fn measure_relists() {
@@ -209,7 +206,7 @@ pub fn measure_health() {
     let series = text.lines().filter(|line| !line.starts_with('#')).count();
     println!(
         "\n| Scrape | p50 | p99 | Worst |\n|---|---|---|---|\n| /metrics, {series} series | {} |",
-        latencies(&millis)
+        latencies(&millis, 50.0)
     );
     println!("\npeak memory: {:.1} MB", server.peak_megabytes());
 }

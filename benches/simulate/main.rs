@@ -87,7 +87,8 @@ fn measure(folder: &Path, scale: usize, name: &str, flags: &[&str]) -> f64 {
     let figures = String::from_utf8(counted.stderr).unwrap();
     let [kib, allocations] = [0, 1].map(|at| figures.split_whitespace().nth(at).unwrap().parse::<usize>().unwrap());
     let file = folder.join(snapshot::CLUSTER).metadata().unwrap().len() / 1_000_000;
-    let (stranded, memory, each) = (&forecast["stranded"], kib * 1024 / 1_000_000, allocations / pods);
+    let (stranded, memory, each) =
+        (&forecast["stranded"], against((kib * 1024 / 1_000_000) as f64, 500.0), allocations / pods);
     println!(
         "| {pods} | {nodes} | {file} MB | {name} | {stranded} | {wall:.2} s | {cpu:.2} s | {memory} MB | {allocations} | {each} |"
     );
