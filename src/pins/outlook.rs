@@ -71,6 +71,9 @@ pub(super) fn deadline(waiter: Waiter<'_>, zone: &str, survey: &Survey, memory: 
         Outlook::NothingLaunched if is_first_zone && survey.sees_karpenters_events => {
             (since + FIRST_LAUNCH_SECONDS.min(patience), Cause::NothingLaunched)
         }
+        Outlook::NothingLaunched if waiter.zone(zone).is_some_and(|own| own.is_stalled) => {
+            (since, Cause::NothingLaunched)
+        }
         Outlook::NothingLaunched => (since + patience / 6, Cause::NothingLaunched),
         Outlook::MayYetRun => (since + patience, Cause::Patience),
     }

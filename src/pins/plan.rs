@@ -52,6 +52,10 @@ pub fn plan(config: &Snapshot, survey: &Survey, stored: &Ledger, fences: Option<
         Some(Fences { pods, hosts }) => fences::step(&mut ledger, hosts, pods, now),
         None => (ledger.fences, ledger.closing_fences) = Default::default(),
     }
+    // Slots alone are not worth a Lease.
+    if fences.is_none() && ledger == before && *stored == Ledger::default() {
+        ledger = Ledger::default();
+    }
     let pods = fences.map_or(&[][..], |fences| fences.pods);
     Plan {
         missing: fences::missing(&ledger, pods, now),

@@ -65,7 +65,7 @@ fn a_copy_and_a_pod_that_a_later_webhook_changes_both_run() {
     assert!(zone.is_some() && zone != home, "{zone:?}");
 
     // A second pass needs no such setting.
-    install.configure("system", "zonespread-system", "{}");
+    install.configure("system", "zonespread", "{}");
     select_after_us(&cluster, &json!({ARCH: "arm64"}));
     let (changed, _) = place(&pod("batch"));
     assert!(is_patched(&changed));

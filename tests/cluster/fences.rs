@@ -106,13 +106,14 @@ fn a_refused_fence_or_an_unwritable_lease_leaves_no_fence_and_pods_are_still_adm
     });
     let first = create_unschedulable(&cluster, &sized(1));
     cluster.wait_for_fences(&[]);
-    assert!(label(&cluster.dry_run(&sized(1)).unwrap(), PIN).is_some());
+    cluster.wait_for_effect(&sized(1), |pod| label(pod, PIN).is_none());
     wait_until("the warning", || install.replicas[0].process.log().contains("exceeded quota"));
     wait_until("the metric", || install.replicas[0].metric("fence{") == 0.0);
     quota("64");
     wait_until_let_in(&cluster, &first);
 
     allow(&cluster, &["get", "list", "watch"], &["list", "create", "delete"]);
+    wait_until("both replicas to pin again", || install.replicas.iter().all(|replica| replica.metric("fence{") == 3.0));
     let second = create_unschedulable(&cluster, &sized(8));
     wait_until("both replicas to give up", || {
         install.replicas.iter().all(|replica| replica.process.log().contains("cannot write the Lease"))

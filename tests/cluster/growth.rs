@@ -52,7 +52,7 @@ fn a_gang_waits_for_a_launched_node_and_leaves_a_zone_that_launches_none() {
     cluster.add_nodes([1, 1, 0]);
     ["a-0", "b-0"].iter().for_each(|node| cluster.fill_node(node));
     let install =
-        cluster.install(2, json!({"pins": {"enabled": true}, "system": {"patience": "90s", "assumedGangSize": 2}}));
+        cluster.install(2, json!({"pins": {"enabled": true}, "system": {"patience": "4m", "assumedGangSize": 2}}));
     cluster.wait_for_fences(&["a", "b"]);
 
     let create =

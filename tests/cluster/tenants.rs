@@ -48,7 +48,7 @@ fn a_record_that_the_client_sends_removes_no_required_rule() {
     cluster.add_nodes([1, 1, 1]);
     let install = cluster.install(1, json!({"pools": {"batch": {"nodeAffinity": {ZONE: ["a"]}}}}));
     let recorded = cluster.dry_run(&sized(1)).unwrap();
-    install.configure("pool", "batch", "{}");
+    install.configure("pool", "zonespread-pool-batch", "{}");
 
     // The rule is now another webhook's guard, and the record says that it is ours.
     let parts = json!({"metadata": {"annotations": recorded["metadata"]["annotations"]}, "spec": {"affinity": recorded["spec"]["affinity"]}});

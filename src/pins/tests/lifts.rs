@@ -80,6 +80,22 @@ fn a_refusal_counts_only_against_a_gangs_first_zone_and_under_any_scheduler() {
 }
 
 #[test]
+fn a_gang_does_not_wait_long_in_a_later_zone_that_has_stalled_meanwhile() {
+    let mut world = World::new("a b c");
+    world.apply(node_pool("general", &["a", "b", "c"], json!({})));
+    world.configure(&[("system", "zoneWeights: {b: 9}")]);
+    ["a", "b", "c"].into_iter().for_each(|zone| world.fill(zone));
+    world.pin("gang", "a", Some("app"), json!({}));
+    world.refuse("gang", "FailedScheduling", "no offering");
+    assert_eq!(world.run_until(5), ["0 refused a>b"]);
+    for uid in ["1", "2"] {
+        world.pin(uid, "b", None, json!({}));
+        world.refuse(uid, "FailedScheduling", "no offering");
+    }
+    assert_eq!(world.run_until(30), ["5 refused b>*", "16 nothing_launched b>c"]);
+}
+
+#[test]
 fn without_events_a_zone_has_a_sixth_of_patience_for_a_launch() {
     let mut world = World::new("a b");
     world.apply(node_pool("general", &["a", "b"], json!({})));
