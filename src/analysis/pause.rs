@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::cordon::{self, Effect};
-use super::inventory::Inventory;
+use super::inventory::{Fences, Inventory};
 use crate::config::{Config, Pause, Snapshot};
 use crate::placement::{observe, pool_of, workload_of};
 
@@ -55,8 +55,10 @@ pub struct PoolEffect {
 #[serde(rename_all = "camelCase")]
 pub struct PodCounts {
     pub total: u64,
-    /// They have no node, and a pin that the pause lifts.
+    /// They have no node, and a pin that the pause is to lift.
     pub waiting_pinned: u64,
+    /// Those of them that a fence keeps out of some zone. `None` if the fences could not be read.
+    pub fenced: Option<u64>,
     /// They have no node, and a required zone, which nothing can take back.
     pub waiting_required: u64,
 }
@@ -110,6 +112,7 @@ impl Scope {
         &self,
         config: &Config,
         cluster: &Inventory,
+        fences: Option<&Fences>,
         unreached: &BTreeSet<String>,
         now: Timestamp,
     ) -> BTreeMap<String, PodCounts> {
@@ -125,8 +128,12 @@ impl Scope {
             }
             let counts = pools.entry(choice.governed_by().into()).or_default();
             counts.total += 1;
+            let is_fenced = fences.map(|fences| !fences.zones_against(&pod).is_empty());
             match observe(&config.snapshot, pod, namespace, now).held_to_zone {
-                Some(held) if held.pin.is_some() => counts.waiting_pinned += 1,
+                Some(held) if held.pin.is_some() => {
+                    counts.waiting_pinned += 1;
+                    counts.fenced = is_fenced.map(|is_fenced| counts.fenced.unwrap_or(0) + u64::from(is_fenced));
+                }
                 Some(_) => counts.waiting_required += 1,
                 None => {}
             }

@@ -6,8 +6,10 @@
 pub mod addresses;
 mod addresses_low;
 pub mod cordons;
+mod costly;
 mod fisher;
 mod history;
+mod missed;
 mod nodes_down;
 mod outcomes;
 mod pods_not_starting;
@@ -20,9 +22,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+pub use self::costly::{CostlyPod, costly_pods};
 pub use self::history::History;
+pub use self::missed::Misses;
 pub use self::nodes_down::is_too_many;
-pub use self::outcomes::{Outcomes, State, growing_zones};
+pub use self::outcomes::{Outcomes, State, capacity_type, growing_zones};
 pub use self::verdict::{Overruled, Verdict};
 use crate::config::{AutoCordon, Signal};
 use crate::view::Census;

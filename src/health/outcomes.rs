@@ -8,11 +8,13 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::config::{Mode, Namespace, Snapshot, UNPOOLED};
+use super::{Misses, costly_pods};
+use crate::config::{Namespace, Snapshot, UNPOOLED};
+use crate::model::node::Node;
+use crate::model::node_pool::CapacityType;
+use crate::model::quantity::Quantity;
 use crate::model::resources::Resources;
-use crate::model::text::parse_flag;
-use crate::placement::is_in_rollout;
-use crate::view::{Batch, CapacityQuery, Census, Phase, PodInfo, Shape, View, ZoneCapacity};
+use crate::view::{CapacityQuery, Census, Phase, Shape, View, ZoneCapacity};
 
 /// A missed pod that is younger than this suggests that the webhook is failing now.
 const RECENT_SECONDS: i64 = 900;
@@ -25,6 +27,7 @@ pub enum State {
     Waiting,
 }
 
+/// By pool. A guest counts in its host, whose load it is.
 #[derive(Debug, Default)]
 pub struct Outcomes(pub BTreeMap<String, PoolOutcome>);
 
@@ -47,6 +50,10 @@ pub struct ZoneOutcome {
     pub pods: [u64; 3],
     /// Of the bound pods.
     pub requests: Resources,
+    /// Their CPUs, by [`capacity_type`].
+    pub cpus: BTreeMap<&'static str, Quantity>,
+    /// The CPUs of the [`costly_pods`].
+    pub costly_cpus: Quantity,
     /// Only for a zone that the pool may use now, so that a cordon is no skew.
     pub load: Option<f64>,
 }
@@ -70,16 +77,13 @@ impl Outcomes {
         };
         let mut all = Self(names.map(|name| (name.into(), empty())).collect());
 
-        let mut gangs = HashMap::default();
+        let (mut gangs, mut misses) = (HashMap::default(), Misses::new(config, census, &growing, now));
         for pod in census.pods() {
             let (batch, age) = (pod.batch.as_deref(), now.as_second() - pod.created);
-            if let Some(pool) = batch
-                .and_then(|batch| missed_by(pod, batch, config, &namespace, now))
-                .and_then(|name| all.pool(config, name))
-            {
+            if let Some(pool) = misses.pool_of(pod, &namespace).and_then(|name| all.pool(config, name)) {
                 *(if age <= RECENT_SECONDS { &mut pool.missed_recently } else { &mut pool.missed_earlier }) += 1;
             }
-            let Some((name, pool)) = pod.pool.as_deref().and_then(|name| Some((name, all.pool(config, name)?))) else {
+            let Some((name, pool)) = pod.load_pool().and_then(|name| Some((&**name, all.pool(config, name)?))) else {
                 continue;
             };
             let state = match pod.phase {
@@ -98,6 +102,9 @@ impl Outcomes {
                 if pod.node.is_some() {
                     outcome.requests += &pod.shape.requests;
                 }
+                if let Some(node) = pod.node.and_then(|node| census.node(node)) {
+                    *outcome.cpus.entry(capacity_type(node)).or_default() += pod.shape.requests.cpu();
+                }
             }
             if let (Some(batch), Some(zone)) = (batch, zone)
                 && batch.is_gang
@@ -113,7 +120,13 @@ impl Outcomes {
                 *(if is_split { &mut pool.split } else { &mut pool.whole }) += 1;
             }
         }
-        all.set_loads(census, config, growing, now);
+        for costly in costly_pods(census) {
+            let pool = costly.pod.load_pool().and_then(|name| all.pool(config, name));
+            if let Some(zone) = pool.and_then(|pool| pool.zones.get_mut(costly.zone)) {
+                zone.costly_cpus += costly.pod.shape.requests.cpu();
+            }
+        }
+        all.set_loads(census, config, &growing, now);
         all
     }
 
@@ -162,20 +175,7 @@ pub fn growing_zones(view: &View, config: &Snapshot, name: &str) -> Vec<Arc<str>
     capacity.into_iter().flat_map(|all| all.zones).filter(ZoneCapacity::grows).map(|own| own.zone).collect()
 }
 
-/// For a pod with no record, the pool that would patch it if it were created now.
-fn missed_by<'p, N: Deref<Target = Namespace>>(
-    pod: &PodInfo,
-    batch: &'p Batch,
-    config: &Snapshot,
-    namespace: impl Fn(&str) -> Option<N>,
-    now: Timestamp,
-) -> Option<&'p str> {
-    let missed = batch.missed.as_ref()?;
-    if config.pause_for([&missed.pool, &missed.governed_by], &pod.namespace, now).is_some_and(|pause| pause.all_changes)
-    {
-        return None;
-    }
-    let pool = config.pool(&missed.governed_by).filter(|pool| pool.mode == Mode::Enforce)?;
-    let namespace_flag = namespace(&pod.namespace)?.flag.as_deref().map(|flag| parse_flag(flag) == Some(true));
-    missed.flag.or(namespace_flag).unwrap_or_else(|| is_in_rollout(pool, batch.run)).then_some(&missed.pool)
+/// As the metrics and `report` name it. Only Karpenter's label is read.
+pub fn capacity_type(node: &Node) -> &'static str {
+    CapacityType::of(node).map_or("unknown", Into::into)
 }

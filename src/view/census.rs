@@ -6,14 +6,19 @@ use foldhash::{HashMap, HashSet};
 
 use super::node_info::NodeInfo;
 use super::pods::Pods;
-use super::{Key, NodeState, PodInfo, Shape, View};
+use super::{Key, Ledger, NodeState, PodInfo, Shape, View};
+use crate::model::labels::keys;
 use crate::model::node::Node;
+use crate::model::node_pool::{CapacityType, Class};
 
 pub struct Census {
     pods: Pods,
     assumed: HashSet<Key>,
     nodes: HashMap<Key, (Arc<str>, Arc<NodeInfo>)>,
     shifted: HashSet<Arc<str>>,
+    /// By NodePool.
+    weights: HashMap<Arc<str>, u8>,
+    pub ledger: Arc<Ledger>,
 }
 
 impl View {
@@ -22,7 +27,9 @@ impl View {
             .filter_map(|(entry, info)| Some((info.key, (self.nodes.zones.name(entry.zone)?.clone(), info.clone()))));
         let shifted = self.nodes.zones.iter().filter(|(_, zone)| zone.is_shifted());
         let shifted = shifted.map(|(_, zone)| zone.name.clone()).collect();
-        Census { pods: self.pods.clone(), assumed: self.assumed.clone(), nodes: nodes.collect(), shifted }
+        let weights = (0..).map_while(|at| self.node_pools.at(at)).map(|(name, pool)| (name.clone(), pool.weight));
+        let (pods, assumed, ledger) = (self.pods.clone(), self.assumed.clone(), self.ledger.clone());
+        Census { pods, assumed, nodes: nodes.collect(), shifted, weights: weights.collect(), ledger }
     }
 }
 
@@ -49,6 +56,15 @@ impl Census {
 
     pub fn zone_of(&self, node: Key) -> Option<&Arc<str>> {
         self.nodes.get(&node).map(|(zone, _)| zone)
+    }
+
+    pub fn node(&self, key: Key) -> Option<&Node> {
+        self.nodes.get(&key).map(|(_, info)| &info.node)
+    }
+
+    /// `None` unless a NodePool that is in view launched the node.
+    pub fn class_of(&self, node: &Node) -> Option<Class> {
+        Some(Class { weight: *self.weights.get(node.label(keys::NODE_POOL)?)?, capacity_type: CapacityType::of(node)? })
     }
 
     /// Gives for a shape the zones that have a node which could hold it, whatever state that node is in.

@@ -221,7 +221,9 @@ impl Risks<'_> {
             );
         }
         let is_soft = |rule: &SpreadRule| rule.when_unsatisfiable == WhenUnsatisfiable::ScheduleAnyway;
-        if !own.preferred.is_empty() && view.zone_spread().next().is_some() && view.zone_spread().all(is_soft) {
+        // The chart turns pins on, and a pool that names no strategy then balances.
+        let spreads = view.zone_spread().next().is_some() && view.pool.strategy_under(true) == view.pool.strategy;
+        if !own.preferred.is_empty() && spreads && view.zone_spread().all(is_soft) {
             self.warn(
                 Risk::PreferenceBeatsSpread,
                 &["preferredNodeAffinity"],
@@ -229,7 +231,7 @@ impl Risks<'_> {
                 "make sure that every zone has such nodes, or use `strategy: rotate`",
             );
         }
-        if view.zone_spread().next().is_some() && view.rules.get(keys::ZONE).is_none() {
+        if spreads && view.rules.get(keys::ZONE).is_none() {
             self.warn(
                 Risk::SpreadWithoutZones,
                 &["spread"],

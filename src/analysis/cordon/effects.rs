@@ -1,6 +1,7 @@
 //! What a cordon will really do: to each pool, and to pods like those of today.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -8,10 +9,12 @@ use serde::Serialize;
 use super::{Request, known_pools};
 use crate::analysis::inventory::{Inventory, PoolView};
 use crate::analysis::replay::{Replay, as_written};
+use crate::analysis::report::{Facts, Install, shape_in_pool};
 use crate::config::{Config, Mode, Snapshot};
 use crate::model::labels::keys;
 use crate::model::node::Node;
-use crate::placement::{Context, Note, Outcome, decide};
+use crate::placement::{Note, Outcome};
+use crate::view::ZoneCapacity;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -50,6 +53,7 @@ pub struct PodCounts {
     pub kept_out: u64,
     /// They would only prefer other zones.
     pub discouraged: u64,
+    /// With those that could not run in the zone anyway.
     pub unaffected: u64,
 }
 
@@ -58,29 +62,32 @@ pub fn count_pods(
     zone: &str,
     config: &Config,
     cluster: &Inventory,
-    has_view: bool,
+    install: Install,
     unreached: &BTreeSet<String>,
     now: Timestamp,
 ) -> BTreeMap<String, PodCounts> {
     let mut pools = BTreeMap::<String, PodCounts>::new();
-    let view = has_view.then(|| cluster.view_of(config, |_, _| true, now));
+    let (view, unseen) = (cluster.view_of(config, |_, _| true, now), BTreeSet::new());
+    let facts = Facts { config, view: Some(&view), install, ledger: None, fences: None, unseen: &unseen, now };
+    let has_nodes = cluster.nodes.iter().any(|node| node.zone() == Some(zone));
     for pod in cluster.pods.iter().filter(|pod| !pod.metadata.deletion_timestamp.0) {
         let written = as_written(&pod);
-        let namespace = pod.namespace();
-        let context = Context::new(namespace, config.namespace(namespace), now);
-        let replay = Replay {
-            config,
-            pod: &written,
-            namespace,
-            decision: decide(&config.snapshot, view.as_ref(), &written, context),
-        };
+        let replay = facts.decide(&written, pod.namespace());
         if replay.workload().is_none() {
             continue;
         }
         let (counts, Replay { decision, .. }) = (pools.entry(replay.governing_pool().into()).or_default(), &replay);
         let gets_zones = decision.placement.is_some() && decision.outcome != Outcome::Audited;
         let notes = |note| decision.notes.contains(&note);
-        if !gets_zones || unreached.contains(pod.namespace()) || notes(Note::CordonLeavesNoZone(zone)) {
+        // Where the zone has no node at all, an autoscaler that we cannot see may add one.
+        let lacks_its_nodes = || {
+            let capacity = facts.capacity_for(replay.governing_pool(), Arc::new(shape_in_pool(&replay)));
+            let could_run = |own: &ZoneCapacity| own.selected_nodes > 0 || own.grows();
+            has_nodes
+                && capacity.is_some_and(|all| !all.of(zone).is_some_and(could_run) && all.zones.iter().any(could_run))
+        };
+        let is_moot = notes(Note::CordonLeavesNoZone(zone)) || notes(Note::CordonOutOfReach(zone));
+        if !gets_zones || unreached.contains(pod.namespace()) || is_moot || lacks_its_nodes() {
             counts.unaffected += 1;
         } else if notes(Note::CordonOnlyPreferred(zone)) {
             counts.discouraged += 1;

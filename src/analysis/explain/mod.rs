@@ -1,5 +1,7 @@
 //! What the webhook would do to one workload's pods, step by step, and why.
 
+mod at_gate;
+mod gang;
 mod slips;
 mod steps;
 mod this_pod;
@@ -10,6 +12,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::at_gate::AtGate;
 pub use self::slips::{Slip, note_partly_flagged_gangs};
 pub use self::steps::Step;
 pub use self::this_pod::{Admitted, ThisPod};
@@ -55,6 +58,9 @@ pub struct Explanation {
     pub decision: Value,
     pub verdict: String,
     pub steps: Vec<Step>,
+    /// Only for a gated pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at_gate: Option<AtGate>,
     /// Only with the cluster view.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub zones: Vec<ZoneRow>,
@@ -157,7 +163,12 @@ pub fn explain(
         },
         steps: steps::of(&template.namespace, &replay, facts.now),
         zones: zones::of(&replay, facts),
-        notes: notes.chain(stalls(&replay)).collect(),
+        notes: gang::without_zone(&replay).into_iter().chain(notes).collect(),
+        at_gate: if is_stored {
+            AtGate::of(given, namespace, facts)
+        } else {
+            AtGate::of(&replay.patched(), namespace, facts)
+        },
         slips: slips::find(kind, object, template, decision, setting),
         outcome: decision.outcome,
         unread: template.role.as_ref().and_then(Role::caveat),
@@ -185,14 +196,6 @@ impl Explanation {
             ..self
         }
     }
-}
-
-/// Each replica learns of stalls from the pods that it watches over time, which one look at the cluster cannot.
-fn stalls(Replay { decision, .. }: &Replay<'_>) -> Option<String> {
-    let chosen = decision.placement.as_ref()?.choice.chosen.as_ref()?;
-    let note = "The webhook avoids a zone where similar pods have lately waited too long. Only it knows of such stalls, \
-                so it may choose another zone.";
-    chosen.basis.is_by_load().then(|| note.into())
 }
 
 /// What happened to a pod that has been through admission before.

@@ -229,9 +229,13 @@ impl Steps<'_, '_> {
             .then(|| "balance needs the cluster view, and this decision is without it".into())
             .into_iter())
         .chain(self.decision.zone().or(unnamed).map(|zone| format!("choose {zone}, of {among}{basis}")))
+        .chain(choice.gang_size.as_ref().map(|size| super::gang::size(size, self.pod)))
         .chain(enforcement.map(|own| own.to_string()))
         .chain(self.decision.change.pin.as_ref().map(|pin| {
-            format!("the pin is lifted if {} has no node for the pod within {:#} (patience)", pin.zone, pool.patience)
+            format!(
+                "the pin is lifted if {} has no node for the pod within {:#} (patience), unless no zone is better",
+                pin.zone, pool.patience
+            )
         }))
         .chain(additions.spread.iter().map(|spread| format!("spread {spread}")))
         .collect();

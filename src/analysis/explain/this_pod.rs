@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::analysis::replay::Replay;
-use crate::analysis::report::{Facts, Pin, State, refusal, required_zone};
+use crate::analysis::report::{AutoscalerEvent, Facts, Pin, State, refusal, required_zone};
 use crate::model::labels::{Requirement, keys};
 use crate::model::pod::{Pod, Spec};
 use crate::placement::Record;
@@ -25,11 +25,12 @@ pub struct ThisPod {
     /// Each rule that zonespread added, in words.
     pub given_rules: Vec<String>,
     pub pin: Option<Pin>,
-    /// At the latest. `None` if it is not known, or if the pod does not wait behind a pin.
+    /// At the latest. `None` if it is not known or has passed, or if the pod does not wait behind a pin.
     pub pin_lifted_by: Option<Timestamp>,
     /// Only for a pod that waits for the scheduler.
     pub waiting: Option<State>,
     pub scheduler_message: Option<String>,
+    pub autoscaler_event: Option<AutoscalerEvent>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -47,14 +48,15 @@ impl ThisPod {
         let waits = pod.node().is_none() && !pod.spec.is_gated() && !has_ended;
         let zone =
             facts.view.and_then(|view| view.zone_of_pod(pod.namespace(), &pod.metadata.uid)).map(ToString::to_string);
-        let (record, pin) = (Record::of(pod), Pin::of(pod, zone.as_deref(), facts));
+        let (record, (pin, lifted_by)) =
+            (Record::of(pod), Pin::of(pod, zone.as_deref(), facts.patience(fresh), facts).unzip());
         let chosen = record.as_ref().and_then(|record| record.stamp.as_ref()?.zone.as_deref()).map(String::from);
         let given = (pin.as_ref().map(|pin| (pin.zone.clone(), "pinned")))
             .or_else(|| required_zone(pod, fresh.pod).map(|zone| (zone, "required")))
             .or(chosen.map(|zone| (zone, "preferred")));
         let (given_zone, enforcement) = given.unzip();
         let created = pod.metadata.creation_timestamp.0.unwrap_or(facts.now);
-        let waiting_pin = if waits { pin.as_ref() } else { None };
+        let (waiting, event) = waits.then(|| State::of(pod, fresh, facts)).unzip();
         Self {
             phase: if pod.metadata.deletion_timestamp.0 { "Terminating" } else { phase.unwrap_or("Pending") }.into(),
             age_seconds: facts.now.duration_since(created).as_secs().max(0),
@@ -66,8 +68,9 @@ impl ThisPod {
                 (None, None) => Admitted::Unchanged,
             },
             given_rules: if record.is_some() { added(&pod.spec, &fresh.pod.spec) } else { Vec::new() },
-            pin_lifted_by: waiting_pin.and_then(|pin| pin.lifted_by(pod, facts.patience(fresh))),
-            waiting: waits.then(|| State::of(pod, fresh, facts)),
+            pin_lifted_by: lifted_by.flatten().filter(|_| waits),
+            waiting,
+            autoscaler_event: event.flatten(),
             scheduler_message: if waits { refusal(pod).map(Into::into) } else { None },
             zone,
             given_zone,

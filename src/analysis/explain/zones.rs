@@ -17,6 +17,12 @@ pub struct ZoneRow {
     pub grows: bool,
     /// Whether the zone can get a node for the pod, with the reason.
     pub growth: String,
+    /// What Karpenter is expected to launch there for the pod.
+    pub class: Option<String>,
+    /// The zone that can grow in a better class, if there is one.
+    pub cheaper_zone: Option<String>,
+    pub stalled: bool,
+    pub sick: bool,
     pub room: i64,
     /// `None` for a zone that weighs 0.
     pub load: Option<f64>,
@@ -46,6 +52,14 @@ pub(super) fn of(replay: &Replay<'_>, facts: &Facts<'_>) -> Vec<ZoneRow> {
         nodes: own.nodes,
         grows: own.grows(),
         growth: own.growth.to_string(),
+        class: own.class.map(|class| class.expected().to_string()),
+        cheaper_zone: capacity
+            .zones
+            .iter()
+            .find(|other| other.is_cheaper_than(own))
+            .map(|other| other.zone.to_string()),
+        stalled: own.is_stalled,
+        sick: own.is_sick,
         room: own.room,
         load: Some(pool.zone_weight(&own.zone))
             .filter(|weight| *weight > 0)

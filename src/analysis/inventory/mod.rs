@@ -1,26 +1,31 @@
 //! A cluster's nodes, pods and namespaces, cut down to what bears on placement.
 
+mod fences;
 mod pods;
 mod pool;
 mod times;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Deserialize;
 
+pub use self::fences::Fences;
 pub use self::pods::Pods;
 pub use self::pool::PoolView;
 pub use self::times::latest_time;
 use crate::config::{Config, Namespace};
 use crate::manifest::objects::{Malformed, Object};
+use crate::model::autoscaler::AutoscalerStatus;
 use crate::model::json::or_default;
+use crate::model::labels::keys;
 use crate::model::metadata::Metadata;
 use crate::model::node::Node;
 use crate::model::node_pool::NodePool;
 use crate::model::pod::{OwnedPod, Pod};
 use crate::placement::observe;
-use crate::view::{Event, Kind, View};
+use crate::view::{Event, Kind, Ledger, View};
 
 #[derive(Debug, Default)]
 pub struct Inventory {
@@ -29,8 +34,14 @@ pub struct Inventory {
     pub pods: Pods,
     pub namespaces: HashMap<String, Namespace>,
     pub node_pools: Vec<NodePool>,
-    /// Volumes and their claims, NodeClaims and node classes, which only the cluster view reads.
+    /// Those among the pods that were read.
+    pub fences: Fences,
+    /// Empty if it was not read.
+    pub ledger: Arc<Ledger>,
+    /// Storage, NodeClaims, node classes and Cluster Autoscaler's status, which only the cluster view reads.
     others: Vec<Event>,
+    /// The autoscalers' Events. The view keeps an old one only if it has the pod.
+    refusals: Vec<Event>,
 }
 
 impl Inventory {
@@ -40,6 +51,9 @@ impl Inventory {
             "Node" => self.nodes.push(object.parse()?),
             "Pod" => {
                 let pod: Pod<'_> = object.parse()?;
+                if pod.label(keys::FENCE).is_some() {
+                    self.fences.add(object)?;
+                }
                 if !pod.status.has_finished() {
                     self.pods.push(pod);
                 }
@@ -47,6 +61,13 @@ impl Inventory {
             "Namespace" => drop(self.namespaces.insert(object.name.into(), namespace(object)?)),
             "PersistentVolumeClaim" => self.others.push(Event::VolumeClaim(object.parse()?)),
             "PersistentVolume" => self.others.push(Event::Volume(object.parse()?)),
+            "StorageClass" => self.others.push(Event::StorageClass(object.parse()?)),
+            "Event" => {
+                if is_refusal(object)? {
+                    self.refusals.push(Event::Refusal(object.parse()?));
+                }
+            }
+            "ConfigMap" if object.name == AutoscalerStatus::NAME => self.add_autoscaler_status(object)?,
             "NodePool" => self.node_pools.push(object.parse()?),
             "NodeClaim" => self.others.push(Event::NodeClaim(object.parse()?)),
             "EC2NodeClass" => self.others.push(Event::NodeClass(Kind::Ec2NodeClass, object.parse()?)),
@@ -54,6 +75,12 @@ impl Inventory {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// The object may hold only its metadata, and then has another kind.
+    pub fn add_autoscaler_status(&mut self, object: Object<'_>) -> Result<(), Malformed> {
+        self.others.push(Event::ClusterAutoscalerStatus(object.parse()?));
+        Ok(())
     }
 
     /// The cluster view, with those pods that `keep` picks. It is given each pod's index too.
@@ -64,7 +91,9 @@ impl Inventory {
         });
         let (nodes, mut view) = (self.nodes.iter().cloned().map(Event::Node), View::default());
         let node_pools = self.node_pools.iter().map(|pool| Event::NodePool(Box::new(pool.clone())));
-        node_pools.chain(self.others.iter().cloned()).chain(nodes).chain(pods).for_each(|event| view.apply(event, now));
+        view.set_ledger(self.ledger.clone());
+        let events = node_pools.chain(self.others.iter().cloned()).chain(nodes).chain(pods);
+        events.chain(self.refusals.iter().cloned()).for_each(|event| view.apply(event, now));
         view
     }
 
@@ -78,6 +107,17 @@ impl Inventory {
         self.nodes.dedup_by(|a, b| a.name == b.name);
         self.pods.settle();
     }
+}
+
+/// A saved cluster has all Events, where the webhook's watches have field selectors.
+fn is_refusal(object: Object<'_>) -> Result<bool, Malformed> {
+    let event: serde_json::Value = object.parse()?;
+    let source = event["source"]["component"].as_str().or(event["reportingComponent"].as_str());
+    let is_an_autoscalers = matches!(
+        source.zip(event["reason"].as_str()),
+        Some(("karpenter", "FailedScheduling") | ("cluster-autoscaler", "NotTriggerScaleUp"))
+    );
+    Ok(is_an_autoscalers && event["involvedObject"]["kind"] == "Pod")
 }
 
 fn namespace(object: Object<'_>) -> Result<Namespace, Malformed> {

@@ -15,6 +15,9 @@ struct Dated {
     spec: Times,
     #[serde(deserialize_with = "or_default")]
     status: Times,
+    /// Of an Event.
+    #[serde(rename = "lastTimestamp")]
+    last_timestamp: Time,
 }
 
 /// The fields that date something which has happened. `deletionTimestamp` is not one: it is the end of a grace period.
@@ -46,6 +49,7 @@ impl Times {
 
 /// The latest time in an object. A time after `now` comes from a wrong clock, and is ignored.
 pub fn latest_time(object: Object<'_>, now: Timestamp) -> Option<Timestamp> {
-    let Dated { metadata, spec, status } = object.parse().ok()?;
-    [metadata, spec, status].iter().filter_map(|times| times.latest(now)).max()
+    let Dated { metadata, spec, status, last_timestamp } = object.parse().ok()?;
+    let event = last_timestamp.0.filter(|time| *time <= now);
+    [metadata, spec, status].iter().filter_map(|times| times.latest(now)).chain(event).max()
 }

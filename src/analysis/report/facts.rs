@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use bounded_static::ToBoundedStatic;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
+use crate::analysis::inventory::Fences;
 use crate::analysis::replay::Replay;
 use crate::config::{Config, Pause, Strategy};
 use crate::model::labels::keys;
 use crate::model::pod::{OwnedPod, Pod};
-use crate::placement::{Context, Record, decide};
-use crate::view::Ledger;
-use crate::view::View;
+use crate::placement::{Context, Record, decide, observe};
+use crate::view::{Kind, Ledger, PodInfo, View};
 
 #[derive(Clone, Copy)]
 pub struct Facts<'a> {
@@ -22,6 +23,8 @@ pub struct Facts<'a> {
     pub install: Install,
     /// `None` if the Lease `fences` was not read.
     pub ledger: Option<&'a Ledger>,
+    /// `None` if their pods were not read.
+    pub fences: Option<&'a Fences>,
     pub unseen: &'a BTreeSet<Unseen>,
     pub now: Timestamp,
 }
@@ -47,12 +50,33 @@ pub enum Unseen {
     Namespaces,
     #[strum(to_string = "zonespread's Deployment, so whether it has the cluster view and pins on is a guess")]
     Install,
-    #[strum(to_string = "zonespread's Leases, so gangs' homes, lifted pins and free addresses are unknown")]
+    #[strum(
+        to_string = "zonespread's Leases, so homes, lifts, stalled and costly zones and free addresses are unknown"
+    )]
     Leases,
     #[strum(to_string = "volumes or their claims, so the zones that they tie a pod to are unknown")]
     Volumes,
     #[strum(to_string = "NodePools, NodeClaims or node classes, so where nodes can be added is not certain")]
     Autoscaler,
+    #[strum(to_string = "Cluster Autoscaler's status in kube-system, so whether it runs is unknown")]
+    ClusterAutoscaler,
+    #[strum(to_string = "Events, so what an autoscaler has said of a pod is unknown")]
+    Events,
+}
+
+impl Unseen {
+    pub fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::Node => Self::Nodes,
+            Kind::Pod => Self::OtherPods,
+            Kind::Quota => Self::Namespaces,
+            Kind::VolumeClaim | Kind::Volume | Kind::StorageClass => Self::Volumes,
+            Kind::Lease => Self::Leases,
+            Kind::NodePool | Kind::NodeClaim | Kind::Ec2NodeClass | Kind::AutoModeNodeClass => Self::Autoscaler,
+            Kind::ClusterAutoscalerStatus => Self::ClusterAutoscaler,
+            Kind::KarpenterEvent | Kind::ClusterAutoscalerEvent => Self::Events,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -80,6 +104,7 @@ impl Install {
     pub fn guess(config: &Config, pods: impl Iterator<Item = OwnedPod>) -> Self {
         let (mut guess, mut has_records) = (Self::default(), false);
         for pod in pods {
+            guess.has_pins |= pod.label(keys::FENCE).is_some();
             let Some(record) = Record::of(&pod) else { continue };
             has_records = true;
             guess.has_view |= record.stamp.is_some_and(|stamp| stamp.admission.is_some());
@@ -115,6 +140,11 @@ impl<'a> Facts<'a> {
     {
         let decision = decide(&self.config.snapshot, self.webhooks_view(), written, self.context(namespace));
         Replay { config: self.config, pod: written, namespace, decision }
+    }
+
+    /// What the webhook's view keeps of a stored pod.
+    pub fn observe(&self, pod: &Pod<'_>) -> PodInfo {
+        observe(&self.config.snapshot, pod.to_static(), self.config.namespace(pod.namespace()), self.now)
     }
 
     /// `None` if the config was not read.

@@ -1,12 +1,15 @@
 //! Where a cluster's batch pods are, and which of them need a look.
 
 mod audit;
+mod costly;
 mod facts;
 mod gangs;
 mod missed;
+mod new_nodes;
 mod pending;
 mod pins;
 mod pools;
+mod prospects;
 mod room;
 mod run;
 mod stuck;
@@ -20,28 +23,32 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use self::audit::Audit;
+pub use self::costly::CostlyWork;
 pub use self::facts::{Facts, Install, PauseInForce, Unseen};
 use self::gangs::Gangs;
 pub use self::gangs::SplitGang;
 pub use self::missed::Missed;
 use self::missed::MissedPods;
+pub use self::new_nodes::NewNodes;
 pub use self::pending::Pending;
 use self::pending::PendingPods;
 use self::pins::PinTally;
 pub use self::pins::{Pin, PinState, PinnedPods, Pins};
 use self::pools::PoolTally;
 pub use self::pools::{Pile, PoolReport};
+pub use self::room::shape_in_pool;
 pub use self::run::Run;
 pub use self::run::Scope;
 use self::run::for_each_batch_pod;
 pub use self::stuck::Stuck;
 use self::stuck::StuckPods;
-pub use self::waiting::{Advice, Cause, FENCED, State, refusal, required_zone};
-pub use self::zones::{AddressesPage, ZoneHealth};
+pub use self::waiting::{Advice, AutoscalerEvent, Cause, FENCED, State, refusal, required_zone};
+pub use self::zones::{AddressesPage, CostlyZone, Stall, ZoneHealth, sick_zones};
 use crate::analysis::inventory::Inventory;
 use crate::config::Mode;
 use crate::health::History;
 use crate::placement::Note;
+use crate::view::View;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -65,6 +72,9 @@ pub struct Report {
     /// Unpatched ones that must go where other pods are, which our rules may have placed.
     pub pending_followers: Vec<Pending>,
     pub pins: Pins,
+    pub costly_work: Vec<CostlyWork>,
+    /// No fence applies to their pods, because too many of their pins were lifted.
+    pub released_namespaces: Vec<String>,
     pub unseen: Vec<Unseen>,
 }
 
@@ -72,10 +82,12 @@ impl Report {
     pub fn has_findings(&self) -> bool {
         !(self.split_gangs.is_empty()
             && self.stuck.is_empty()
+            && self.costly_work.is_empty()
+            && self.released_namespaces.is_empty()
             && self.unpatched.is_empty()
             && self.pending.is_empty()
             && self.pending_followers.is_empty())
-            || self.zone_health.iter().any(|zone| zone.sick)
+            || self.zone_health.iter().any(ZoneHealth::is_a_finding)
             || self.pools.iter().any(|pool| pool.pile.is_some())
     }
 }
@@ -83,13 +95,14 @@ impl Report {
 pub fn report(inventory: &Inventory, facts: &Facts<'_>, history: &History, scope: &Scope<'_>) -> Report {
     let Facts { config, now, .. } = *facts;
     let (mut pools, mut gangs) = (BTreeMap::<String, PoolTally>::new(), Gangs::default());
-    let (mut missed, mut pins) = (MissedPods::new(&inventory.nodes), PinTally::default());
+    let census = facts.view.map(View::census);
+    let (mut missed, mut pins) = (MissedPods::new(facts, census.as_ref()), PinTally::default());
     let (mut pending, mut followers) = (PendingPods::default(), PendingPods::default());
     // Where zonespread places no pod, it cannot be why a follower waits.
     let mut touched = BTreeSet::<String>::new();
     for_each_batch_pod(inventory, facts, scope, |batch| {
         let mode = config.snapshot.pool(batch.replay.governing_pool()).map(|pool| pool.mode);
-        let pool = pools.entry(batch.replay.pool().name.into()).or_default();
+        let pool = pools.entry(batch.replay.governing_pool().into()).or_default();
         pool.add(batch);
         gangs.add(batch);
         missed.add(batch, facts);
@@ -119,7 +132,9 @@ pub fn report(inventory: &Inventory, facts: &Facts<'_>, history: &History, scope
     }
     let mut pending_followers = followers.finish();
     pending_followers.retain(|waiting| touched.contains(&waiting.run.namespace));
-    let health = facts.view.map(|view| zones::health(&view.census(), history, &config.snapshot, now));
+    let health =
+        facts.view.zip(census.as_ref()).map(|(view, all)| zones::health(view, all, history, &config.snapshot, now));
+    let released = facts.ledger.iter().flat_map(|ledger| ledger.released_namespaces.keys());
     Report {
         saved_at: None,
         nodes: inventory.nodes.len(),
@@ -134,6 +149,11 @@ pub fn report(inventory: &Inventory, facts: &Facts<'_>, history: &History, scope
         pending: pending.finish(),
         pending_followers,
         pins: pins.finish(),
+        costly_work: census.iter().flat_map(|census| costly::costly_work(census, scope.namespace)).collect(),
+        released_namespaces: released
+            .filter(|name| scope.namespace.is_none_or(|only| only == *name))
+            .cloned()
+            .collect(),
         unseen: facts.unseen.iter().copied().collect(),
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::facts::Facts;
 use super::run::{BatchPod, Run, RunKey};
-use super::waiting::{State, refusal};
+use super::waiting::{AutoscalerEvent, State, refusal};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +21,8 @@ pub struct Pending {
     pub oldest: Option<Timestamp>,
     /// What the scheduler said of the first.
     pub scheduler_message: Option<String>,
+    /// The newest on any of them.
+    pub autoscaler_event: Option<AutoscalerEvent>,
 }
 
 #[derive(Default)]
@@ -29,10 +31,17 @@ pub struct PendingPods(BTreeMap<(RunKey, State), Pending>);
 impl PendingPods {
     pub fn add(&mut self, batch: &BatchPod<'_>, facts: &Facts<'_>) {
         let pod = batch.pod;
-        let state = State::of(pod, &facts.decide(batch.replay.pod, batch.replay.namespace), facts);
-        let new =
-            Pending { run: batch.run(), pods: Vec::new(), state: state.clone(), oldest: None, scheduler_message: None };
+        let (state, event) = State::of(pod, &facts.decide(batch.replay.pod, batch.replay.namespace), facts);
+        let new = Pending {
+            run: batch.run(),
+            pods: Vec::new(),
+            state: state.clone(),
+            oldest: None,
+            scheduler_message: None,
+            autoscaler_event: None,
+        };
         let pending = self.0.entry((batch.key(), state)).or_insert(new);
+        pending.autoscaler_event = pending.autoscaler_event.take().into_iter().chain(event).max_by_key(|own| own.at);
         pending.pods.push(pod.metadata.name.to_string());
         pending.oldest = pending.oldest.into_iter().chain(pod.metadata.creation_timestamp.0).min();
         pending.scheduler_message = pending.scheduler_message.take().or_else(|| refusal(pod).map(Into::into));

@@ -9,7 +9,7 @@ use crate::analysis::replay::Replay;
 use crate::model::labels::keys;
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::Term;
-use crate::view::{Capacity, CapacityQuery, Shape, ZoneCapacity};
+use crate::view::{Capacity, CapacityQuery, Shape, Unmodelled, ZoneCapacity};
 
 /// From worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,15 +46,22 @@ impl Prospect {
 impl Facts<'_> {
     /// For the replayed pod, if it had these rules. `None` if no nodes were read.
     pub fn capacity(&self, replay: &Replay<'_>, rules: &NodeRules<'_>) -> Option<Capacity> {
-        self.capacity_for(replay.governing_pool(), Arc::new(Shape::new(rules.to_static(), replay.pod)))
+        let shape = Arc::new(Shape::new(rules.to_static(), replay.pod));
+        self.ask(replay.governing_pool(), shape, replay.namespace, Unmodelled::of(&replay.pod.spec))
     }
 
+    /// For no pod in particular, so without the stalls of one namespace.
     pub fn capacity_for(&self, pool_name: &str, shape: Arc<Shape>) -> Option<Capacity> {
+        self.ask(pool_name, shape, "", Unmodelled::default())
+    }
+
+    fn ask(&self, pool_name: &str, shape: Arc<Shape>, namespace: &str, unmodelled: Unmodelled) -> Option<Capacity> {
         let (config, view) =
             (&self.config.snapshot, self.view.filter(|view| view.blindness_to_nodes_or_pods().is_none())?);
         let pool = config.pool(pool_name).unwrap_or(&config.defaults);
         let listed = Vec::from_iter(pool.listed_zones.iter().map(String::as_str).filter(|zone| allows(&shape, zone)));
-        let mut capacity = view.capacity(&CapacityQuery::new(config, pool_name, pool, shape.clone(), &listed))?;
+        let query = CapacityQuery::new(config, pool_name, pool, shape.clone(), &listed);
+        let mut capacity = view.capacity(&CapacityQuery { namespace, unmodelled, ..query })?;
         capacity.zones.retain(|own| allows(&shape, &own.zone));
         Some(capacity)
     }

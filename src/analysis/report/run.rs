@@ -45,8 +45,6 @@ pub fn zone_name(node: Option<&Node>) -> &str {
 }
 
 pub struct BatchPod<'a> {
-    /// Its place in the inventory.
-    pub index: usize,
     pub pod: &'a OwnedPod,
     /// Of the pod as its author wrote it, without the view.
     pub replay: Replay<'a>,
@@ -65,6 +63,7 @@ pub struct Run {
     /// The name that its owner gave it, where `run` is an id.
     pub application: Option<String>,
     pub workload: String,
+    /// For a guest, its host.
     pub pool: String,
 }
 
@@ -78,7 +77,7 @@ pub fn for_each_batch_pod(
     mut visit: impl FnMut(&BatchPod<'_>),
 ) {
     let nodes = inventory.nodes_by_name();
-    for (index, pod) in inventory.pods.iter().enumerate().filter(|(_, pod)| scope.includes(pod)) {
+    for pod in inventory.pods.iter().filter(|pod| scope.includes(pod)) {
         let (written, is_patched) = (as_written(&pod), pod.annotation(keys::DECISION).is_some());
         let replay = replay(facts.config, &written, pod.namespace(), facts.now);
         // The rule that made it batch work may be in a config that could not be read.
@@ -89,7 +88,7 @@ pub fn for_each_batch_pod(
         let Some(workload) = replay.workload().or_else(by_record) else { continue };
         let node = pod.node().and_then(|name| nodes.get(name).copied());
         let is_reached = !scope.unreached.contains(pod.namespace());
-        visit(&BatchPod { index, pod: &pod, replay, workload, node, is_patched, is_reached });
+        visit(&BatchPod { pod: &pod, replay, workload, node, is_patched, is_reached });
     }
 }
 
@@ -122,7 +121,7 @@ impl BatchPod<'_> {
             run: if values.is_empty() { fallback.into() } else { values.join("/") },
             application: APPLICATION_LABELS.into_iter().find_map(|key| pod.label(key)).map(Into::into),
             workload: workload.name().into(),
-            pool: self.replay.pool().name.into(),
+            pool: self.replay.governing_pool().into(),
         }
     }
 }

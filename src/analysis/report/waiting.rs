@@ -1,19 +1,16 @@
 //! Why one pod waits for a node, and what can safely be done. The advice comes from deciding a fresh copy of it.
 
-use std::sync::Arc;
-
-use bounded_static::ToBoundedStatic;
+use jiff::Timestamp;
 use serde::Serialize;
 
-use super::facts::{Facts, Unseen};
+use super::facts::Facts;
+use super::new_nodes::NewNodes;
 use super::pins::{Pin, PinState};
-use super::room::{Prospect, shape_in_pool};
+use super::prospects::Prospects;
 use crate::analysis::replay::{Outdated, Replay};
 use crate::model::labels::{Operator, keys};
-use crate::model::node_rules::NodeRules;
-use crate::model::pod::{OwnedPod, Pod, Spec, Spread};
+use crate::model::pod::Pod;
 use crate::placement::Record;
-use crate::view::{Capacity, ZoneCapacity};
 
 /// Controllers that are known to replace a pod that is deleted.
 const REPLACING: [(&str, &str); 4] =
@@ -36,8 +33,10 @@ pub struct State {
     pub zone: Option<String>,
     /// Whether that zone can get a node for them, in words.
     pub growth: Option<String>,
-    /// A zone that ought to grow for them has had no node for longer than `patience`.
+    /// A zone that ought to grow for them has had no node within `patience`, or its autoscaler has refused them.
     pub is_overdue: bool,
+    /// The nodes and NodeClaims that they wait for in vain, or that are all their zone has.
+    pub new_nodes: Vec<NewNodes>,
     pub pin: Option<Pin>,
     /// Where a new pod would get a node sooner. With the advice to cordon, that is after the cordon.
     pub new_pod_zone: Option<String>,
@@ -50,8 +49,16 @@ pub struct State {
 pub enum Cause {
     /// Without what zonespread added, it would have a node, or one to wait for.
     OurRules,
-    /// The same, but by a pin, which ends by itself.
+    /// A fence that should have gone keeps it out of some zone.
+    StaleFence,
+    /// The autoscaler counts on nodes that have not become Ready in time, and so adds no others.
+    NodesNotReady,
+    /// A node has room, and the scheduler has not tried the pod again since its pin was lifted.
+    NotRetried,
+    /// Its pin holds it, and ends by itself.
     Pin,
+    /// Its pin holds it, and no other zone could take it either.
+    NoBetterZone,
     /// It must go where another pod is, or onto a node that it names.
     Follower,
     /// A node is on its way, or an autoscaler can add one.
@@ -81,6 +88,12 @@ pub enum Advice {
     ChangeConfig,
     /// A new pod may be sent to the same zone, which seems to be sold out.
     Cordon,
+    DeleteFences,
+    DeleteNodes,
+    /// Raise a limit, or wait for room.
+    MakeRoom,
+    /// The lift is late, or it is not known whether the fences have gone.
+    RunDoctor,
     Leave,
     /// For the new node, or for the pin to be lifted.
     Wait,
@@ -92,42 +105,34 @@ pub fn refusal<'p>(pod: &'p Pod<'_>) -> Option<&'p str> {
     pod.status.scheduled()?.message.if_set()
 }
 
-/// A waiting pod, held against the cluster.
-struct Wait<'a, 'r> {
-    pod: &'a Pod<'a>,
-    /// Of the pod as its author wrote it, as the webhook would decide now.
-    fresh: &'a Replay<'r>,
-    facts: &'a Facts<'a>,
-    pin: Option<&'a Pin>,
-    /// For the rules that the pod has.
-    capacity: Capacity,
-    /// No autoscaler says that a zone is sold out. The evidence is that this pod has waited for it for too long.
-    sold_out: Vec<Arc<str>>,
-}
-
-/// What a new pod would gain.
-struct Gain {
-    zone: Option<String>,
-    needs_new_run: bool,
+/// What the autoscaler that could serve the pod has last said against it.
+#[derive(Clone, Debug, Serialize)]
+pub struct AutoscalerEvent {
+    pub by: String,
+    pub at: Option<Timestamp>,
+    pub message: String,
 }
 
 impl State {
-    pub fn of(pod: &Pod<'_>, fresh: &Replay<'_>, facts: &Facts<'_>) -> Self {
-        let pin = Pin::of(pod, None, facts);
+    /// With it comes the autoscaler's Event, which differs from pod to pod.
+    pub fn of(pod: &Pod<'_>, fresh: &Replay<'_>, facts: &Facts<'_>) -> (Self, Option<AutoscalerEvent>) {
+        let (info, pin) = (facts.observe(pod), Pin::of(pod, None, facts.patience(fresh), facts).map(|(pin, _)| pin));
         let zone = pin.as_ref().map(|pin| pin.zone.clone()).or_else(|| required_zone(pod, fresh.pod));
         let is_ours = Record::of(pod).is_some() || fresh.is_follower();
         let outdated = if facts.has_config() && is_ours { fresh.outdates(pod) } else { Vec::new() };
-        let wait = Wait::new(pod, fresh, facts, pin.as_ref());
+        let prospects = Prospects::new(pod, &info, fresh, facts, pin.as_ref());
         let may_be_pinned = pin.as_ref().is_some_and(Pin::may_hold);
-        let cause = match &wait {
+        let cause = match (&prospects, &pin) {
             _ if fresh.is_follower() => Cause::Follower,
-            Some(wait) => wait.cause(),
-            None if may_be_pinned && refusal(pod).is_some_and(|message| message.contains(FENCED)) => Cause::Pin,
-            None if !is_ours && pin.is_none() => Cause::PendingAnyway,
-            None => Cause::Unknown,
+            (_, Some(pin)) if pin.state == PinState::StillFenced => Cause::StaleFence,
+            (_, Some(pin)) if pin.is_stopped && pin.state != PinState::Ended => Cause::NoBetterZone,
+            (Some(prospects), _) => prospects.cause(),
+            (None, _) if may_be_pinned && refusal(pod).is_some_and(|message| message.contains(FENCED)) => Cause::Pin,
+            (None, None) if !is_ours => Cause::PendingAnyway,
+            (None, _) => Cause::Unknown,
         };
-        let deciding = if facts.has_config() { wait.as_ref() } else { None };
-        let gain = deciding.and_then(|wait| wait.gain(cause, !outdated.is_empty()));
+        let deciding = if facts.has_config() { prospects.as_ref() } else { None };
+        let gain = deciding.and_then(|own| own.gain(cause, !outdated.is_empty()));
 
         let owner = pod.metadata.controller();
         let recreated = match owner {
@@ -136,10 +141,16 @@ impl State {
             None => Recreated::No,
         };
         let way_out = match (deciding, &zone, &gain, cause) {
-            (Some(wait), Some(zone), None, Cause::OurRules) => wait.zone_after_cordon(zone),
+            (Some(prospects), Some(zone), None, Cause::OurRules) => prospects.zone_after_cordon(zone),
             _ => None,
         };
+        let is_lift_in_doubt =
+            pin.as_ref().is_some_and(|pin| pin.is_lift_overdue || pin.state == PinState::Unconfirmed);
         let advice = match &gain {
+            _ if cause == Cause::StaleFence => Advice::DeleteFences,
+            _ if cause == Cause::NodesNotReady => Advice::DeleteNodes,
+            _ if cause == Cause::NoBetterZone => Advice::MakeRoom,
+            _ if cause == Cause::Pin && is_lift_in_doubt => Advice::RunDoctor,
             _ if matches!(cause, Cause::Pin | Cause::NewNode) => Advice::Wait,
             None if deciding.is_none() => Advice::AskOperator,
             None if way_out.is_some() => Advice::Cordon,
@@ -149,125 +160,28 @@ impl State {
             Some(_) if owner.is_some_and(|owner| &*owner.kind == "Job") => Advice::SuspendJob,
             Some(_) => Advice::Delete,
         };
-        let in_zone = wait.as_ref().zip(zone.as_ref()).and_then(|(wait, zone)| wait.capacity.of(zone));
-        Self {
+        let in_zone = prospects.as_ref().zip(zone.as_ref()).and_then(|(own, zone)| own.capacity.of(zone));
+        let event = prospects.as_ref().and_then(|own| own.refusal).map(|refusal| AutoscalerEvent {
+            by: refusal.by.to_string(),
+            at: Timestamp::from_second(refusal.at).ok(),
+            message: refusal.message.to_string(),
+        });
+        let state = Self {
             cause,
             outdated,
             controller: owner.map(|owner| owner.kind.to_string()),
             recreated,
             advice,
             growth: in_zone.map(|own| own.growth.to_string()),
-            is_overdue: wait.as_ref().is_some_and(|wait| !wait.sold_out.is_empty()),
+            is_overdue: prospects.as_ref().is_some_and(|own| !own.sold_out.is_empty()),
+            new_nodes: prospects.as_ref().map(Prospects::new_nodes).unwrap_or_default(),
             needs_new_run: gain.as_ref().is_some_and(|gain| gain.needs_new_run),
             new_pod_zone: gain.and_then(|gain| gain.zone).or(way_out),
             zone,
             pin: pin.clone(),
-        }
-    }
-}
-
-impl<'a, 'r> Wait<'a, 'r> {
-    fn new(pod: &'a Pod<'a>, fresh: &'a Replay<'r>, facts: &'a Facts<'a>, pin: Option<&'a Pin>) -> Option<Self> {
-        let capacity = facts.capacity(fresh, &NodeRules::of(&pod.spec))?;
-        let lifted = pin.filter(|pin| pin.state == PinState::Lifted);
-        let since = lifted.and_then(|pin| pin.lifted_at).or(pod.metadata.creation_timestamp.0);
-        let patience = facts.patience(fresh).unwrap_or(facts.config.snapshot.defaults.patience);
-        let is_overdue = since.is_some_and(|since| facts.now.duration_since(since) > patience);
-        let has_failed = |zone: &str| {
-            is_overdue && pin.is_none_or(|pin| pin.lets_into(zone)) || lifted.is_some_and(|pin| pin.zone == zone)
         };
-        let sold_out = capacity.zones.iter().filter(|own| own.grows() && own.free == 0 && has_failed(&own.zone));
-        let sold_out = sold_out.map(|own| own.zone.clone()).collect();
-        Some(Self { pod, fresh, facts, pin, capacity, sold_out })
+        (state, event)
     }
-
-    fn in_zone(&self, own: &ZoneCapacity) -> Prospect {
-        Prospect::in_zone(own, self.sold_out.contains(&own.zone))
-    }
-
-    /// Once no pin holds it.
-    fn unpinned(&self) -> Prospect {
-        Prospect::of(&self.capacity, |own| self.in_zone(own))
-    }
-
-    fn own(&self) -> Prospect {
-        let is_open = |zone: &str| self.pin.is_none_or(|pin| pin.lets_into(zone));
-        Prospect::of(&self.capacity, |own| if is_open(&own.zone) { self.in_zone(own) } else { Prospect::NoNode })
-    }
-
-    fn is_our_spread(&self) -> bool {
-        has_hard_spread(&self.pod.spec)
-            && !has_hard_spread(&self.fresh.pod.spec)
-            && refusal(self.pod).is_some_and(|message| message.contains("topology spread"))
-    }
-
-    fn cause(&self) -> Cause {
-        let tolerations = self.pod.spec.tolerations.clone();
-        let relaxed =
-            self.facts.capacity(self.fresh, &NodeRules { tolerations, ..NodeRules::of(&self.fresh.pod.spec) });
-        let without_ours = relaxed.map_or(Prospect::NoNode, |found| Prospect::of(&found, |own| self.in_zone(own)));
-        let is_room_exact = !self.facts.unseen.contains(&Unseen::OtherPods);
-        match (self.own(), without_ours) {
-            (Prospect::NewNode, _) => Cause::NewNode,
-            (own, _) if self.unpinned() > own.max(Prospect::NodesFull) => Cause::Pin,
-            (Prospect::Room, _) if self.is_our_spread() => Cause::OurRules,
-            (Prospect::Room, _) => Cause::Unknown,
-            (_, Prospect::NoNode) => Cause::PendingAnyway,
-            _ if self.unpinned() == Prospect::NoNode => Cause::OurRules,
-            (_, Prospect::NodesFull) => Cause::PendingAnyway,
-            (_, Prospect::Room) if !is_room_exact && !self.is_our_spread() => Cause::Unknown,
-            (_, Prospect::Room | Prospect::NewNode) => Cause::OurRules,
-        }
-    }
-
-    fn gain(&self, cause: Cause, is_outdated: bool) -> Option<Gain> {
-        let (own, (afresh, zone)) = (self.own(), self.prospect_of(self.fresh)?);
-        let loses_our_spread = is_outdated && self.is_our_spread() && afresh == Prospect::Room;
-        if afresh > own || loses_our_spread {
-            return Some(Gain { zone, needs_new_run: false });
-        }
-        if cause == Cause::Follower {
-            let gains_tolerations = self.fresh.patched().spec.tolerations.len() > self.pod.spec.tolerations.len();
-            return gains_tolerations.then_some(Gain { zone: None, needs_new_run: false });
-        }
-        // Without the view a new run's home is a hash, which says nothing of the run that would really be submitted.
-        let workload = self.fresh.workload()?;
-        if !workload.is_gang() || self.fresh.decision.capacity().is_none() {
-            return None;
-        }
-        let renamed = of_another_run(self.fresh.pod, workload.run_labels());
-        let (anew, zone) = self.prospect_of(&self.facts.decide(&renamed, self.fresh.namespace))?;
-        (anew > own).then_some(Gain { zone, needs_new_run: true })
-    }
-
-    /// Another zone of the pool that could take a new pod, if the required one is sold out.
-    fn zone_after_cordon(&self, required: &str) -> Option<String> {
-        self.sold_out.iter().find(|zone| ***zone == *required)?;
-        let capacity = self.facts.capacity_for(self.fresh.governing_pool(), Arc::new(shape_in_pool(self.fresh)))?;
-        let cordons = &self.facts.config.snapshot.cordons;
-        let is_open = |zone: &str| {
-            !cordons
-                .iter()
-                .any(|own| own.zone == zone && own.is_live(self.facts.now) && self.fresh.pool().is_under(own))
-        };
-        let others = capacity.zones.iter().filter(|own| self.in_zone(own) >= Prospect::NewNode && is_open(&own.zone));
-        others.max_by_key(|own| (self.in_zone(own), own.room)).map(|own| own.zone.to_string())
-    }
-
-    /// With the zone that would take the new pod: the chosen one, unless another that it may use is better.
-    fn prospect_of(&self, new: &Replay<'_>) -> Option<(Prospect, Option<String>)> {
-        let mut capacity = self.facts.capacity(new, &NodeRules::of(&new.patched().spec))?;
-        if let Some(pin) = &new.decision.change.pin {
-            capacity.zones.retain(|own| own.zone == pin.zone);
-        }
-        let rank = |own: &&ZoneCapacity| (self.in_zone(own), new.decision.zone() == Some(&own.zone), own.room);
-        let best = capacity.zones.iter().filter(|own| self.in_zone(own) >= Prospect::NewNode).max_by_key(rank);
-        Some((Prospect::of(&capacity, |own| self.in_zone(own)), best.map(|own| own.zone.to_string())))
-    }
-}
-
-fn has_hard_spread(spec: &Spec<'_>) -> bool {
-    spec.spread.iter().any(Spread::is_hard)
 }
 
 /// The one zone that we require of the pod, by a choice or by its pool's rules.
@@ -277,19 +191,4 @@ pub fn required_zone(stored: &Pod<'_>, written: &Pod<'_>) -> Option<String> {
         (keys::ZONE, Operator::In, [zone]) if !is_authors(rule) => Some(zone.to_string()),
         _ => None,
     })
-}
-
-/// The pod with everything changed that names its run.
-fn of_another_run(written: &Pod<'_>, run_labels: &[String]) -> OwnedPod {
-    let mut pod = written.to_static();
-    for key in run_labels {
-        if let (Some(value), Some(labels)) = (written.label(key), &mut pod.metadata.labels) {
-            labels.set(key.clone(), format!("{value}-again"));
-        }
-    }
-    pod.metadata.generate_name = format!("{}-again", written.metadata.stable_name()).into();
-    for owner in &mut pod.metadata.owner_references {
-        owner.uid = format!("{}-again", &*owner.uid).into();
-    }
-    pod
 }

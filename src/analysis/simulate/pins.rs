@@ -12,15 +12,24 @@ use crate::analysis::replay::Replay;
 use crate::config::Strategy;
 use crate::model::labels::{Operator, Requirement, keys};
 use crate::pins::spill::{Gang, Spill};
-use crate::view::Event;
+use crate::view::{Cause, Event, Ledger, Lift, Pin, PodInfo, View};
 
 /// A pod that the decision has pinned to a zone.
 pub struct Pinned<'a> {
-    pub zone: Arc<str>,
+    pub pin: Pin,
+    /// As the view has it while it waits.
+    pub info: PodInfo,
     pub replay: &'a Replay<'a>,
     /// How many pods of its gang have yet to be placed, with itself.
     pub gang_left: i64,
     pub now: Timestamp,
+}
+
+/// All pods start again, so the cluster's lifts and slots are of no use. What it has learnt of the zones is.
+pub fn forget_waits(view: &mut View) {
+    let mut ledger = Ledger::default();
+    (ledger.stalls, ledger.launches) = (view.ledger().stalls.clone(), view.ledger().launches.clone());
+    view.set_ledger(Arc::new(ledger));
 }
 
 impl Pinned<'_> {
@@ -32,57 +41,65 @@ impl Pinned<'_> {
         scheduler: &mut Scheduler<'_>,
         autoscaler: &mut Autoscaler<'_>,
     ) -> Option<usize> {
-        let run = self.gang();
-        let lease = run.and_then(|run| autoscaler.view.leases.get(run)).filter(|lease| lease.has_spilled);
-        let mut open = vec![self.zone.clone()];
-        open.extend(lease.iter().flat_map(|lease| &lease.homes).filter(|home| **home != self.zone).cloned());
         loop {
+            let ledger = autoscaler.view.ledger().clone();
+            let Some(open) = ledger.wait_of(&self.info).and_then(|wait| wait.open_zones()) else {
+                return scheduler.place(world, pod.plan, pod.load);
+            };
             let plan = within(world, pod.plan, &open);
             if let Some(node) = scheduler.place(world, plan, pod.load) {
                 return Some(node);
             }
-            pod.new_node = pod.needs.and_then(|needs| autoscaler.add_in(&world.needs[needs], &open));
+            let newest_first = Vec::from_iter(open.iter().rev().map(|zone| Arc::from(*zone)));
+            pod.new_node = pod.needs.and_then(|needs| autoscaler.add_in(&world.needs[needs], &newest_first));
             if pod.new_node.is_some() {
                 return None;
             }
             pod.is_pin_lifted = true;
-            match run.and_then(|run| self.add_home(run, &open, autoscaler)) {
-                Some(zone) => open.push(zone),
-                None => return scheduler.place(world, pod.plan, pod.load),
-            }
+            self.lift(&open, autoscaler);
         }
     }
 
-    fn gang(&self) -> Option<u64> {
-        let decision = &self.replay.decision;
-        let is_gang = decision.placement.as_ref()?.choice.applied == Strategy::Colocate;
-        if is_gang { Some(decision.selection.workload?.run) } else { None }
+    /// As the keeper does: a gang is let into one more zone, which its Lease then names, and other pods into all.
+    fn lift(&self, open: &[&str], autoscaler: &mut Autoscaler<'_>) {
+        let Spill { into, lease } = self.spill(open, autoscaler).unwrap_or_default();
+        lease.into_iter().for_each(|lease| autoscaler.view.apply(Event::Lease(lease), self.now));
+        let lift = Lift {
+            namespace: self.replay.namespace.into(),
+            from: open.last().copied().unwrap_or_default().into(),
+            into,
+            closed: Vec::new(),
+            cause: Cause::CannotGrow,
+            at: self.now.as_second(),
+            slot: self.pin.slot,
+        };
+        let mut ledger = Ledger::clone(autoscaler.view.ledger());
+        ledger.lifts.insert(self.pin.cohort, lift);
+        autoscaler.view.set_ledger(Arc::new(ledger));
     }
 
-    /// One more zone for the gang, as the keeper would choose it. Its Lease sends the gang's later pods there.
-    fn add_home(&self, run: u64, open: &[Arc<str>], autoscaler: &mut Autoscaler<'_>) -> Option<Arc<str>> {
-        let placement = self.replay.decision.placement.as_ref()?;
+    /// `None` for an independent pod.
+    fn spill(&self, open: &[&str], autoscaler: &Autoscaler<'_>) -> Option<Spill> {
+        let decision = &self.replay.decision;
+        let placement = decision.placement.as_ref().filter(|own| own.choice.applied == Strategy::Colocate)?;
+        let run = decision.selection.workload?.run;
         let gang = Gang {
             pool: self.replay.config.snapshot.pool(self.replay.governing_pool())?,
             capacity: placement.capacity.as_ref()?,
             run,
             lease: autoscaler.view.leases.get(run),
-            open: &Vec::from_iter(open.iter().map(|zone| &**zone)),
+            open,
             places: self.gang_left,
         };
-        let is_allowed =
-            |zone: &str| placement.zones.iter().flatten().any(|own| **own == *zone) && !autoscaler.is_lost(zone);
-        let Spill { into, lease } = gang.next(is_allowed);
-        lease.into_iter().for_each(|lease| autoscaler.view.apply(Event::Lease(lease), self.now));
-        Some(into?.pop()?.into())
+        Some(gang.next(|zone| placement.zones.iter().flatten().any(|own| **own == *zone) && !autoscaler.is_lost(zone)))
     }
 }
 
 /// The plan, for a pod that the fences keep out of all other zones.
-fn within(world: &mut World<'_>, plan: Id, zones: &[Arc<str>]) -> Id {
+fn within(world: &mut World<'_>, plan: Id, zones: &[&str]) -> Id {
     let compiler = &mut world.compiler;
     let mut rules = compiler.plans[plan].rules.clone();
-    let rule = Requirement::new(keys::ZONE, Operator::In, zones.iter().map(|zone| &**zone));
+    let rule = Requirement::new(keys::ZONE, Operator::In, zones.iter().copied());
     rules.selector.push(compiler.matcher.rule(&rule));
     compiler.plan(&rules)
 }

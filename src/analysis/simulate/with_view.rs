@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use xxhash_rust::xxh64::xxh64;
 
 use super::autoscaler::Autoscaler;
-use super::pins::Pinned;
+use super::pins::{Pinned, forget_waits};
 use super::queue::Arrival;
 use super::runs::Placement;
 use super::scheduler::Scheduler;
@@ -38,6 +38,7 @@ impl Webhook<'_> {
         autoscaler: &mut Autoscaler<'_>,
     ) -> Placement {
         let (turns, config) = (Turns::default(), &self.config.snapshot);
+        forget_waits(&mut autoscaler.view);
         let mut left_of_gang = HashMap::<u64, i64>::new();
         for run in world.queue.iter().filter_map(|pod| pod.gang) {
             *left_of_gang.entry(run).or_default() += 1;
@@ -71,6 +72,8 @@ impl Webhook<'_> {
                 decision: decide(config, Some(&autoscaler.view), &written, context),
             };
             let (mut queued, mut patched) = arrival.admit(world, name, &written, &replay);
+            // A guest shares its host's load.
+            queued.pool = world.pools.insert_full(replay.governing_pool().into()).0;
             note_choice(&mut autoscaler.view, &replay.decision, namespace, clock);
             let gang_left = queued.gang.and_then(|run| left_of_gang.get_mut(&run)).map_or(1, |left| {
                 *left -= 1;
@@ -78,7 +81,8 @@ impl Webhook<'_> {
             });
             let node = match &replay.decision.change.pin {
                 Some(pin) => {
-                    let pinned = Pinned { zone: pin.zone.clone(), replay: &replay, gang_left, now: clock };
+                    let info = observe(config, patched.clone(), settings, clock);
+                    let pinned = Pinned { pin: pin.pin, info, replay: &replay, gang_left, now: clock };
                     pinned.place(&mut queued, world, scheduler, autoscaler)
                 }
                 None => scheduler.place(world, queued.plan, queued.load),

@@ -86,11 +86,11 @@ pub fn run(args: Args) -> Result<Exit, Error> {
     // The pods are read last, since that is slow on a large cluster, and the cordon may be urgent.
     config_maps.iter().for_each(|map| assume(map, &mut config));
     let install = ModeArgs::default().resolve(&cluster, true, &mut Reader::default(), Install::default);
-    let has_view = install.is_ok_and(|install| install.has_view);
-    let pods = todays_pods(maps.connection, &cordon.zone, &mut config, has_view, now);
+    let install = install.unwrap_or_default();
+    let pods = todays_pods(maps.connection, &cordon.zone, &mut config, install, now);
     let pods = pods.inspect_err(|error| output::warn(&format!("cannot tell how many pods this affects: {error}"))).ok();
     let cordoned = Cordoned {
-        pools: cordon.effects(&config.snapshot, &nodes, has_view, pods.as_ref(), now),
+        pools: cordon.effects(&config.snapshot, &nodes, install.has_view, pods.as_ref(), now),
         cordon,
         dry_run: args.dry_run,
         config_maps,
@@ -110,15 +110,17 @@ fn todays_pods(
     connection: &Connection,
     zone: &str,
     config: &mut Config,
-    has_view: bool,
+    install: Install,
     now: Timestamp,
 ) -> Result<BTreeMap<String, PodCounts>, Error> {
     let mut cluster = inventory::from_cluster(connection, None)?;
-    if has_view {
+    inventory::add_autoscaler(connection, &mut cluster)?;
+    inventory::add_cluster_autoscalers_status(connection, &mut cluster)?;
+    if install.has_view {
         inventory::add_storage(connection, &mut cluster)?;
     }
     inventory::share_namespaces(&cluster, config);
-    Ok(count_pods(zone, config, &cluster, has_view, &reach::unreached(Some(connection))?, now))
+    Ok(count_pods(zone, config, &cluster, install, &reach::unreached(Some(connection))?, now))
 }
 
 fn draw(page: &mut Page, Cordoned { cordon, dry_run, pools, .. }: &Cordoned) {

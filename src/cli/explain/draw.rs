@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use similar::{ChangeTag, TextDiff};
 
 use super::this_pod;
-use crate::analysis::explain::Explanation;
+use crate::analysis::explain::{AtGate, Explanation};
 use crate::cli::Error;
 use crate::cli::output::{self, BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, plural};
 use crate::cli::report::words;
@@ -28,6 +28,10 @@ pub fn explanation(page: &mut Page, explanation: &Explanation, now: Timestamp) -
     if let Some(pod) = &explanation.this_pod {
         page.wrap(if pod.waiting.is_some() { WARN } else { PLAIN }, this_pod::state(pod));
         this_pod::draw(page.gap(), pod, now);
+        if let Some(own) = &explanation.at_gate {
+            words::label(page, 2, "at gate");
+            at_gate(page, own, 13);
+        }
         page.gap().put(BOLD, "A new pod like it: ");
     }
     page.wrap(if explanation.steps.is_empty() { WARN } else { style }, verdict);
@@ -49,6 +53,9 @@ pub fn explanation(page: &mut Page, explanation: &Explanation, now: Timestamp) -
             page.tab(RESULT).put(DIM, "- ").wrap(PLAIN, detail);
         }
     }
+    if let (Some(own), None) = (&explanation.at_gate, &explanation.this_pod) {
+        at_gate(page.tab(2).put(BOLD, "at gate").tab(RESULT), own, RESULT);
+    }
     zones(page, explanation);
     if !explanation.patch.is_empty() {
         diff(page.gap(), &output::yaml(&explanation.before)?, &output::yaml(&explanation.pod)?);
@@ -61,6 +68,13 @@ pub fn explanation(page: &mut Page, explanation: &Explanation, now: Timestamp) -
         page.put(BOLD, "   help: ").wrap(PLAIN, &slip.help);
     }
     Ok(())
+}
+
+fn at_gate(page: &mut Page, AtGate { result, details, .. }: &AtGate, column: usize) {
+    page.wrap(PLAIN, format!("when its last gate is removed, {result}"));
+    for detail in details {
+        page.tab(column).put(DIM, "- ").wrap(PLAIN, detail);
+    }
 }
 
 fn zones(page: &mut Page, Explanation { zones, .. }: &Explanation) {
@@ -77,6 +91,17 @@ fn zones(page: &mut Page, Explanation { zones, .. }: &Explanation) {
     }
     for (growth, names) in by_growth {
         page.tab(RESULT).put(DIM, "- ").wrap(PLAIN, format!("{} {growth}", names.join(", ")));
+    }
+    for row in zones {
+        let cheaper = zones.iter().find(|other| Some(&other.zone) == row.cheaper_zone.as_ref());
+        let costly = cheaper.and_then(|other| {
+            let (own, better) = (row.class.as_ref()?, other.class.as_ref()?);
+            Some(format!("is costly: it would get {own}, and {} would get {better}", other.zone))
+        });
+        let stalled = row.stalled.then(|| "is stalled: similar pods got no node there in time".into());
+        for text in [costly, stalled, row.sick.then(|| "is sick".into())].into_iter().flatten() {
+            page.tab(RESULT).put(DIM, "- ").wrap(WARN, format!("{} {text}", row.zone));
+        }
     }
 }
 

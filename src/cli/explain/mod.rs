@@ -10,14 +10,14 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::input::partial::Reader;
+use super::input::partial::{Published, Reader};
 use super::input::view::{self, ModeArgs};
-use super::input::{ClusterArgs, ConfigArgs, Scope, files, reach};
+use super::input::{ClusterArgs, ConfigArgs, Scope, files, inventory, reach};
 use super::output::{self, Page};
 use super::report::words;
 use super::{Error, Exit};
 use crate::analysis::explain::{self, Explanation, Setting};
-use crate::analysis::report::{Facts, Install, Unseen};
+use crate::analysis::report::{Facts, Install, Unseen, sick_zones};
 use crate::config::Namespace;
 use crate::manifest::objects::{NoKind, Object, Refusal, into_text};
 use crate::manifest::workload::{self, PodTemplate};
@@ -138,11 +138,19 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     let install = args.install.resolve(&args.cluster, is_live, &mut reader, guess)?;
     // Why a pod waits depends on the nodes, even if the webhook does not look at them.
     let needs_view = install.has_view || asks_about_pods && stored.iter().any(|pod| pod.node().is_none());
-    let view = needs_view.then(|| view::from_cluster(&args.cluster, &config, &mut reader, now)).transpose()?;
+    let mut view = needs_view.then(|| view::from_cluster(&args.cluster, &config, &mut reader, now)).transpose()?;
     let has_pin = asks_about_pods && stored.iter().any(|pod| pod.label(keys::PIN).is_some());
-    let ledger = if has_pin { reader.published(&args.cluster, now)?.ledger } else { None };
-    let facts =
-        Facts { config: &config, view: view.as_ref(), install, ledger: ledger.as_ref(), unseen: &reader.unseen, now };
+    let Published { history, ledger, .. } =
+        if has_pin || needs_view { reader.published(&args.cluster, now)? } else { Published::default() };
+    if let Some(view) = &mut view {
+        view.set_ledger(ledger.clone().unwrap_or_default());
+        view.sick_zones = sick_zones(view, &history, &config.snapshot, now);
+    }
+    // After the ledger, so that a fence which is seen has outlived its lift.
+    let fences =
+        if has_pin { reader.allowed(Unseen::OtherPods, inventory::fences(args.cluster.connect()?))? } else { None };
+    let (view, ledger, fences) = (view.as_ref(), ledger.as_deref(), fences.as_ref());
+    let facts = Facts { config: &config, view, install, ledger, fences, unseen: &reader.unseen, now };
     let setting = Setting { facts, namespaces: &manifests.namespaces, unreached: &unreached };
     let explained = manifests.pods().map(|(kind, object, template)| {
         let failed = |cause: explain::Error| Error::Input { origin: kind.into(), cause: cause.to_string() };

@@ -35,7 +35,7 @@ pub fn draw(page: &mut Page, pod: &ThisPod, now: Timestamp) {
         label(page, 2, "pin").wrap(PLAIN, words::pin(pin, pod.pin_lifted_by, now));
     }
     if let Some(state) = &pod.waiting {
-        words::waiting(page, 2, state, pod.scheduler_message.as_deref(), "the pod");
+        words::waiting(page, 2, state, pod.scheduler_message.as_deref(), pod.autoscaler_event.as_ref(), "the pod");
     } else if pod.is_gated {
         let cause = "not zonespread, which adds no gate. A queue such as Kueue holds the pod back.";
         label(page, 2, "cause").wrap(PLAIN, cause);

@@ -3,13 +3,16 @@
 use kube::api::ListParams;
 
 use super::Connection;
-use crate::analysis::inventory::Inventory;
+use crate::analysis::inventory::{Fences, Inventory};
 use crate::cli::{Error, output};
 use crate::config::Config;
 use crate::manifest::objects::Object;
+use crate::model::labels::keys;
 use crate::model::node::Node;
 use crate::sources::cluster;
 use crate::view::Kind;
+
+pub const STORAGE: [Kind; 3] = [Kind::VolumeClaim, Kind::Volume, Kind::StorageClass];
 
 /// Every node and namespace, and the pods of one namespace or of all.
 pub fn from_cluster(connection: &Connection, namespace: Option<&str>) -> Result<Inventory, Error> {
@@ -31,11 +34,11 @@ pub fn from_cluster(connection: &Connection, namespace: Option<&str>) -> Result<
 
 /// For the cluster view.
 pub fn add_storage(connection: &Connection, inventory: &mut Inventory) -> Result<(), Error> {
-    for plural in ["persistentvolumeclaims", "persistentvolumes"] {
+    for (plural, of) in STORAGE.map(|kind| cluster::view::collection(kind, "")) {
         let mut sink = |object: Object<'_>| Ok(inventory.add(object).map(drop)?);
-        match connection.list(&cluster::path("/api/v1", None, plural), ListParams::default(), &mut sink) {
+        match connection.list(&of.path, of.params, &mut sink) {
             Err(error) if error.is_forbidden() => {
-                output::warn(&format!("you may not list {plural}, so claims count as unbound"))
+                output::warn(&format!("you may not list {plural}, so the zones of claims are not known"))
             }
             other => other?,
         }
@@ -55,6 +58,22 @@ pub fn add_autoscaler(connection: &Connection, inventory: &mut Inventory) -> Res
         }
     }
     Ok(forbidden)
+}
+
+/// Says whether the user may read it.
+pub fn add_cluster_autoscalers_status(connection: &Connection, inventory: &mut Inventory) -> Result<bool, Error> {
+    let (_, of) = cluster::view::collection(Kind::ClusterAutoscalerStatus, "");
+    match connection.list(&of.path, of.params, &mut |object: Object<'_>| Ok(inventory.add_autoscaler_status(object)?)) {
+        Err(error) if error.is_forbidden() => Ok(false),
+        other => Ok(other.map(|()| true)?),
+    }
+}
+
+/// The fences that stand now.
+pub fn fences(connection: &Connection) -> Result<Fences, cluster::Error> {
+    let (mut fences, labelled) = (Fences::default(), ListParams::default().labels(keys::FENCE));
+    connection.list("/api/v1/pods", labelled, &mut |object: Object<'_>| Ok(fences.add(object)?))?;
+    Ok(fences)
 }
 
 /// Whether the cluster has a kind. A refusal does not say: RBAC refuses before the API server looks.

@@ -1,6 +1,7 @@
 //! Reading as much as the user may. A team often has rights only in its own namespace, so a refusal is only noted.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
@@ -14,8 +15,7 @@ use crate::config::Config;
 use crate::health::History;
 use crate::manifest::objects::Object;
 use crate::sources::cluster;
-use crate::view::Ledger;
-use crate::view::{HomeLease, Kind};
+use crate::view::{HomeLease, Kind, Ledger};
 
 #[derive(Default)]
 pub struct Reader {
@@ -30,7 +30,7 @@ pub struct Published {
     pub history: History,
     pub homes: Vec<HomeLease>,
     /// `None` if it was not read.
-    pub ledger: Option<Ledger>,
+    pub ledger: Option<Arc<Ledger>>,
 }
 
 impl Reader {
@@ -101,11 +101,16 @@ impl Reader {
             if !inventory::add_autoscaler(connection, &mut inventory)?.is_empty() {
                 self.unseen.insert(Unseen::Autoscaler);
             }
-            // Only the decision on a new pod reads volumes, and that is made for pods that wait.
-            if inventory.pods.iter().any(|pod| pod.node().is_none() && pod.spec.has_claim()) {
-                for path in ["/api/v1/persistentvolumeclaims", "/api/v1/persistentvolumes"] {
-                    self.allowed(Unseen::Volumes, add(connection, path, ListParams::default(), &mut inventory))?;
-                }
+            if !inventory::add_cluster_autoscalers_status(connection, &mut inventory)? {
+                self.unseen.insert(Unseen::ClusterAutoscaler);
+            }
+            // Volumes and Events bear only on pods that wait.
+            let waiting = || inventory.pods.iter().filter(|pod| pod.node().is_none());
+            let storage = waiting().any(|pod| pod.spec.has_claim()).then_some(inventory::STORAGE);
+            let events = waiting().next().map(|_| [Kind::KarpenterEvent, Kind::ClusterAutoscalerEvent]);
+            for kind in storage.into_iter().flatten().chain(events.into_iter().flatten()) {
+                let (_, of) = cluster::view::collection(kind, "");
+                self.allowed(Unseen::of(kind), add(connection, &of.path, of.params, &mut inventory))?;
             }
         }
         inventory.settle();
@@ -121,7 +126,7 @@ impl Reader {
         Ok(Published {
             history: self.allowed(Unseen::Leases, history::in_namespace(connection, &namespace))?.unwrap_or_default(),
             homes: homes.iter().flatten().filter_map(|lease| HomeLease::read(&lease.metadata)).collect(),
-            ledger: fences.map(|lease| Ledger::read(&lease.unwrap_or_default().metadata, now)),
+            ledger: fences.map(|lease| Arc::new(Ledger::read(&lease.unwrap_or_default().metadata, now))),
         })
     }
 }

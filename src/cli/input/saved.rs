@@ -1,6 +1,7 @@
 //! A saved cluster, with the time at which it was saved.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
@@ -11,8 +12,7 @@ use crate::analysis::inventory::{Inventory, latest_time};
 use crate::cli::Error;
 use crate::health::History;
 use crate::manifest::objects::{NoKind, Object};
-use crate::view::HomeLease;
-use crate::view::Ledger;
+use crate::view::{HomeLease, Ledger};
 
 #[derive(Default)]
 pub struct Saved {
@@ -33,7 +33,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Saved, Error> {
                 saved.published.history = History::from_lease(&object.parse::<Lease>()?.metadata).unwrap_or_default();
             }
             ("Lease", Ledger::LEASE_NAME) => {
-                saved.published.ledger = Some(Ledger::read(&object.parse::<Lease>()?.metadata, now));
+                saved.published.ledger = Some(Arc::new(Ledger::read(&object.parse::<Lease>()?.metadata, now)));
             }
             ("Lease", name) if HomeLease::run_of(name).is_some() => {
                 saved.published.homes.extend(HomeLease::read(&object.parse::<Lease>()?.metadata));

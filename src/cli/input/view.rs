@@ -113,15 +113,8 @@ pub fn from_cluster(
                     && !inventory::is_served(connection, kind)? => {}
             Err(error) if error.is_forbidden() => {
                 view.set_blindness(kind, Some(Blindness::Forbidden));
-                reader.unseen.insert(match kind {
-                    Kind::Node => Unseen::Nodes,
-                    Kind::Pod => Unseen::OtherPods,
-                    Kind::VolumeClaim | Kind::Volume | Kind::StorageClass => Unseen::Volumes,
-                    Kind::Lease => Unseen::Leases,
-                    // The commands show no wake term.
-                    Kind::Quota => continue,
-                    _ => Unseen::Autoscaler,
-                });
+                // A quota bears only on the wake term.
+                reader.unseen.extend((kind != Kind::Quota).then(|| Unseen::of(kind)));
                 // Without nodes, the other kinds say nothing.
                 if kind == Kind::Node {
                     break;

@@ -4,6 +4,7 @@ mod list;
 pub mod resume;
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::apps::v1::Deployment;
@@ -24,6 +25,8 @@ use crate::model::text::Quoted;
 use crate::sources::cluster;
 
 const NAMESPACE_HELP: &str = "for the pods of a namespace, use --pods-in";
+/// How long the replicas have to take the fences away.
+const LIFT_TIME: Duration = Duration::from_secs(10);
 
 /// Stop choosing zones for batch pods, and lift their pins
 ///
@@ -31,7 +34,7 @@ const NAMESPACE_HELP: &str = "for the pods of a namespace, use --pods-in";
 /// tolerations and cordons, since many pods cannot run without them.
 ///
 /// Writes a ConfigMap in the webhook's namespace, which `helm upgrade` leaves alone. Pausing the same pods again
-/// replaces it, and `zonespread resume` deletes it.
+/// replaces it, and `zonespread resume` deletes it. Exits with 1 if fences still hold a waiting pod after 10 s.
 #[derive(clap::Args)]
 #[command(after_long_help = "Examples:
   zonespread pause --for 2h --reason 'pods wait in us-west-2b'
@@ -111,7 +114,7 @@ pub fn run(args: Args) -> Result<Exit, Error> {
 
     // The pause holds by now. What follows only describes it, and is slow on a large cluster.
     config.snapshot.pauses.retain(|other| !config_maps.iter().any(|map| map["metadata"]["name"] == *other.name));
-    let pods = todays_pods(maps.connection, &pause.scope, &mut config, now);
+    let pods = todays_pods(maps.connection, &pause.scope, &mut config, args.dry_run, now);
     let pods = pods.inspect_err(|error| output::warn(&format!("cannot tell how many pods this affects: {error}"))).ok();
     let paused = Paused {
         pools: pause.effects(&config.snapshot, pods.as_ref(), now),
@@ -122,7 +125,7 @@ pub fn run(args: Args) -> Result<Exit, Error> {
         config_maps,
     };
     args.output.show(&paused, draw)?;
-    Ok(Exit::Fine)
+    Ok(Exit::of(!args.dry_run && pods.is_some_and(|pods| is_any_fenced(&pods))))
 }
 
 /// A pause with a mistyped name would stop nothing.
@@ -146,12 +149,24 @@ fn todays_pods(
     connection: &Connection,
     scope: &Scope,
     config: &mut Config,
+    dry_run: bool,
     now: Timestamp,
 ) -> Result<BTreeMap<String, PodCounts>, Error> {
     let only_namespace = if let [name] = &scope.pods_in[..] { Some(name.as_str()) } else { None };
     let cluster = inventory::from_cluster(connection, only_namespace)?;
     inventory::share_namespaces(&cluster, config);
-    Ok(scope.count_pods(config, &cluster, &reach::unreached(Some(connection))?, now))
+    let (unreached, deadline) = (reach::unreached(Some(connection))?, Instant::now() + LIFT_TIME);
+    loop {
+        let pods = scope.count_pods(config, &cluster, inventory::fences(connection).ok().as_ref(), &unreached, now);
+        if dry_run || !is_any_fenced(&pods) || Instant::now() >= deadline {
+            return Ok(pods);
+        }
+        std::thread::sleep(Duration::from_millis(500));
+    }
+}
+
+fn is_any_fenced(pods: &BTreeMap<String, PodCounts>) -> bool {
+    pods.values().any(|own| own.fenced > Some(0))
 }
 
 fn fence_namespace(maps: &ConfigMaps<'_>) -> Option<String> {
@@ -183,17 +198,17 @@ fn draw(page: &mut Page, Paused { pause, dry_run, pools, fence_namespace, others
     let column = 4 + pools.iter().map(|pool| pool.pool.len()).max().unwrap_or(0).min(24);
     for pool in pools {
         page.tab(2).put(PLAIN, &pool.pool).put(PLAIN, " ");
-        draw_pool(page, column, pool);
+        draw_pool(page, column, pool, *dry_run);
     }
     if let Some(namespace) = fence_namespace {
-        page.wrap(PLAIN, "The replicas lift the pins. If no replica is running, lift all pins yourself:");
+        page.wrap(PLAIN, "The replicas lift the pins. If they cannot, lift all pins yourself:");
         page.tab(2).wrap(PLAIN, format!("kubectl -n {namespace} delete pods --all --force"));
     }
     list::draw_titled(page, "Other pauses in force:", others);
     page.wrap(DIM, if *dry_run { "This was a dry run." } else { "Pods that already exist keep their node rules." });
 }
 
-fn draw_pool(page: &mut Page, column: usize, pool: &PoolEffect) {
+fn draw_pool(page: &mut Page, column: usize, pool: &PoolEffect, dry_run: bool) {
     let mut say = |style, text: &str| {
         page.tab(column).wrap(style, text);
     };
@@ -207,9 +222,16 @@ fn draw_pool(page: &mut Page, column: usize, pool: &PoolEffect) {
         }
         _ => {}
     }
-    let PodCounts { waiting_pinned, waiting_required, .. } = pool.pods.unwrap_or_default();
-    if waiting_pinned > 0 {
-        say(PLAIN, &format!("lifts the pin of {}", plural(waiting_pinned, "waiting pod")));
+    let PodCounts { waiting_pinned, fenced, waiting_required, .. } = pool.pods.unwrap_or_default();
+    let pinned = plural(waiting_pinned, "waiting pod");
+    match fenced {
+        _ if waiting_pinned == 0 => {}
+        _ if dry_run => say(PLAIN, &format!("would lift the pin of {pinned}")),
+        Some(0) => say(PLAIN, &format!("has lifted the pin of {pinned}")),
+        Some(count) => {
+            say(BAD, &format!("has not lifted the pin of {}: the fences still stand", plural(count, "waiting pod")))
+        }
+        None => say(WARN, &format!("cannot read the fences, so whether they still hold {pinned} is not known")),
     }
     if waiting_required > 0 {
         let pods = plural(waiting_required, "waiting pod");

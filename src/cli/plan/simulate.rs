@@ -1,13 +1,15 @@
 //! `zonespread simulate`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::Value;
 
 use super::saved;
 use crate::analysis::inventory::Inventory;
 use crate::analysis::omissions::omissions;
-use crate::analysis::report::Install;
+use crate::analysis::report::{Install, Unseen};
 use crate::analysis::simulate::{self, Options};
 use crate::cli::input::partial::Reader;
 use crate::cli::input::view::ModeArgs;
@@ -17,6 +19,8 @@ use crate::cli::{Error, Exit};
 use crate::config::{Config, Source, Store};
 use crate::manifest::objects::{Object, Refusal};
 use crate::manifest::workload::{self, PodTemplate};
+use crate::model::autoscaler::AutoscalerStatus;
+use crate::view::Ledger;
 
 /// Place a cluster's batch pods again under a config, and show which would no longer fit
 ///
@@ -88,6 +92,13 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     }
     if cluster_view && args.files.is_empty() {
         inventory::add_storage(args.cluster.connect()?, &mut snapshot)?;
+        match reader.published(&args.cluster, now)?.ledger {
+            Some(ledger) => snapshot.ledger = ledger,
+            None if reader.unseen.contains(&Unseen::Leases) => {
+                output::warn("you may not read zonespread's Leases, so no zone counts as stalled or costly");
+            }
+            None => {}
+        }
     }
     let options = Options {
         now,
@@ -123,12 +134,19 @@ impl Args {
                     "you may not list {plural}, so a pod that would get a new node may look stranded"
                 ));
             }
+            inventory::add_cluster_autoscalers_status(connection, &mut cluster)?;
             return Ok(cluster);
         }
         let mut cluster = Inventory::default();
         saved::read(&self.files, |object| match object.kind {
             "Job" | "CronJob" if object.parse::<Value>()?["metadata"]["uid"].is_null() => self.expand(object, new),
-            "ConfigMap" => {
+            "Lease" => {
+                if object.name == Ledger::LEASE_NAME {
+                    cluster.ledger = Arc::new(Ledger::read(&object.parse::<Lease>()?.metadata, jiff::Timestamp::now()));
+                }
+                Ok(true)
+            }
+            "ConfigMap" if object.name != AutoscalerStatus::NAME => {
                 let source = Source::from_config_map(&object.parse()?);
                 config.extend(source.map(|source| Source { id: source.name.clone(), ..source }));
                 Ok(true)

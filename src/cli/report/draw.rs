@@ -4,15 +4,16 @@ use jiff::Timestamp;
 
 use super::words;
 use crate::analysis::report::{
-    Audit, Missed, Pending, Pile, PinnedPods, PoolReport, Report, Run, SplitGang, Stuck, Unseen, ZoneHealth,
+    Audit, CostlyWork, CostlyZone, Missed, Pending, Pile, PinnedPods, PoolReport, Report, Run, SplitGang, Stall, Stuck,
+    Unseen, ZoneHealth,
 };
 use crate::cli::output::{BAD, BOLD, Bars, DIM, GOOD, PLAIN, Page, WARN, cores, plural};
 use crate::config::Signal;
+use crate::model::labels::keys;
 
 /// How many runs each list shows as text.
 const SHOWN: usize = 10;
 const RULES_SHOWN: usize = 6;
-const NAMES_SHOWN: usize = 20;
 
 pub fn draw(page: &mut Page, report: &Report, namespace: Option<&str>, now: Timestamp) {
     let pods = plural(report.pools.iter().map(|pool| pool.pods).sum::<u64>(), "batch pod");
@@ -48,6 +49,17 @@ pub fn draw(page: &mut Page, report: &Report, namespace: Option<&str>, now: Time
         let hint = "`kubectl describe pod` gives the cause, such as a full subnet, or a missing Secret or volume.";
         page.tab(2).wrap(DIM, hint);
     }
+    section(page, "Costly work", &report.costly_work, draw_costly);
+    if !report.costly_work.is_empty() {
+        let hint = "Running pods do not move. To keep new ones out of a zone, cordon it or give it a weight of 0.";
+        page.tab(2).wrap(DIM, hint);
+    }
+    section(page, "Released namespaces", &report.released_namespaces, |page, name| _ = page.tab(2).wrap(PLAIN, name));
+    if !report.released_namespaces.is_empty() {
+        let hint =
+            "Too many of their pins were lifted. For some minutes their pods only prefer a zone, so gangs may split.";
+        page.tab(2).wrap(DIM, hint);
+    }
     section(page, "Split gangs", &report.split_gangs, draw_gang);
     section(page, "Should have been patched", &report.unpatched, draw_missed);
     if !report.unpatched.is_empty() {
@@ -72,7 +84,8 @@ pub fn draw(page: &mut Page, report: &Report, namespace: Option<&str>, now: Time
 fn draw_pool(page: &mut Page, pool: &PoolReport, has_nodes: bool) {
     let waiting = [(pool.pending, "Pending"), (pool.gated, "gated")].into_iter().filter(|(pods, _)| *pods > 0);
     let waiting: String = waiting.map(|(pods, state)| format!(", {pods} {state}")).collect();
-    let counts = format!("{}, {} patched{waiting}", plural(pool.pods, "pod"), pool.patched);
+    let guests = if pool.guests > 0 { format!(" ({})", plural(pool.guests, "guest")) } else { String::new() };
+    let counts = format!("{}{guests}, {} patched{waiting}", plural(pool.pods, "pod"), pool.patched);
     page.put(BOLD, format!("Pool {}: ", pool.name)).wrap(PLAIN, counts);
     let names: Vec<_> = pool
         .zones
@@ -90,6 +103,7 @@ fn draw_pool(page: &mut Page, pool: &PoolReport, has_nodes: bool) {
             ],
         );
     }
+    words::capacity_types(page, pool.zones.iter().map(|zone| (&*zone.name, &zone.cpu_by_capacity_type)));
     for zone in pool.zones.iter().filter(|zone| !zone.usable) {
         if let (Some(growth), false) = (&zone.growth, zone.grows) {
             page.tab(2)
@@ -104,11 +118,27 @@ fn draw_pool(page: &mut Page, pool: &PoolReport, has_nodes: bool) {
     }
 }
 
-fn draw_pile(page: &mut Page, Pile { zone, percent, share_percent, could_grow, max_imbalance, needs }: &Pile) {
+fn draw_pile(page: &mut Page, pile: &Pile) {
+    let Pile { zone, percent, share_percent, could_grow, large_gangs, max_imbalance, needs } = pile;
     let others = could_grow.join(", ");
     let finding = format!(
         "{zone} has {percent}% of the pool's load, and its share is {share_percent}%. {others} could get nodes."
     );
+    if !large_gangs.is_empty() {
+        let gangs = large_gangs.iter().map(|gang| {
+            let name = gang.run.application.as_ref().unwrap_or(&gang.run.run);
+            format!("{}/{name} ({})", gang.run.namespace, plural(gang.pods, "pod"))
+        });
+        let help = format!(
+            "Most of that is a few large gangs, and each stays in one zone: {}. Give them the annotation {}, so that \
+             their size counts from the first pod. For a gang that may be split, set {}: balance.",
+            Vec::from_iter(gangs).join(", "),
+            keys::GANG_SIZE,
+            keys::STRATEGY
+        );
+        page.tab(2).wrap(WARN, finding).tab(2).wrap(PLAIN, help);
+        return;
+    }
     let help = match max_imbalance {
         None => "New pods use free room first, so this can last. To send them to the other zones, set the pool's \
                  maxImbalance, such as 25. That pays for new nodes while old ones still have room."
@@ -129,29 +159,51 @@ fn draw_health(page: &mut Page, health: &ZoneHealth, expects_addresses: bool) {
         (false, true) => (PLAIN, "not judged"),
         (false, false) => (PLAIN, "not found sick"),
     };
-    page.tab(2).put(PLAIN, format!("{zone}: ")).put(style, state);
-    if *stuck_pods > 0 {
-        page.put(PLAIN, ", ").put(WARN, format!("{} stuck in ContainerCreating", plural(*stuck_pods, "pod")));
-    }
-    match free_addresses {
-        Some(count) => page.put(PLAIN, format!(", free addresses: {count}")).end(),
-        None if expects_addresses => page.put(PLAIN, ", free addresses: ").put(WARN, "unknown").end(),
-        None => page.end(),
-    };
+    let marks =
+        [(health.stall.is_some(), "stalled"), (health.closed_to > 0, "closed"), (health.costly.is_some(), "costly")];
+    let mut parts = Vec::from_iter(marks.into_iter().filter(|(holds, _)| *holds).map(|(_, mark)| mark.to_owned()));
+    parts.extend((*stuck_pods > 0).then(|| format!("{} stuck in ContainerCreating", plural(*stuck_pods, "pod"))));
+    let is_troubled = !parts.is_empty() || expects_addresses && free_addresses.is_none();
+    let addresses = free_addresses.map(|count| count.to_string()).or(expects_addresses.then(|| "unknown".into()));
+    parts.extend(addresses.map(|count| format!("free addresses: {count}")));
+    parts.insert(0, state.into());
+    page.tab(2).put(PLAIN, format!("{zone}: ")).wrap(if is_troubled && !sick { WARN } else { style }, parts.join(", "));
     // These two say nothing new of a zone that is well.
     for signal in
         signals.iter().filter(|one| one.sick || !one.is_of(Signal::ZonalShift) && !one.is_of(Signal::AddressesLow))
     {
         page.tab(4).wrap(if signal.sick { BAD } else { DIM }, &signal.evidence);
     }
+    if let Some(nodes) = &health.new_nodes {
+        page.tab(4).wrap(if nodes.is_overdue { WARN } else { DIM }, words::new_nodes(nodes));
+    }
+    if let Some(Stall { until, namespaces }) = &health.stall {
+        let until = until.map(|time| format!(" until {time:.0}")).unwrap_or_default();
+        let text =
+            format!("Pods of {} got no node there in time, so similar pods avoid it{until}.", words::names(namespaces));
+        page.tab(4).wrap(WARN, text);
+    }
+    if health.closed_to > 0 {
+        let groups = plural(health.closed_to, "group");
+        page.tab(4).wrap(WARN, format!("It is closed to {groups} of waiting pods, so that they get nodes elsewhere."));
+    }
+    if let Some(CostlyZone { class, better_zone, better_class }) = &health.costly {
+        page.tab(4).wrap(WARN, format!("Its newest launch was {class}, and that of {better_zone} was {better_class}."));
+    }
+}
+
+fn draw_costly(page: &mut Page, CostlyWork { pool, zone, class, better_zone, better_class, pods, cpu }: &CostlyWork) {
+    let work = format!("{} with {} CPUs", plural(*pods, "pod"), cores(*cpu));
+    page.tab(2).wrap(
+        PLAIN,
+        format!("pool {pool}: {work} on {class} in {zone}, while {better_zone} is getting {better_class}"),
+    );
 }
 
 fn draw_stuck(page: &mut Page, Stuck { zone, namespace, pods, newest }: &Stuck) {
     let newest = newest.map(|time| format!(", the last bound at {time}")).unwrap_or_default();
     page.tab(2).wrap(PLAIN, format!("{namespace}: {} in {zone}{newest}", plural(pods.len(), "pod")));
-    let (shown, rest) = pods.split_at(pods.len().min(NAMES_SHOWN));
-    let more = if rest.is_empty() { String::new() } else { format!(" and {} more, which -o json lists", rest.len()) };
-    page.tab(4).wrap(DIM, shown.join(", ") + &more);
+    page.tab(4).wrap(DIM, words::names(pods));
 }
 
 fn draw_audit(page: &mut Page, audit: &Audit) {
@@ -208,7 +260,14 @@ fn draw_missed(page: &mut Page, missed: &Missed) {
 fn draw_pending(page: &mut Page, pending: &Pending) {
     heading(page, &pending.run, &plural(pending.pods.len(), "pod"));
     let pods = if pending.pods.len() == 1 { "the pod" } else { "the pods" };
-    words::waiting(page, 4, &pending.state, pending.scheduler_message.as_deref(), pods);
+    words::waiting(
+        page,
+        4,
+        &pending.state,
+        pending.scheduler_message.as_deref(),
+        pending.autoscaler_event.as_ref(),
+        pods,
+    );
 }
 
 fn draw_pin(page: &mut Page, pinned: &PinnedPods, now: Timestamp) {

@@ -15,14 +15,16 @@ use super::output::OutputArgs;
 use super::{Error, Exit};
 use crate::analysis::inventory::Inventory;
 use crate::analysis::report::summary::{Summary, add_enforced, summary};
-use crate::analysis::report::{self, Facts, Install, Report, Unseen, report};
+use crate::analysis::report::{self, Facts, Install, Report, Unseen, report, sick_zones};
+use crate::model::labels::keys;
 use crate::view::Event;
 
 /// Show where batch pods run, and which need a look
 ///
 /// For each pool, it shows the pods and the requested CPUs in each zone, and the skew. Then it lists its findings:
-/// sick zones, a zone with far more than its share, pods that hang in ContainerCreating, split gangs, pods that should
-/// have been patched, and Pending pods, with the cause and what to do. It exits with 1 if there are any.
+/// sick or stalled zones, nodes that never became Ready, a zone with far more than its share, costly work, released
+/// namespaces, pods that hang in ContainerCreating, split gangs, pods that should have been patched, and Pending pods,
+/// with the cause and what to do. It exits with 1 if there are any.
 /// It also shows pauses, pins that wait or were lifted, and what `enforce` would change for a pool in audit mode.
 ///
 /// It changes nothing. With -n it needs only the right to list that namespace's pods, and says what it could not see.
@@ -68,7 +70,7 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     let mut config = reader.config(&args.config, &args.cluster)?;
     let connection = args.filename.is_empty().then(|| args.cluster.connect()).transpose()?;
     let namespace = connection.map_or(args.scope.in_files(), |connection| args.scope.in_cluster(connection));
-    let ((inventory, has_every_pod), published, saved_at) = match connection {
+    let ((mut inventory, has_every_pod), published, saved_at) = match connection {
         Some(connection) => {
             let needs_room = |own: &Inventory| args.summary || own.pods.iter().any(|pod| pod.node().is_none());
             let inventory = reader.inventory(connection, namespace, needs_room)?;
@@ -89,17 +91,30 @@ pub fn run(args: &Args) -> Result<Exit, Error> {
     let install = args.install.resolve(&args.cluster, connection.is_some(), &mut reader, guess)?;
 
     let (now, Published { history, homes, ledger }) = (saved_at.unwrap_or_else(Timestamp::now), published);
+    inventory.ledger = ledger.clone().unwrap_or_default();
     let mut view = inventory.view_of(&config, |_, _| true, now);
     for home in homes {
         view.apply(Event::Lease(home), now);
     }
+    view.sick_zones = sick_zones(&view, &history, &config.snapshot, now);
+    let fences = match connection {
+        // After the ledger, so that a fence which is seen has outlived its lift.
+        Some(connection) if inventory.pods.iter().any(|pod| pod.node().is_none() && pod.label(keys::PIN).is_some()) => {
+            reader.allowed(Unseen::OtherPods, inventory::fences(connection))?
+        }
+        Some(_) => None,
+        // Files with no fence may be of one namespace.
+        None => Some(inventory.fences.clone())
+            .filter(|fences| !fences.is_empty() || ledger.as_ref().is_some_and(|ledger| ledger.fences.is_empty())),
+    };
     let (unreached, unseen) = (&reach::unreached(connection)?, &reader.unseen);
     let view = (!unseen.contains(&Unseen::Nodes)).then_some(&view);
-    let facts = Facts { config: &config, view, install, ledger: ledger.as_ref(), unseen, now };
+    let facts =
+        Facts { config: &config, view, install, ledger: ledger.as_deref(), fences: fences.as_ref(), unseen, now };
     let scope = report::Scope { namespace, has_every_pod, unreached };
     if args.summary {
         let mut figures = Summary { saved_at, ..summary(&inventory, &facts, &scope, args.cross_zone_price) };
-        add_enforced(&mut figures, config, &inventory, install, now);
+        add_enforced(&mut figures, config, inventory, install, now);
         args.output.show(&figures, |page, figures| summary::draw(page, figures, namespace))?;
         return Ok(Exit::Fine);
     }

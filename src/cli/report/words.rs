@@ -1,10 +1,17 @@
 //! The sentences that `report` and `explain` share: why a pod waits, its pin, a pause, and what was not seen.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::{SignedDuration, Timestamp};
 
-use crate::analysis::report::{Advice, Cause, FENCED, PauseInForce, Pin, PinState, State, Unseen};
-use crate::cli::output::{BOLD, DIM, PLAIN, Page, WARN};
+use crate::analysis::report::{
+    Advice, AutoscalerEvent, Cause, FENCED, NewNodes, PauseInForce, Pin, PinState, State, Unseen,
+};
+use crate::cli::output::{BOLD, DIM, PLAIN, Page, WARN, cores, plural};
+use crate::model::quantity::Quantity;
 use crate::model::text::clip;
+
+const NAMES_SHOWN: usize = 20;
 
 /// Such as `45s`, `7m 10s` or `3h 5m`.
 pub fn duration(seconds: i64) -> String {
@@ -17,17 +24,66 @@ pub fn label<'p>(page: &'p mut Page, indent: usize, name: &str) -> &'p mut Page 
     page.tab(indent).put(DIM, name).tab(indent + 11)
 }
 
+pub fn names(all: &[String]) -> String {
+    let (shown, rest) = all.split_at(all.len().min(NAMES_SHOWN));
+    let more = if rest.is_empty() { String::new() } else { format!(" and {} more, which -o json lists", rest.len()) };
+    shown.join(", ") + &more
+}
+
+/// Each zone's CPUs as a table, unless no node has a capacity type.
+pub fn capacity_types<'z>(
+    page: &mut Page,
+    zones: impl Iterator<Item = (&'z str, &'z BTreeMap<&'static str, Quantity>)> + Clone,
+) {
+    let kinds = BTreeSet::from_iter(zones.clone().flat_map(|(_, cpus)| cpus.keys().copied()));
+    if kinds.iter().all(|kind| *kind == "unknown") {
+        return;
+    }
+    let rows = zones.map(|(zone, cpus)| {
+        let each = kinds.iter().map(|kind| cores(cpus.get(kind).copied().unwrap_or_default()));
+        Vec::from_iter([zone.into()].into_iter().chain(each))
+    });
+    page.gap().table(2, &Vec::from_iter(["CPUs"].into_iter().chain(kinds.iter().copied())), &Vec::from_iter(rows));
+}
+
+pub fn new_nodes(NewNodes { zone, overdue_nodes, node_claims, has_node, .. }: &NewNodes) -> String {
+    let nodes = (!overdue_nodes.is_empty()).then(|| {
+        format!(
+            "{} in {zone} did not become Ready in time: {}.",
+            plural(overdue_nodes.len(), "node"),
+            names(overdue_nodes)
+        )
+    });
+    let (count, claims) = (plural(node_claims.len(), "NodeClaim"), names(node_claims));
+    let claims = match (node_claims.is_empty(), has_node) {
+        (true, _) => None,
+        (false, true) => Some(format!("{count} in {zone} got no Node in time: {claims}.")),
+        (false, false) => Some(format!("{zone} has no Node, so it cannot be closed. It has {count}: {claims}.")),
+    };
+    Vec::from_iter(nodes.into_iter().chain(claims)).join(" ")
+}
+
 /// `pods` is "the pod" or "the pods".
-pub fn waiting(page: &mut Page, indent: usize, state: &State, message: Option<&str>, pods: &str) {
-    let is_ours = matches!(state.cause, Cause::OurRules | Cause::Pin);
+pub fn waiting(
+    page: &mut Page,
+    indent: usize,
+    state: &State,
+    message: Option<&str>,
+    event: Option<&AutoscalerEvent>,
+    pods: &str,
+) {
+    let is_ours = matches!(state.cause, Cause::OurRules | Cause::Pin | Cause::StaleFence | Cause::NotRetried);
     label(page, indent, "cause").wrap(if is_ours { WARN } else { PLAIN }, cause(state, pods));
     if let (Some(zone), Some(growth)) = (&state.zone, &state.growth) {
         let text = if state.is_overdue && !growth.starts_with("cannot") {
-            format!("{zone} {growth}. But no node has come in time, so it may be sold out.")
+            format!("{zone} {growth}. But no node has come, so it may be sold out.")
         } else {
             format!("{zone} {growth}.")
         };
         label(page, indent, "zone").wrap(PLAIN, text);
+    }
+    for nodes in &state.new_nodes {
+        label(page, indent, "new nodes").wrap(if nodes.is_overdue { WARN } else { PLAIN }, new_nodes(nodes));
     }
     // Rules that are out of date would look like the cause.
     if !state.outdated.is_empty() && (is_ours || state.advice != Advice::Leave) {
@@ -47,6 +103,10 @@ pub fn waiting(page: &mut Page, indent: usize, state: &State, message: Option<&s
             label(page, indent, "").wrap(DIM, meaning + old);
         }
     }
+    if let Some(AutoscalerEvent { by, at, message }) = event {
+        let at = at.map(|time| format!(" at {time:.0}")).unwrap_or_default();
+        label(page, indent, "event").wrap(PLAIN, format!("{by} said{at}: \"{message}\""));
+    }
     label(page, indent, "advice").wrap(PLAIN, advice(state, pods));
 }
 
@@ -62,6 +122,16 @@ fn cause(State { cause, zone, pin, advice, is_overdue, .. }: &State, pods: &str)
                 zone.as_deref().unwrap_or("a zone")
             )
         }
+        (Cause::StaleFence, _) => format!("fences that zonespread should have deleted still hold {pods}"),
+        (Cause::NodesNotReady, _) => {
+            "the autoscaler counts on nodes that have not come up, so it adds no others".into()
+        }
+        (Cause::NotRetried, _) => {
+            format!(
+                "a node has room, and the scheduler has not tried {pods} again since the fences went. That can take 5m"
+            )
+        }
+        (Cause::NoBetterZone, _) => format!("no zone that is open to {pods} has room, and no other zone is better"),
         (Cause::Follower, _) => format!("{pods} must go where other pods are, or onto named nodes"),
         (Cause::NewNode, _) => match required.or(pinned) {
             Some(zone) => format!("no node in {zone} has room yet, and an autoscaler can add one"),
@@ -94,6 +164,21 @@ fn advice(state: &State, pods: &str) -> String {
             zone.as_deref().unwrap_or("ZONE")
         ),
         Advice::ChangeConfig => "loosen the pool's rules or add nodes. A new pod would get no node either.".into(),
+        Advice::DeleteFences => format!(
+            "a fence takes a few seconds to go. If this lasts, run `zonespread doctor`. To free all pinned pods, run \
+             `kubectl -n {} delete pods --all --force`.",
+            pin.as_ref().and_then(|pin| pin.fence_namespace.as_deref()).unwrap_or("NAMESPACE")
+        ),
+        Advice::DeleteNodes => format!(
+            "run `zonespread cordon {}`, and delete those nodes or NodeClaims. If they are replaced in the same zone, \
+             replace {pods}.",
+            state.new_nodes.first().map_or("ZONE", |nodes| &nodes.zone)
+        ),
+        Advice::MakeRoom => "wait for room, or raise the limit that keeps the zones from growing.".into(),
+        Advice::RunDoctor => "if this lasts, run `zonespread doctor`, or ask whoever runs zonespread to.".into(),
+        Advice::Leave if matches!(cause, Cause::Unknown | Cause::NotRetried) => {
+            "see `kubectl describe pod`. Whether a new pod would get a node sooner is not known.".into()
+        }
         Advice::Leave => format!("leave {pods}. A new pod would get a node no sooner."),
         Advice::Wait if *cause == Cause::Pin => "wait. zonespread lifts the pin by itself.".into(),
         Advice::Wait if pin.as_ref().is_some_and(Pin::may_hold) => {
@@ -118,27 +203,44 @@ fn advice(state: &State, pods: &str) -> String {
 
 /// `lifted_by` is only for pods that wait.
 pub fn pin(pin: &Pin, lifted_by: Option<Timestamp>, now: Timestamp) -> String {
-    let zone = &pin.zone;
-    let by = lifted_by.map(|time| match time.duration_since(now).as_secs() {
-        left if left >= 0 => format!("by {time:.0} (in {}) at the latest", duration(left)),
-        left => format!("now: that was due {} ago. If it is not, run `zonespread doctor`", duration(-left)),
+    let (zone, why) = (&pin.zone, pin.cause_in_words.map(|why| format!(", because {why}")).unwrap_or_default());
+    let at = pin.lifted_at.map(|time| format!(" at {time:.0}")).unwrap_or_default();
+    let asked = match pin.cause {
+        Some(_) => format!("zonespread decided{at} to lift the pin to {zone}{why}."),
+        None => format!("the pin to {zone} should have ended."),
+    };
+    let state = match pin.state {
+        PinState::Holds | PinState::Unknown => format!("pinned to {zone}."),
+        PinState::StillFenced => format!("{asked} But it is still fenced out of {}.", pin.still_fenced.join(", ")),
+        PinState::Unconfirmed => {
+            format!("{asked} Whether the fences have gone is not known: their pods were not read.")
+        }
+        PinState::Lifted => format!("the pin to {zone} was lifted{at}{why}."),
+        PinState::Ended => return format!("the pin to {zone} has ended, so the zone is only a preference."),
+    };
+    let into = pin.lifted_into.as_ref().filter(|zones| pin.state == PinState::Lifted && !zones.is_empty());
+    let into = into.map(|zones| format!("It may also use {}.", zones.join(", ")));
+    let closed = (!pin.closed.is_empty()).then(|| {
+        let verb = if pin.state == PinState::Unconfirmed { "is to be" } else { "is" };
+        format!("The zone {} {verb} closed to it.", pin.closed.join(", "))
     });
-    match pin.state {
-        PinState::Holds | PinState::Unknown => {
-            let by =
-                by.unwrap_or("after the pool's patience at the latest, which is 5m by default and at most 30m".into());
-            let unless = if pin.state == PinState::Unknown { " It may have been lifted already." } else { "" };
-            format!("pinned to {zone}. The pin is lifted {by}.{unless}")
+    let is_first = matches!(pin.state, PinState::Holds | PinState::Unknown);
+    let step = if is_first { "The pin is lifted" } else { "Another zone is opened" };
+    let next = match lifted_by {
+        _ if pin.is_stopped => {
+            Some("Its clock is stopped, because no zone is better. It starts again when one is.".into())
         }
-        PinState::Lifted => {
-            let at = pin.lifted_at.map(|time| format!(" at {time:.0}")).unwrap_or_default();
-            let why = pin.cause_in_words.map(|why| format!(", because {why}")).unwrap_or_default();
-            let into = pin.lifted_into.as_ref().map(|zones| format!(" The gang may also use {}.", zones.join(", ")));
-            let next = by.map(|by| format!(" The next zone is opened {by}."));
-            format!("the pin to {zone} was lifted{at}{why}.{}{}", into.unwrap_or_default(), next.unwrap_or_default())
+        _ if pin.is_lift_overdue => Some("The time for a lift has passed, and none has come.".into()),
+        Some(time) => {
+            Some(format!("{step} by {time:.0} (in {}) at the latest.", duration(time.duration_since(now).as_secs())))
         }
-        PinState::Ended => format!("the pin to {zone} has ended, so the zone is only a preference."),
-    }
+        None if is_first => {
+            Some(format!("{step} after the pool's patience, 5m by default, unless no other zone is better."))
+        }
+        None => None,
+    };
+    let doubt = (pin.state == PinState::Unknown).then(|| "Whether it still holds is not known.".into());
+    Vec::from_iter([Some(state), into, closed, next, doubt].into_iter().flatten()).join(" ")
 }
 
 pub fn pause(page: &mut Page, PauseInForce { name, pools, pods_in, all_changes, until, reason }: &PauseInForce) {
@@ -146,13 +248,13 @@ pub fn pause(page: &mut Page, PauseInForce { name, pools, pods_in, all_changes, 
     let namespaces =
         pods_in.as_ref().map(|names| format!(" in the namespace {}", names.join(", "))).unwrap_or_default();
     let until = until.map_or("until `zonespread resume`".into(), |time| format!("until {time:.0}"));
-    let effect = if *all_changes { "It changes no new pod" } else { "It chooses no zone, adds no spread" };
+    let effect = if *all_changes { "It changes no new pod" } else { "It chooses no zone and adds no spread" };
     let reason = reason.as_ref().map(|text| format!(" The reason: {text}")).unwrap_or_default();
     page.gap().put(WARN.bold(), "paused: ").wrap(
         PLAIN,
         format!(
-            "zonespread is paused for all pods{pools}{namespaces} {until}, by the ConfigMap {name}. {effect}, and lifts \
-             the pins.{reason}"
+            "zonespread is paused for all pods{pools}{namespaces} {until}, by the ConfigMap {name}. {effect}. The \
+             replicas are to lift the pins.{reason}"
         ),
     );
 }

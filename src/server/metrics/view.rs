@@ -11,6 +11,7 @@ use super::samples::{counter, gauge};
 use crate::config::Snapshot;
 use crate::health::{Findings, State, cordons};
 use crate::live::Cluster;
+use crate::model::quantity::Quantity;
 use crate::view::Kind;
 
 pub fn encode(out: &mut DescriptorEncoder<'_>, cluster: &Cluster, config: &Snapshot, now: Timestamp) -> fmt::Result {
@@ -45,6 +46,10 @@ pub fn encode(out: &mut DescriptorEncoder<'_>, cluster: &Cluster, config: &Snaps
         "The length of a zone's stall, which doubles each time that it comes back.",
         stalls,
     )?;
+    let mut costly = BTreeMap::from_iter(zones.iter().map(|zone| (&**zone, 0.0)));
+    costly.extend(ledger.launches.costly_zones(now.as_second()).into_keys().map(|zone| (zone, 1.0)));
+    let help = "Whether Karpenter has lately launched a worse class of nodes in a zone than in another.";
+    gauge(out, "zone_costly", help, costly.into_iter().map(|(zone, value)| (vec![("zone", zone)], value)))?;
     super::pins::encode(out, cluster, now)?;
 
     // A blind replica says nothing, where old figures would mislead.
@@ -79,13 +84,21 @@ fn outcomes(out: &mut DescriptorEncoder<'_>, findings: &Findings) -> fmt::Result
             .iter()
             .map(move |state| (vec![pool, zone, ("state", state.into())], own.pods[*state as usize] as f64))
     });
-    gauge(out, "pool_pods", "The unfinished pods that carry a pool's label.", pods)?;
+    gauge(out, "pool_pods", "A pool's unfinished pods, with its guests.", pods)?;
     let requests = zones().flat_map(|(pool, zone, own)| {
         let [millicores, bytes] = own.requests.cpu_and_memory().map(|amount| amount as f64);
         [("cpu", millicores / 1000.0), ("memory", bytes)]
             .map(|(name, amount)| (vec![pool, zone, ("resource", name)], amount))
     });
     gauge(out, "pool_requests", "What a pool's bound pods request, in cores and bytes.", requests)?;
+    let cores = |cpu: &Quantity| cpu.millis() as f64 / 1000.0;
+    let cpus = zones().flat_map(|(pool, zone, own)| {
+        own.cpus.iter().map(move |(kind, cpu)| (vec![pool, zone, ("capacity_type", *kind)], cores(cpu)))
+    });
+    gauge(out, "pool_cpus", "The CPUs that a pool's bound pods request, by their nodes' capacity type.", cpus)?;
+    let costly = zones().map(|(pool, zone, own)| (vec![pool, zone], cores(&own.costly_cpus)));
+    let help = "The CPUs of pods that run in their chosen zone, in a worse class than another zone is getting.";
+    gauge(out, "pool_costly_cpus", help, costly)?;
     let loads = zones().filter_map(|(pool, zone, own)| Some((vec![pool, zone], own.load?)));
     gauge(
         out,

@@ -107,6 +107,11 @@ impl Launches {
         }
     }
 
+    /// The zones' launches for one kind of pod: each one's zone, time and class.
+    pub fn for_hardware(&self, hardware: u64) -> impl Iterator<Item = (&str, i64, Class)> {
+        self.0.iter().filter(move |own| own.hardware == hardware).map(|own| (own.zone.as_str(), own.at, own.got))
+    }
+
     /// Each zone that is demoted for some kind of pod while another has launched better for it: what it got, and the
     /// best of those others with what that got.
     pub fn costly_zones(&self, now: i64) -> BTreeMap<&str, (Class, &str, Class)> {

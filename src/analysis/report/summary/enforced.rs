@@ -1,48 +1,64 @@
-//! Where audited pods would be under `enforce`.
+//! What `simulate` says of the audited pools under `enforce`, once Karpenter has replaced today's nodes.
 //!
-//! They are taken off their nodes, and admitted again in the order of their creation, by the webhook's own decision.
-//! Each then takes the first node with room in its zone. Rules between pods, and volumes, are not modelled.
+//! On today's nodes the work would seem to stay where it is, since room that exists comes first.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 
-use bounded_static::ToBoundedStatic;
 use jiff::Timestamp;
-use xxhash_rust::xxh64::xxh64;
+use serde::Serialize;
 
-use super::super::facts::{Facts, Install};
-use super::{Figures, Summary, requested};
-use crate::admission::Turns;
+use super::super::facts::Install;
+use super::classes::ClassChange;
+use super::{PoolSummary, Summary};
 use crate::analysis::inventory::Inventory;
-use crate::analysis::replay::{Replay, as_written};
-use crate::config::{Config, Mode, Strategy};
-use crate::model::node::Node;
-use crate::model::node_rules::NodeRules;
-use crate::model::pod::OwnedPod;
-use crate::model::resources::Resources;
-use crate::placement::{Context, LeaseRequest, decide, observe};
-use crate::view::{Event, HomeLease, Shape, View};
+use crate::analysis::simulate::forecast::{Forecast, Usage};
+use crate::analysis::simulate::{Options, simulate};
+use crate::config::{Config, Mode};
+use crate::model::labels::keys;
+use crate::model::quantity::Quantity;
+use crate::model::resources::PODS;
 
-/// With their places in the inventory.
-type Nodes<'a> = Vec<(usize, &'a Node)>;
-
-pub(super) fn nodes_that_take_pods<'i>(inventory: &'i Inventory, facts: &Facts<'_>) -> Nodes<'i> {
-    let usable = facts.view.iter().flat_map(|view| view.nodes()).filter(|(info, _)| info.takes_pods());
-    let names: HashSet<&str> = usable.map(|(info, _)| info.node.name.as_str()).collect();
-    inventory.nodes.iter().enumerate().filter(|(_, node)| names.contains(node.name.as_str())).collect()
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Enforced {
+    pub zones: Vec<EnforcedZone>,
+    /// They wait for a new node, in a zone that the autoscaler chooses.
+    pub any_zone: Usage,
+    pub pending: usize,
+    /// Those that `simulate` does not place, such as gated pods and followers.
+    pub left_out: usize,
+    pub whole_gangs: usize,
+    /// With those that have a pod whose zone is not known.
+    pub split_gangs: usize,
+    pub replaced_nodes: usize,
 }
 
-/// It needs every node and pod. It takes the config, since it turns every `audit` in it into `enforce`.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EnforcedZone {
+    pub zone: String,
+    pub pods: usize,
+    pub cpu: Quantity,
+    /// Of the pool's requested CPUs, or of its pods if they request none. From 0 to 1.
+    pub share: f64,
+    pub pods_on_new_nodes: usize,
+    /// Whether it would have more of the work than today.
+    pub gains_work: bool,
+    /// Only for a zone that gains work on new nodes.
+    pub class: Option<ClassChange>,
+}
+
+/// It needs every node and pod. It takes the config and the inventory, since it changes both.
 pub fn add_enforced(
     summary: &mut Summary,
     mut config: Config,
-    inventory: &Inventory,
+    mut cluster: Inventory,
     install: Install,
     now: Timestamp,
 ) {
-    let pools = summary.pools.iter().filter(|pool| pool.members.nodes.is_some());
-    let audited: HashSet<usize> =
-        pools.flat_map(|pool| &pool.members.pods).filter(|pod| pod.is_audited).map(|pod| pod.index).collect();
-    if audited.is_empty() {
+    let is_audited =
+        |pool: &PoolSummary| pool.members.nodes.is_some() && pool.members.pods.iter().any(|pod| pod.is_audited);
+    if !summary.pools.iter().any(is_audited) {
         return;
     }
     let snapshot = &mut config.snapshot;
@@ -51,128 +67,60 @@ pub fn add_enforced(
             pool.mode = Mode::Enforce;
         }
     }
-
-    let (unseen, view) = (BTreeSet::new(), inventory.view_of(&config, |index, _| !audited.contains(&index), now));
-    let facts = Facts { config: &config, view: None, install, ledger: None, unseen: &unseen, now };
-    let mut model = Model {
-        nodes: nodes_that_take_pods(inventory, &Facts { view: Some(&view), ..facts }),
-        requested: requested(inventory, |index| !audited.contains(&index)),
-        open: HashMap::new(),
-        counts: HashMap::new(),
-        turns: &Turns::default(),
-        view,
-        facts,
-    };
-    let mut order = Vec::from_iter(audited);
-    order.sort_by_cached_key(|index| (inventory.pods.get(*index).metadata.creation_timestamp.0, *index));
-    let landings: HashMap<_, _> = order.into_iter().map(|at| (at, model.admit(at, &inventory.pods.get(at)))).collect();
-
-    for pool in summary.pools.iter_mut().filter(|pool| pool.members.pods.iter().any(|pod| pod.is_audited)) {
-        for pod in &mut pool.members.pods {
-            pod.wait_seconds = None;
-            if let Some(landing) = landings.get(&pod.index) {
-                pod.zone = landing.as_ref().map(|landing| landing.zone.clone());
-                pod.is_pending = landing.is_none();
-                pod.needs_new_node = landing.as_ref().is_some_and(|landing| landing.node.is_none());
-            }
-        }
-        pool.enforced = Some(Figures::of(&pool.members, inventory, &model.requested, summary.cross_zone_price));
+    let replaced_nodes = retire_karpenters_nodes(&mut cluster);
+    let options = Options { now, cluster_view: install.has_view, pins: install.has_pins, ..Options::default() };
+    // With no what-if and no new workload, it fails only where there are no nodes.
+    let Ok(forecast) = simulate(&config, &cluster, &[], &options) else { return };
+    for pool in summary.pools.iter_mut().filter(|pool| is_audited(pool)) {
+        pool.enforced = Enforced::of(pool, &forecast, replaced_nodes);
     }
 }
 
-struct Landing<'a> {
-    zone: String,
-    /// `None` for one that an autoscaler would add.
-    node: Option<(usize, &'a Node)>,
-}
-
-struct Model<'a> {
-    facts: Facts<'a>,
-    view: View,
-    turns: &'a Turns,
-    nodes: Nodes<'a>,
-    requested: Vec<Resources>,
-    /// For each shape and zone, the nodes that have not been found full. Nodes only fill up, so none comes back.
-    open: HashMap<Shape, BTreeMap<&'a str, Nodes<'a>>>,
-    /// The pods that each pool has been given in each zone.
-    counts: HashMap<(String, String), u64>,
-}
-
-impl<'a> Model<'a> {
-    /// `None` for a pod that would stay Pending.
-    fn admit(&mut self, index: usize, stored: &OwnedPod) -> Option<Landing<'a>> {
-        let (Facts { config, install, now, .. }, namespace) = (self.facts, stored.namespace());
-        let (written, turns) = (as_written(stored), self.turns);
-        let turn = |pool: &str| turns.next(&config.snapshot, pool, false);
-        let context =
-            Context { turn: &turn, admission: xxh64(&index.to_le_bytes(), 1), ..self.facts.context(namespace) };
-        let decision = decide(&config.snapshot, install.has_view.then_some(&self.view), &written, context);
-        let replay = Replay { config, pod: &written, namespace, decision };
-        let mut patched = replay.patched();
-
-        let landing = self.land(&replay, &patched, stored.node());
-        if let Some(LeaseRequest { run, home: Some(home), .. }) = replay.decision.lease() {
-            let lease = HomeLease::with_home(self.view.leases.get(*run), *run, namespace, home.clone());
-            self.view.apply(Event::Lease(lease), now);
+/// They stay in the inventory with no place for a pod, since they show which hardware their NodePools can buy.
+fn retire_karpenters_nodes(Inventory { nodes, node_pools, .. }: &mut Inventory) -> usize {
+    let mut count = 0;
+    for node in nodes {
+        let name = node.label(keys::NODE_POOL);
+        if let Some(pool) = node_pools.iter_mut().find(|pool| Some(&*pool.name) == name && !pool.is_static) {
+            pool.used = pool.used.without(&node.allocatable);
+            node.allocatable.set(PODS, 0);
+            count += 1;
         }
-        if let Some(Landing { zone, node }) = &landing {
-            *self.counts.entry((replay.pool().name.into(), zone.clone())).or_default() += 1;
-            if let Some((at, node)) = node {
-                patched.spec.node_name = node.name.clone().into();
-                if let Some(sum) = self.requested.get_mut(*at) {
-                    *sum += &patched.requests();
-                }
-            }
-        }
-        patched.metadata.creation_timestamp.0 = Some(now);
-        self.view.apply(Event::Pod(observe(&config.snapshot, patched, config.namespace(namespace), now)), now);
-        landing
     }
+    count
+}
 
-    fn land(&mut self, replay: &Replay<'_>, patched: &OwnedPod, old_node: Option<&str>) -> Option<Landing<'a>> {
-        let rules = NodeRules::of(&patched.spec);
-        let capacity = Facts { view: Some(&self.view), ..self.facts }.capacity(replay, &rules)?;
-        let shape = Shape::new(rules.to_static(), patched);
-        let (chosen, pool) = (replay.decision.zone(), replay.pool().name);
-        // With no zone chosen and no spread, the scheduler has no reason to do otherwise than it did.
-        let is_spread = replay.decision.placement.as_ref().is_some_and(|own| own.choice.applied == Strategy::Spread);
-        let old_zone = if is_spread || chosen.is_some() { None } else { old_node.and_then(|name| self.zone_of(name)) };
-        let mut zones = Vec::from_iter(&capacity.zones);
-        zones.sort_by_cached_key(|own| {
-            let count = self.counts.get(&(pool.into(), own.zone.to_string())).copied().unwrap_or(0);
-            (chosen.or(old_zone) != Some(&own.zone), count)
+impl Enforced {
+    fn of(pool: &PoolSummary, forecast: &Forecast, replaced_nodes: usize) -> Option<Self> {
+        let own = forecast.pools.iter().find(|own| own.name == pool.name)?;
+        let placed = || own.zones.iter().map(|zone| zone.usage.after).chain([own.any_zone]);
+        let all = Usage { pods: placed().map(|own| own.pods).sum(), cpu: placed().map(|own| own.cpu).sum() };
+        let names = own.zones.iter().filter_map(|zone| zone.zone.as_ref()).chain(&pool.members.zones);
+        let zones = BTreeSet::from_iter(names).into_iter().map(|name| {
+            let usage = own.zones.iter().find(|zone| zone.zone.as_ref() == Some(name)).map(|zone| zone.usage);
+            let (before, after) = usage.map(|usage| (usage.before, usage.after)).unwrap_or_default();
+            let waiting =
+                forecast.new_nodes.iter().filter(|new| new.pool == pool.name && new.zone.as_ref() == Some(name));
+            let pods_on_new_nodes = waiting.map(|new| new.pods.len()).sum();
+            let gains_work = (after.cpu, after.pods) > (before.cpu, before.pods);
+            EnforcedZone {
+                zone: name.clone(),
+                pods: after.pods,
+                cpu: after.cpu,
+                share: super::figures::share((after.cpu, after.pods), (all.cpu, all.pods)),
+                pods_on_new_nodes,
+                gains_work,
+                class: (gains_work && pods_on_new_nodes > 0).then(|| pool.members.classes.change_in(name)),
+            }
         });
-        // A preference would not make the pod wait for a new node while another zone has room.
-        let is_pinned = replay.decision.change.pin.is_some();
-        for own in &zones {
-            let node = self.node_with_room(&shape, &own.zone);
-            if node.is_some() || is_pinned && chosen == Some(&own.zone) && own.grows() {
-                return Some(Landing { zone: own.zone.to_string(), node });
-            }
-        }
-        zones.iter().find(|own| own.grows()).map(|own| Landing { zone: own.zone.to_string(), node: None })
-    }
-
-    fn zone_of(&self, name: &str) -> Option<&'a str> {
-        let at = self.nodes.binary_search_by(|(_, node)| node.name.as_str().cmp(name)).ok()?;
-        self.nodes.get(at)?.1.zone()
-    }
-
-    fn node_with_room(&mut self, shape: &Shape, zone: &str) -> Option<(usize, &'a Node)> {
-        let by_zone = self.open.entry(shape.clone()).or_insert_with(|| {
-            let mut by_zone = BTreeMap::<_, Vec<_>>::new();
-            for (at, node) in self.nodes.iter().filter(|(_, node)| shape.rules.matches(node)) {
-                by_zone.entry(node.zone().unwrap_or_default()).or_default().push((*at, *node));
-            }
-            by_zone
-        });
-        let open = by_zone.get_mut(zone)?;
-        while let Some(&(at, node)) = open.last() {
-            if shape.requests.lacking(&node.allocatable, self.requested.get(at)?).is_none() {
-                return Some((at, node));
-            }
-            open.pop();
-        }
-        None
+        Some(Self {
+            zones: zones.collect(),
+            any_zone: own.any_zone,
+            pending: own.pending.after.pods,
+            left_out: pool.today.pods.saturating_sub(own.pods),
+            whole_gangs: own.gangs.after.whole,
+            split_gangs: own.gangs.after.total - own.gangs.after.whole,
+            replaced_nodes,
+        })
     }
 }

@@ -11,17 +11,16 @@ use crate::model::resources::Resources;
 
 const GB_PER_TB: f64 = 1000.0;
 
-/// A pod, where it is or would be.
+/// A pod, where it is.
 #[derive(Clone, Debug)]
 pub(super) struct Placed {
-    /// Its place in the inventory.
-    pub index: usize,
+    /// That of its node.
+    pub capacity_type: Option<&'static str>,
     pub zone: Option<String>,
     pub is_pending: bool,
     pub cpu: Quantity,
     pub gang: Option<u64>,
     pub wait_seconds: Option<i64>,
-    pub needs_new_node: bool,
     pub is_audited: bool,
 }
 
@@ -47,11 +46,10 @@ pub struct ZoneFigures {
     pub cpu: Quantity,
     /// Of the pool's requested CPUs, or of its pods if they request none. From 0 to 1.
     pub share: f64,
-    /// From a pod's creation to its binding. `None` in an estimate.
+    /// From a pod's creation to its binding.
     pub median_wait_seconds: Option<i64>,
     pub longest_wait_seconds: Option<i64>,
-    /// Only in an estimate: the pods that today's nodes have no room for.
-    pub pods_on_new_nodes: usize,
+    pub cpu_by_capacity_type: BTreeMap<&'static str, Quantity>,
     /// What no pod requests, on the nodes that the pool can use. `None` if not every pod was read.
     pub idle_cpu: Option<Quantity>,
 }
@@ -83,18 +81,18 @@ impl Figures {
             let cpu: Quantity = pods.iter().map(|pod| pod.cpu).sum();
             let mut waits = Vec::from_iter(pods.iter().filter_map(|pod| pod.wait_seconds));
             waits.sort_unstable();
+            let mut cpu_by_capacity_type = BTreeMap::new();
+            for (kind, cpu) in pods.iter().filter_map(|pod| Some((pod.capacity_type?, pod.cpu))) {
+                *cpu_by_capacity_type.entry(kind).or_default() += cpu;
+            }
             ZoneFigures {
                 zone: (*zone).into(),
                 pods: pods.len(),
                 cpu,
-                share: if all_cpu > Quantity::ZERO {
-                    cpu.nanos() as f64 / all_cpu.nanos() as f64
-                } else {
-                    pods.len() as f64 / all_pods.max(1) as f64
-                },
+                share: share((cpu, pods.len()), (all_cpu, all_pods)),
                 median_wait_seconds: waits.get(waits.len().saturating_sub(1) / 2).copied(),
                 longest_wait_seconds: waits.last().copied(),
-                pods_on_new_nodes: pods.iter().filter(|pod| pod.needs_new_node).count(),
+                cpu_by_capacity_type,
                 idle_cpu: members.nodes.as_ref().map(|places| idle_in(zone, places)),
             }
         });
@@ -107,6 +105,15 @@ impl Figures {
             cross_zone_share,
             cost_per_tb: cross_zone_share.map(|share| share * price * GB_PER_TB),
         }
+    }
+}
+
+/// Of the CPUs, or of the pods if they request none.
+pub(super) fn share((cpu, pods): (Quantity, usize), (all_cpu, all_pods): (Quantity, usize)) -> f64 {
+    if all_cpu > Quantity::ZERO {
+        cpu.nanos() as f64 / all_cpu.nanos() as f64
+    } else {
+        pods as f64 / all_pods.max(1) as f64
     }
 }
 
