@@ -154,3 +154,19 @@ tests:
           - {labels: '{alertname="ZonespreadFenceMissing",zone="b"}', value: 1}
           - {labels: '{alertname="ZonespreadZoneStalling",zone="c"}', value: 1}
           - {labels: '{alertname="ZonespreadLeasesCapped"}', value: 1}
+  - name: costly work that lasts, and a released namespace
+    interval: 1m
+    input_series:
+      - {series: 'zonespread_build_info{pod="a"}', values: 1x60}
+      - {series: 'zonespread_pool_costly_cpus{pod="a",pool="brief",zone="c"}', values: 16x20 0x39}
+      - {series: 'zonespread_pool_costly_cpus{pod="a",pool="batch",zone="a"}', values: 0x60}
+      - {series: 'zonespread_pool_costly_cpus{pod="a",pool="batch",zone="c"}', values: 16x60}
+      - {series: 'zonespread_pool_costly_cpus{pod="b",pool="batch",zone="c"}', values: 16x60}
+      - {series: 'zonespread_released_namespaces{pod="a"}', values: 0x40 1x19}
+    promql_expr_test:
+      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 20m, exp_samples: []}
+      - expr: count by (alertname, pool, zone) (ALERTS{alertstate="firing"})
+        eval_time: 50m
+        exp_samples:
+          - {labels: '{alertname="ZonespreadCostlyWork",pool="batch",zone="c"}', value: 1}
+          - {labels: '{alertname="ZonespreadPinsReleased"}', value: 1}

@@ -70,6 +70,7 @@ fn every_panel_has_an_answer_and_none_counts_a_pod_twice() {
     for (title, total) in [
         ("Replicas", 2.0),
         ("Running pods", 4.0),
+        ("CPUs by capacity type", 4.0),
         ("Gangs", 1.0),
         ("Cordons", 1.0),
         ("Fences", 3.0),

@@ -45,6 +45,13 @@ fn every_command_works_under_the_role_that_it_is_written_for() {
     let (operator, administrator) = (cluster.kubeconfig_of("on-call", cluster.api_address), cluster.path("kubeconfig"));
 
     // What the page's examples name.
+    let names =
+        json!({"kind": "NodeClaim", "listKind": "NodeClaimList", "plural": "nodeclaims", "singular": "nodeclaim"});
+    let crd = serde_json::from_str(include_str!("../commands/fixtures/nodepool-crd.json")).unwrap();
+    let crd = with(crd, json!({"metadata": {"name": "nodeclaims.karpenter.sh"}, "spec": {"names": names}}));
+    cluster.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd);
+    let claim = json!({"apiVersion": "karpenter.sh/v1", "kind": "NodeClaim", "metadata": {"name": "general-x7k2p"}});
+    wait_until("the CRD", || cluster.request("POST", "/apis/karpenter.sh/v1/nodeclaims", Some(&claim)).is_ok());
     cluster.create_namespace("etl", json!({}));
     cluster.create_job("etl", &job("nightly", 1, &pod("batch")));
     cluster.create_pod("etl", &with(member("spark", 1), json!({"metadata": {"name": "nightly-x7k2p"}})));

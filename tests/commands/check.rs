@@ -24,7 +24,8 @@ fn warns_of_what_is_legal_but_risky() {
 
 #[test]
 fn fails_on_warnings_only_if_strict() {
-    let open = manifests(&[("pool", "open", "mode: audit")]);
+    let open = manifests(&[("pool", "open", "strategy: spread")]);
+    piped("check --strict -", manifests(&[("pool", "balanced", "mode: audit")])).exits(0);
     piped("check --strict -", &open).exits(1).says("lists no zones");
     piped("check --strict --allow spread-without-zones -", &open).exits(0).says("0 warnings");
 }

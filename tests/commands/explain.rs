@@ -176,7 +176,8 @@ fn shows_the_zones_as_the_installs_view_has_them_and_writes_no_lease() {
 
     let gang = with(pod("batch"), json!({"metadata": {"labels": {"spark-app-selector": "app"}}}));
     explain("", &gang).says("least loaded with room");
-    assert_eq!(cluster.list("/apis/coordination.k8s.io/v1/namespaces/zonespread/leases"), [] as [Value; 0]);
+    let homes = "/apis/coordination.k8s.io/v1/namespaces/zonespread/leases?labelSelector=zonespread.dev/lease=home";
+    assert_eq!(cluster.list(homes), [] as [Value; 0]);
     cluster.wait_for_effect(&gang, |pod| pod["metadata"]["annotations"].to_string().contains("zone=b"));
     cluster.create_pod("default", &gang);
     explain("", &gang).says("the run's Lease names it");
@@ -191,7 +192,7 @@ fn reads_a_pod_that_the_first_release_patched() {
     cluster.helm("install", json!({"pools": {"batch": THREE_ZONES}}));
     cluster.command("explain pod p -n team").exits(0).says("was patched as spark").says("out of date");
     let copy = Ran::of(cluster.zonespread(), "explain -f -", cases[2]["patched"].to_string().as_bytes());
-    copy.exits(0).says("is taken back").says("- operator: NotIn");
+    copy.exits(0).says("is taken back").says("- preferredDuringSchedulingIgnoredDuringExecution:");
 }
 
 #[test]
@@ -205,27 +206,28 @@ fn shows_the_pin_and_why_a_zone_cannot_grow() {
     let ran = explain("").exits(0).says("none of the pod's zones has a node for it, or is known to grow");
     assert!(!ran.out.contains("needs the cluster view"));
 
-    // A reader whose role is from before NodePools were read.
+    // A reader whose role is from before NodePools and Events were read.
     cluster.post(&format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts"), &json!({"metadata": {"name": "reader"}}));
     let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/zonespread-reader";
-    cluster.patch(role, &json!({"rules": cluster.get(role)["rules"].as_array().unwrap()[..2]}));
+    let mut rules = cluster.get(role)["rules"].as_array().unwrap().clone();
+    rules.retain(|rule| !["nodepools", "events"].iter().any(|plural| rule.to_string().contains(plural)));
+    cluster.patch(role, &json!({"rules": rules}));
     let kubeconfig = cluster.kubeconfig_of("reader", cluster.api_address);
     let unseen = || {
         let line = format!("explain -f - -o json --kubeconfig {}", kubeconfig.display());
-        piped(&line, &work).exits(0).json()["unseen"].take()
+        piped(&line, &work).exits(0).json()["unseen"].to_string()
     };
-    assert_eq!(unseen(), json!([]));
+    assert!(unseen().contains("events") && !unseen().contains("\"autoscaler"));
     let crd = serde_json::from_str(&fixture("nodepool-crd.json")).unwrap();
     cluster.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd);
     let (path, general) = ("/apis/karpenter.sh/v1/nodepools", node_pool(&["a", "b"]));
     wait_until("the CRD", || cluster.request("POST", path, Some(&general)).is_ok());
-    wait_until("discovery", || unseen() == json!(["autoscaler"]));
+    wait_until("discovery", || unseen().contains("\"autoscaler"));
 
     (explain("").exits(0))
         .says("pinned: fences keep it out")
         .says("within 2m (patience)")
         .says("a, b can grow, by the NodePool general")
-        .says("Only it knows of such stalls")
         .says("+ zonespread.dev/pin:");
     assert!(!explain("--pins=false").says("only preferred").out.contains("zonespread.dev/pin"));
     explain("--pins --cluster-view=false").exits(2).says("--pins needs the cluster view");
@@ -262,4 +264,24 @@ fn starts_with_the_state_of_a_pod_that_exists() {
         let ran = piped("explain -f - --config config.yaml", with(stored.clone(), changes).to_string()).exits(0);
         ran.says(words).says("zonespread did not change this pod").says("A new pod like it: patched");
     }
+}
+
+#[test]
+fn says_why_a_gangs_pod_gets_no_zone() {
+    let member = with(pod("open"), json!({"metadata": {"labels": {"spark-app-selector": "app"}}}));
+    let explain =
+        |changes| piped("explain -f - --config config.yaml", with(member.clone(), changes).to_string()).exits(0);
+    let table = [
+        (json!({}), "no zones are known for it. List the pool's zones"),
+        (
+            json!({"metadata": {"annotations": {"zonespread.dev/strategy": "none"}}}),
+            "its strategy is none, not colocate",
+        ),
+        (json!({"metadata": {"annotations": {FLAG: "false"}}}), "the flag says no"),
+        (json!({"spec": {"nodeSelector": {objects::ZONE: "a"}}}), "the pod has only one"),
+    ];
+    for (changes, why) in table {
+        explain(changes).says(&format!("gets no zone, so nothing keeps it with the others: {why}"));
+    }
+    assert!(!explain(json!({"metadata": {"labels": {objects::POOL: "spark"}}})).out.contains("gets no zone"));
 }

@@ -18,3 +18,4 @@ mod report;
 mod roles;
 mod running;
 mod schema;
+mod waiting;

@@ -1,5 +1,6 @@
 pub mod autoscaled;
-mod pins;
+mod cost;
+pub mod pins;
 mod summary;
 
 use insta::assert_snapshot;
@@ -143,7 +144,7 @@ fn shows_what_enforcing_would_change() {
 }
 
 /// A time before the saving of a cluster, which was long ago.
-fn ago(minutes: i64) -> Timestamp {
+pub fn ago(minutes: i64) -> Timestamp {
     "2025-01-01T12:00:00Z".parse::<Timestamp>().unwrap() - SignedDuration::from_mins(minutes)
 }
 

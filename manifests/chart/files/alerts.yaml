@@ -160,3 +160,17 @@ groups:
         annotations:
           summary: "{{ $labels.zone }} has no fence, so pods that are pinned to other zones can land there."
           runbook_url: docs/runbooks.md#zonespreadfencemissing
+      - alert: ZonespreadCostlyWork
+        expr: max by (pool, zone) (zonespread_pool_costly_cpus) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pods of {{ $labels.pool }} run in {{ $labels.zone }} in a worse class than another zone is getting."
+          runbook_url: docs/runbooks.md#zonespreadcostlywork
+      - alert: ZonespreadPinsReleased
+        expr: max(zonespread_released_namespaces) > 0
+        for: 2m
+        labels: {severity: info}
+        annotations:
+          summary: "All pins of a namespace are released, so its gangs may be split. Run zonespread report -A."
+          runbook_url: docs/runbooks.md#zonespreadpinsreleased

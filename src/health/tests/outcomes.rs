@@ -3,8 +3,9 @@ use serde_json::{Value, json};
 use super::{World, bound};
 use crate::config::Namespace;
 use crate::health::Outcomes;
-use crate::model::labels::keys::{DECISION, ENABLED, POOL};
-use crate::testing::{at, observed};
+use crate::model::labels::keys::{CAPACITY_TYPE, DECISION, ENABLED, NODE_POOL, POOL};
+use crate::model::node_pool::{CapacityType, Class};
+use crate::testing::{at, edit_ledger, observed};
 use crate::view::Event;
 
 const BATCH: (&str, &str, &str) = ("pool", "batch", "nodeAffinity: {topology.kubernetes.io/zone: [a, b, c]}");
@@ -118,4 +119,30 @@ fn a_zone_with_no_node_has_a_load_if_a_node_pool_can_launch_there() {
     let Outcomes(pools) = world.outcomes(100);
     let loads = pools["batch"].zones.iter().filter_map(|(zone, own)| Some((&**zone, own.load?)));
     assert_eq!(Vec::from_iter(loads), [("a", 1.0), ("b", 0.0)]);
+}
+
+#[test]
+fn a_guest_is_its_hosts_load_and_on_demand_beside_spot_is_costly() {
+    let mut world = World::new("ab", &[]);
+    world.view.apply(crate::testing::node_pool("general", &["a", "b"], json!({})), at(0));
+    for (zone, capacity_type) in [('a', "spot"), ('b', "on-demand")] {
+        world.set_nodes(
+            zone,
+            0..1,
+            &json!({"metadata": {"labels": {NODE_POOL: "general", CAPACITY_TYPE: capacity_type}}}),
+        );
+    }
+    for zone in ["a", "b"] {
+        world.add(&[bound(&format!("{zone}0"), 0, true), sent_to(zone), labelled(POOL, "unpooled")]);
+    }
+    // It is in b by no choice of ours.
+    world.add(&[bound("b0", 0, true), sent_to("a"), labelled(POOL, "default")]);
+    let costly = |world: &World| ["a", "b"].map(|zone| world.outcomes(0).0["default"].zones[zone].costly_cpus.units());
+    assert_eq!(costly(&world), [0, 0]);
+
+    let spot = Class { weight: 0, capacity_type: CapacityType::Spot };
+    edit_ledger(&mut world.view, |ledger| ledger.launches.add("a", 0, spot, spot, at(0).as_second()));
+    assert_eq!(costly(&world), [0, 1]);
+    let b = &world.outcomes(0).0["default"].zones["b"];
+    assert_eq!((b.load, b.cpus["on-demand"].units()), (Some(2.0), 2));
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{BATCH, admitted, ago, in_gang, on, report, report_on};
+use super::{BATCH, admitted, in_gang, on, report, report_on};
 use crate::running::Ran;
 use crate::support::objects::{THREE_ZONES, ZONE, node, pod, with};
 use crate::support::{Cluster, run};
@@ -21,13 +21,9 @@ pub fn at_its_limit(node_pool: Value) -> Value {
     with(node_pool, json!({"spec": {"limits": {"cpu": "16"}}, "status": {"resources": {"cpu": "16"}}}))
 }
 
-fn created(minutes_ago: i64, object: Value) -> Value {
-    with(object, json!({"metadata": {"creationTimestamp": ago(minutes_ago)}}))
-}
-
 #[test]
 fn counts_zones_that_could_grow_and_names_max_imbalance() {
-    let (pods, all) = (vec![on("a", pod("batch")); 9], node_pool(&["a", "b", "c"]));
+    let (pods, all) = (vec![on("a", admitted(&BALANCE, &pod("batch"))); 9], node_pool(&["a", "b", "c"]));
     let ran = report_on(&[node("a", "a"), all.clone()], &BALANCE, &pods, "").exits(1).says("pods (skew 9)");
     let ran = ran.says("a has 100% of the pool's load, and its share is 33%. b, c could get nodes");
     assert!(!ran.says("set the pool's maxImbalance").says("pins.enabled").out.contains("did not answer"));
@@ -52,16 +48,30 @@ fn leaves_zones_that_the_pool_cannot_use_out_of_the_skew() {
 
 #[test]
 fn calls_a_pod_missed_only_if_there_was_a_zone_to_choose() {
-    let pods = [created(10, on("a", pod("batch")))];
-    let missed = |others: Value, flags: &str| {
-        let ran = report_on(&[created(60, node("a", "a")), others], &BALANCE, &pods, &format!("-o json {flags}"));
+    let missed = |zones: &[&str], pod: Value, flags: &str| {
+        let ran = report_on(&[node("a", "a"), node_pool(zones)], &BALANCE, &[pod], &format!("-o json {flags}"));
         ran.json()["unpatched"].as_array().unwrap().len()
     };
-    assert_eq!(missed(created(5, node("b", "b")), ""), 0);
-    assert_eq!(missed(created(20, node("b", "b")), ""), 1);
-    assert_eq!(missed(node_pool(&["a", "b"]), ""), 0);
-    assert_eq!(missed(node_pool(&["a", "b"]), "--pins"), 1);
-    assert_eq!(missed(node_pool(&["a", "b"]), "--cluster-view=false"), 1);
+    let (bound, gates) = (on("a", pod("batch")), json!({"spec": {"schedulingGates": [{"name": "queue"}]}}));
+    assert_eq!(missed(&["a"], bound.clone(), "--pins"), 0);
+    assert_eq!(missed(&["a", "b"], bound.clone(), "--pins"), 1);
+    assert_eq!(missed(&["a"], bound.clone(), "--cluster-view=false"), 1);
+    assert_eq!(missed(&["a", "b"], with(pod("batch"), gates), "--pins"), 0);
+    assert_eq!(missed(&["a", "b"], in_gang(bound.clone()), "--pins"), 1);
+    assert_eq!(missed(&["a", "b"], in_gang(bound), "--cluster-view=false"), 0);
+}
+
+#[test]
+fn finds_a_pile_of_a_few_large_gangs() {
+    let gang = |name: &str, zone, count| {
+        let member = with(pod("batch"), json!({"metadata": {"labels": {"spark-app-selector": name}}}));
+        vec![on(zone, admitted(&BATCH, &member)); count]
+    };
+    let cluster = [node("a", "a"), node("b", "b"), node_pool(&["a", "b", "c"])];
+    let pods = [gang("large", "a", 9), gang("second", "a", 5), gang("small", "b", 2)].concat();
+    let ran = report_on(&cluster, &BATCH, &pods, "--pins").exits(1).says("a has 88% of the pool's load");
+    assert!(!ran.says("default/large (9 pods), default/second (5 pods)").out.contains("maxImbalance"));
+    report_on(&cluster, &BATCH, &[gang("one", "a", 2), gang("two", "a", 2)].concat(), "--pins").exits(0);
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn estimates_what_enforce_would_do_to_a_pile() {
         (column(&figures, "pods"), column(&figures, "podsOnNewNodes"))
     };
     assert_eq!(enforced("", 1, "--pins"), (json!([12, 0, 0]), json!([0, 0, 0])), "free room comes first");
-    assert_eq!(enforced("balancing: required", 1, "--cluster-view"), (json!([4, 4, 4]), json!([0, 4, 4])));
+    assert_eq!(enforced("balancing: required", 16, "--cluster-view"), (json!([4, 4, 4]), json!([3, 4, 4])));
     assert_eq!(enforced("", 4, "--pins"), (json!([4, 4, 4]), json!([0, 4, 4])));
 }
 
