@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use crate::config::{Mode, Namespace, Snapshot};
+use crate::config::{Mode, Namespace, Snapshot, Strategy};
 use crate::model::text::parse_flag;
 use crate::placement::is_in_rollout;
 use crate::view::{Census, Phase, PodInfo, Shape};
@@ -68,7 +68,8 @@ impl<'a> Misses<'a> {
         let has_rules = !(own.required.is_empty() && own.preferred.is_empty() && own.tolerations.is_empty());
         let gets_a_zone = match &mut self.zones {
             _ if has_rules => true,
-            None => true,
+            // Without the view, a gang has a home only among the zones that it lists.
+            None => !batch.is_gang || pool.gang_strategy != Strategy::Colocate || !pod.shape.rules.allows_zone(""),
             // It gets its zone when the gate is removed.
             Some(_) if pod.phase == Phase::Gated => false,
             Some(_) if batch.is_gang => true,
@@ -79,7 +80,7 @@ impl<'a> Misses<'a> {
 }
 
 impl Zones<'_> {
-    /// Whether the NodePools and the nodes leave nothing to choose. The webhook then writes no record.
+    /// Whether the NodePools and the nodes leave nothing to choose. Without pins, the webhook then writes no record.
     fn has_only_one(&mut self, pool: &Arc<str>, shape: &Shape) -> bool {
         let growing = self.known.entry(pool.clone()).or_insert_with(|| (self.growing)(pool));
         matches!(growing.as_slice(), [only] if !(self.has_node_outside)(shape, only))

@@ -160,8 +160,8 @@ fn reads_node_pools_and_pins_from_a_live_cluster() {
     let run = |flags| {
         let case =
             Case::of(cluster.zonespread(), "simulate").file("--config", &manifests(&[("pool", "batch", BALANCE)]));
-        let (_, forecast) = case.objects("--add", &work(6)).args(flags).json();
-        assert_eq!(pods_per_zone(&forecast, "after"), [2, 2, 2, 0], "{flags}");
+        let (_, forecast) = case.objects("--add", &work(12)).args(flags).json();
+        assert_eq!(pods_per_zone(&forecast, "after"), [4, 4, 4, 0], "{flags}");
         [forecast["clusterView"] == true, forecast["pins"] == true]
     };
     assert_eq!(

@@ -56,13 +56,16 @@ impl Pinned<'_> {
                 return None;
             }
             pod.is_pin_lifted = true;
-            self.lift(&open, autoscaler);
+            match self.spill(&open, autoscaler) {
+                Some(spill) => self.lift_gang(&open, spill, autoscaler),
+                // Its cohort is not lifted with it. Time is not modelled, so that would free all of its later pods.
+                None => return scheduler.place(world, pod.plan, pod.load),
+            }
         }
     }
 
-    /// As the keeper does: a gang is let into one more zone, which its Lease then names, and other pods into all.
-    fn lift(&self, open: &[&str], autoscaler: &mut Autoscaler<'_>) {
-        let Spill { into, lease } = self.spill(open, autoscaler).unwrap_or_default();
+    /// As the keeper does. The gang's Lease sends its later pods to the zone that is opened.
+    fn lift_gang(&self, open: &[&str], Spill { into, lease }: Spill, autoscaler: &mut Autoscaler<'_>) {
         lease.into_iter().for_each(|lease| autoscaler.view.apply(Event::Lease(lease), self.now));
         let lift = Lift {
             namespace: self.replay.namespace.into(),

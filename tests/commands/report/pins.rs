@@ -174,7 +174,7 @@ fn quotes_the_event_of_the_autoscaler_that_could_serve_the_pod() {
 fn counts_and_names_the_nodes_that_never_became_ready() {
     let labels = json!({ZONE: "a", "karpenter.sh/nodepool": "general"});
     let metadata = |name: &str| json!({"name": name, "labels": labels, "creationTimestamp": ago(8)});
-    let not_ready = json!({"conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": ago(8)}]});
+    let not_ready = json!({"conditions": [{"type": "Ready", "status": "False", "reason": "KubeletNotReady", "lastTransitionTime": ago(8)}]});
     let nodes = (0..4)
         .map(|index| with(node("", "a"), json!({"metadata": metadata(&format!("new-{index}")), "status": not_ready})));
     let others = Vec::from_iter(nodes.chain([node_pool(&["a", "b", "c"])]));
