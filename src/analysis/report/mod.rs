@@ -1,6 +1,7 @@
 //! Where a cluster's batch pods are, and which of them need a look.
 
 mod audit;
+mod cause;
 mod costly;
 mod facts;
 mod gangs;
@@ -23,6 +24,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use self::audit::Audit;
+pub use self::cause::{Cause, FENCED, refusal};
 pub use self::costly::CostlyWork;
 pub use self::facts::{Facts, Install, PauseInForce, Unseen};
 use self::gangs::Gangs;
@@ -42,7 +44,7 @@ pub use self::run::Scope;
 use self::run::for_each_batch_pod;
 pub use self::stuck::Stuck;
 use self::stuck::StuckPods;
-pub use self::waiting::{Advice, AutoscalerEvent, Cause, FENCED, State, refusal, required_zone};
+pub use self::waiting::{Advice, AutoscalerEvent, State, required_zone};
 pub use self::zones::{AddressesPage, CostlyZone, Stall, ZoneHealth, sick_zones};
 use crate::analysis::inventory::Inventory;
 use crate::config::Mode;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use bounded_static::ToBoundedStatic;
 use jiff::SignedDuration;
 
+use super::cause::{Cause, FENCED, refusal};
 use super::facts::{Facts, Unseen};
 use super::new_nodes::NewNodes;
 use super::pins::{Pin, PinState};
 use super::room::{Prospect, shape_in_pool};
-use super::waiting::{Cause, FENCED, refusal};
 use crate::analysis::replay::Replay;
 use crate::model::autoscaler::{Blame, Refusal};
 use crate::model::node_rules::NodeRules;

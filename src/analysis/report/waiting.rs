@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::cause::{Cause, FENCED, refusal};
 use super::facts::Facts;
 use super::new_nodes::NewNodes;
 use super::pins::{Pin, PinState};
@@ -15,8 +16,6 @@ use crate::placement::Record;
 /// Controllers that are known to replace a pod that is deleted.
 const REPLACING: [(&str, &str); 4] =
     [("batch", "Job"), ("apps", "ReplicaSet"), ("apps", "StatefulSet"), ("", "ReplicationController")];
-/// What kube-scheduler says of a node that a fence closes to the pod.
-pub const FENCED: &str = "didn't satisfy existing pods anti-affinity rules";
 
 /// Pods of one run are listed together where this is the same.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -42,30 +41,6 @@ pub struct State {
     pub new_pod_zone: Option<String>,
     /// Only a new run would get there: a new pod of this one follows its gang's home.
     pub needs_new_run: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    /// Without what zonespread added, it would have a node, or one to wait for.
-    OurRules,
-    /// A fence that should have gone keeps it out of some zone.
-    StaleFence,
-    /// The autoscaler counts on nodes that have not become Ready in time, and so adds no others.
-    NodesNotReady,
-    /// A node has room, and the scheduler has not tried the pod again since its pin was lifted.
-    NotRetried,
-    /// Its pin holds it, and ends by itself.
-    Pin,
-    /// Its pin holds it, and no other zone could take it either.
-    NoBetterZone,
-    /// It must go where another pod is, or onto a node that it names.
-    Follower,
-    /// A node is on its way, or an autoscaler can add one.
-    NewNode,
-    /// A node seems to have room, so it may be a volume or the like. Or the nodes were not read.
-    Unknown,
-    PendingAnyway,
 }
 
 /// Whether a pod would come back if it were deleted.
@@ -99,10 +74,6 @@ pub enum Advice {
     Wait,
     /// The command could not see enough to decide a fresh copy.
     AskOperator,
-}
-
-pub fn refusal<'p>(pod: &'p Pod<'_>) -> Option<&'p str> {
-    pod.status.scheduled()?.message.if_set()
 }
 
 /// What the autoscaler that could serve the pod has last said against it.
