@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::cause::refusal;
 use super::facts::Facts;
 use super::run::{BatchPod, Run, RunKey};
-use super::waiting::{AutoscalerEvent, State, refusal};
+use super::waiting::{AutoscalerEvent, State};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]

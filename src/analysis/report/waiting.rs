@@ -122,6 +122,7 @@ impl State {
             _ if cause == Cause::NodesNotReady => Advice::DeleteNodes,
             _ if cause == Cause::NoBetterZone => Advice::MakeRoom,
             _ if cause == Cause::Pin && is_lift_in_doubt => Advice::RunDoctor,
+            _ if cause == Cause::NewNode && pin.as_ref().is_some_and(|pin| pin.is_lift_overdue) => Advice::RunDoctor,
             _ if matches!(cause, Cause::Pin | Cause::NewNode) => Advice::Wait,
             None if deciding.is_none() => Advice::AskOperator,
             None if way_out.is_some() => Advice::Cordon,
