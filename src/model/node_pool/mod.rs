@@ -168,8 +168,6 @@ impl NodePool {
     fn candidates<'a>(&self, rules: &Requirements<'a>) -> impl Iterator<Item = (&'static str, Vec<&'a str>)> {
         let keys =
             [keys::INSTANCE_TYPE].into_iter().chain(ec2::FAMILY_KEYS).filter(|_| self.template.provider.is_ec2());
-        keys.filter_map(|key| {
-            Some((key, rules.get(key)?.listed()?.filter(|name| ec2::is_allowed(rules, name)).collect()))
-        })
+        keys.filter_map(|key| Some((key, ec2::allowed(rules, rules.get(key)?.listed()?))))
     }
 }
