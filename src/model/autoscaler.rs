@@ -94,6 +94,11 @@ pub struct AutoscalerStatus {
 impl AutoscalerStatus {
     pub const NAMESPACE: &str = "kube-system";
     pub const NAME: &str = "cluster-autoscaler-status";
+
+    /// Whether it shows that Cluster Autoscaler runs. The ConfigMap outlives it.
+    pub fn is_recent(&self, now: i64) -> bool {
+        self.updated.is_some_and(|at| at.as_second() + 600 > now)
+    }
 }
 
 impl<'de> Deserialize<'de> for AutoscalerStatus {

@@ -6,7 +6,7 @@ use super::event::refusal_key;
 use super::{Capacity, Key, Kind, PodInfo, View};
 use crate::model::autoscaler::{Autoscaler, AutoscalerStatus, Blame, Refusal};
 
-/// Cluster Autoscaler writes its status at each scan, and Karpenter repeats a refusal every five minutes.
+/// Karpenter repeats a refusal every five minutes.
 const RECENT_SECONDS: i64 = 600;
 /// Those of pods that the view does not have. Events outlive their pods by an hour.
 const MAX_STRAY_REFUSALS: usize = 2_000;
@@ -34,8 +34,7 @@ impl View {
     }
 
     pub fn has_cluster_autoscaler(&self) -> bool {
-        let updated = self.autoscalers.status.and_then(|status| status.updated);
-        updated.is_some_and(|at| at.as_second() + RECENT_SECONDS > self.now)
+        self.autoscalers.status.is_some_and(|status| status.is_recent(self.now))
     }
 
     /// Whether Karpenter has lately turned some pod down for a NodePool's limits.

@@ -169,3 +169,17 @@ fn reads_node_pools_and_pins_from_a_live_cluster() {
         [[true, true], [true, false], [false, false]]
     );
 }
+
+#[test]
+fn cluster_autoscalers_status_lets_zones_grow_while_it_is_recent() {
+    for (updated, expected) in [(jiff::Timestamp::now(), 0), (jiff::Timestamp::UNIX_EPOCH, 4)] {
+        let annotations =
+            json!({"cluster-autoscaler.kubernetes.io/last-updated": updated.strftime("%F %T +0000 UTC").to_string()});
+        let metadata =
+            json!({"name": "cluster-autoscaler-status", "namespace": "kube-system", "annotations": annotations});
+        let cluster =
+            [node("a0", "a"), node("b0", "b"), json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})];
+        let (_, [.., pending], _) = outcome(simulate(BALANCE, &cluster, &work(12)).args("--pins"));
+        assert_eq!(pending, expected);
+    }
+}

@@ -83,6 +83,12 @@ impl Inventory {
         Ok(())
     }
 
+    pub fn has_cluster_autoscaler(&self, now: Timestamp) -> bool {
+        self.others
+            .iter()
+            .any(|own| matches!(own, Event::ClusterAutoscalerStatus(own) if own.is_recent(now.as_second())))
+    }
+
     /// The cluster view, with those pods that `keep` picks. It is given each pod's index too.
     pub fn view_of(&self, config: &Config, keep: impl Fn(usize, &OwnedPod) -> bool, now: Timestamp) -> View {
         let pods = self.pods.iter().enumerate().filter(|(index, pod)| keep(*index, pod)).map(|(_, pod)| {

@@ -34,8 +34,9 @@ pub struct Refusal {
 }
 
 /// Whether the view could say of any zone that it can grow.
-pub fn exists(config: &Snapshot, cluster: &Inventory) -> bool {
+pub fn exists(config: &Snapshot, cluster: &Inventory, options: &Options) -> bool {
     !cluster.node_pools.is_empty()
+        || cluster.has_cluster_autoscaler(options.now)
         || config.pools().map(|(_, pool)| pool).chain([&config.defaults]).any(|pool| pool.autoscaled == Some(true))
         || cluster.nodes.iter().any(|node| node.label(keys::NODE_POOL).is_some())
 }

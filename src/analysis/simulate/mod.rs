@@ -88,7 +88,7 @@ pub fn simulate(
     if new_pods > MAX_NEW_PODS {
         return Err(Error::TooManyPods(new_pods));
     }
-    let has_autoscaler = autoscaler::exists(&config.snapshot, cluster);
+    let has_autoscaler = autoscaler::exists(&config.snapshot, cluster, options);
     if cluster.nodes.is_empty() && !has_autoscaler {
         return Err(Error::NoNodes);
     }
