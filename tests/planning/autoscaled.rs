@@ -160,12 +160,26 @@ fn reads_node_pools_and_pins_from_a_live_cluster() {
     let run = |flags| {
         let case =
             Case::of(cluster.zonespread(), "simulate").file("--config", &manifests(&[("pool", "batch", BALANCE)]));
-        let (_, forecast) = case.objects("--add", &work(6)).args(flags).json();
-        assert_eq!(pods_per_zone(&forecast, "after"), [2, 2, 2, 0], "{flags}");
+        let (_, forecast) = case.objects("--add", &work(12)).args(flags).json();
+        assert_eq!(pods_per_zone(&forecast, "after"), [4, 4, 4, 0], "{flags}");
         [forecast["clusterView"] == true, forecast["pins"] == true]
     };
     assert_eq!(
         [run(""), run("--pins=false"), run("--cluster-view=false")],
         [[true, true], [true, false], [false, false]]
     );
+}
+
+#[test]
+fn cluster_autoscalers_status_lets_zones_grow_while_it_is_recent() {
+    for (updated, expected) in [(jiff::Timestamp::now(), 0), (jiff::Timestamp::UNIX_EPOCH, 4)] {
+        let annotations =
+            json!({"cluster-autoscaler.kubernetes.io/last-updated": updated.strftime("%F %T +0000 UTC").to_string()});
+        let metadata =
+            json!({"name": "cluster-autoscaler-status", "namespace": "kube-system", "annotations": annotations});
+        let cluster =
+            [node("a0", "a"), node("b0", "b"), json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})];
+        let (_, [.., pending], _) = outcome(simulate(BALANCE, &cluster, &work(12)).args("--pins"));
+        assert_eq!(pending, expected);
+    }
 }
