@@ -31,7 +31,7 @@ pub fn connect(mock: &Mock, server: &Server) -> Connection {
     Connection::tls(server.address, "localhost", &mock.ca).unwrap()
 }
 
-/// 2,000 pods of 192 shapes come again and again. The view counts each once: it takes it out and puts it back.
+/// 2,000 pods of 256 shapes come again and again. The view counts each once: it takes it out and puts it back.
 pub fn compare_reviews() {
     let mock = Mock::start("");
     let blind = mock.replica(&[]);
@@ -66,7 +66,7 @@ pub fn compare_reviews() {
     assert_eq!(seeing.metric("blind_decisions"), 0.0);
     assert!(pinning.metric("pins_total") > 0.0);
     println!(
-        "| Known shape | View off | Times the floor | View on | Times the view off | Pins on | Times the view on |"
+        "| Pods | View off | Times the floor | View on | Times the view off | Pins on | Times the view on |"
     );
     println!("|---|---|---|---|---|---|---|");
     for ((name, ..), [Cost { micros: off, .. }, Cost { micros: on, .. }, Cost { micros: pins, .. }]) in
