@@ -57,6 +57,7 @@ fn calls_a_pod_missed_only_if_there_was_a_zone_to_choose() {
     assert_eq!(missed(&["a", "b"], bound.clone(), "--pins"), 1);
     assert_eq!(missed(&["a"], bound.clone(), "--cluster-view=false"), 1);
     assert_eq!(missed(&["a", "b"], with(pod("batch"), gates), "--pins"), 0);
+    assert_eq!(missed(&["a", "b"], in_gang(bound.clone()), "--pins"), 1);
     assert_eq!(missed(&["a", "b"], in_gang(bound), "--cluster-view=false"), 0);
 }
 
