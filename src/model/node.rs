@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::json::or_default;
+use super::json::{few, or_default};
 use super::labels::{Labels, Requirement, keys};
 use super::metadata::{Condition, Manifest};
 use super::pod::Term;
@@ -144,7 +144,7 @@ impl Taint<'_> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Part<'a> {
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "few")]
     taints: Vec<Taint<'a>>,
     #[serde(rename = "providerID")]
     provider_id: Text<'a>,

@@ -1,5 +1,6 @@
 //! A stored pod's status, as far as it says whether the pod waits, has started, or has been resized.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use bounded_static::ToStatic;
@@ -14,7 +15,7 @@ use crate::model::text::Text;
 #[derive(Clone, Debug, Default, Deserialize, ToStatic)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Status<'a> {
-    phase: Text<'a>,
+    pub(super) phase: Text<'a>,
     /// The node on which the scheduler is making room for it.
     pub nominated_node_name: Text<'a>,
     #[serde(deserialize_with = "kept")]
@@ -26,12 +27,12 @@ pub struct Status<'a> {
     /// Before 1.33, in place of the condition `PodResizePending`.
     resize: Text<'a>,
     #[serde(rename = "podIPs", deserialize_with = "kept")]
-    pod_ips: Vec<Address<'a>>,
+    pub(super) pod_ips: Vec<Address<'a>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, ToStatic)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Address<'a> {
+pub(super) struct Address<'a> {
     ip: Text<'a>,
 }
 
@@ -105,13 +106,15 @@ impl<'a> Status<'a> {
         self.pod_ips.iter().filter_map(|own| own.ip.parse().ok())
     }
 
-    /// What the kubelet has given a running container, which during a resize is not what its spec asks for.
-    pub(super) fn held_by(&self, container: &str) -> Option<Resources> {
-        let mut all = self.container_statuses.iter().chain(&self.init_container_statuses);
-        let status = all.find(|status| &*status.name == container)?;
-        let mut held = status.resources.as_ref()?.requests.clone();
-        held.merge(&status.allocated_resources, i64::max);
-        Some(held)
+    /// What the kubelet has given each running container, which during a resize is not what its spec asks for.
+    pub(super) fn held(&self) -> BTreeMap<&str, Resources> {
+        let mut by_name = BTreeMap::new();
+        for status in self.container_statuses.iter().chain(&self.init_container_statuses) {
+            let mut held = status.allocated_resources.clone();
+            status.resources.iter().for_each(|bounds| held.merge(&bounds.requests, i64::max));
+            by_name.insert(&*status.name, held);
+        }
+        by_name
     }
 
     pub(super) fn is_resize_infeasible(&self) -> bool {
