@@ -64,6 +64,8 @@ pub(super) fn deadline(waiter: Waiter<'_>, zone: &str, survey: &Survey, memory: 
     let is_first_zone = zone == waiter.wait.own && waiter.wait.heading() == Some(zone);
     let is_new = |at: &i64| *at >= since && waiter.wait.lift.is_none_or(|lift| *at > lift.at);
     let refused_at = waiter.seen.refused_at.filter(|at| is_first_zone && is_new(at) && waiter.pod.nominated.is_none());
+    let has_had_its_chance =
+        || waiter.wait.heading() != Some(zone) || waiter.zone(zone).is_some_and(|own| own.is_stalled);
     match outlook {
         _ if waiter.is_cordoned(zone) => (since.min(waiter.now.as_second()), Cause::Cordoned),
         _ if let Some(at) = refused_at => (at, Cause::Refused),
@@ -71,9 +73,7 @@ pub(super) fn deadline(waiter: Waiter<'_>, zone: &str, survey: &Survey, memory: 
         Outlook::NothingLaunched if is_first_zone && survey.sees_karpenters_events => {
             (since + FIRST_LAUNCH_SECONDS.min(patience), Cause::NothingLaunched)
         }
-        Outlook::NothingLaunched if waiter.zone(zone).is_some_and(|own| own.is_stalled) => {
-            (since, Cause::NothingLaunched)
-        }
+        Outlook::NothingLaunched if has_had_its_chance() => (since, Cause::NothingLaunched),
         Outlook::NothingLaunched => (since + patience / 6, Cause::NothingLaunched),
         Outlook::MayYetRun => (since + patience, Cause::Patience),
     }

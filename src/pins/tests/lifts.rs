@@ -92,7 +92,7 @@ fn a_gang_does_not_wait_long_in_a_later_zone_that_has_stalled_meanwhile() {
         world.pin(uid, "b", None, json!({}));
         world.refuse(uid, "FailedScheduling", "no offering");
     }
-    assert_eq!(world.run_until(30), ["5 refused b>*", "16 nothing_launched b>c"]);
+    assert_eq!(world.run_until(30), ["5 refused b>*", "5 refused b>*", "16 nothing_launched b>c"]);
 }
 
 #[test]
