@@ -16,4 +16,4 @@ spec:
           image: busybox
           command: [sleep, "600"]
           resources:
-            requests: {cpu: "1", memory: 1Gi}
+            requests: {cpu: "2", memory: 1Gi}
