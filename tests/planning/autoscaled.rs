@@ -144,6 +144,15 @@ fn lets_a_gang_into_one_more_zone_at_a_time() {
 }
 
 #[test]
+fn never_splits_a_gang_that_uses_efa() {
+    let efa = json!({"vpc.amazonaws.com/efa": 1});
+    let cluster = ["a", "b"].map(|zone| with(node(zone, zone), json!({"status": {"allocatable": efa}})));
+    let mut work = gang("x", 2);
+    work["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] = efa;
+    assert_eq!(outcome(simulate("", &cluster, &[work]).args("--pins")).1[3], 1);
+}
+
+#[test]
 fn lifts_the_pins_to_a_zone_that_is_lost() {
     let (code, forecast) = simulate(BALANCE, &[everywhere()], &work(24)).args("--pins --lose-zone c").json();
     assert_eq!((code, pods_per_zone(&forecast, "after")), (0, [8, 8, 0, 0]));

@@ -63,8 +63,9 @@ fn devices(node: &Node) -> impl Iterator<Item = &str> {
 pub(super) fn sampling(supply: &Supply<'_>, subject: Subject<'_>, features: Features) -> Option<Check> {
     let pool = &supply.pool;
     let is_soft = |firmness| firmness == Firmness::Preferred || firmness == Firmness::Auto && !features.pins;
+    let is_balanced = [pool.pool.strategy_under(features.pins), pool.pool.gang_strategy].contains(&Strategy::Balance);
     let prefers = pool.uses(Strategy::Rotate)
-        || pool.uses(Strategy::Balance) && (!features.view || is_soft(pool.pool.balancing))
+        || is_balanced && (!features.view || is_soft(pool.pool.balancing))
         || pool.uses(Strategy::Colocate) && is_soft(pool.pool.colocation);
     if !prefers || !features.view && pool.pool.listed_zones.is_empty() {
         return None;

@@ -72,7 +72,7 @@ fn lasts_three_minutes_and_doubles_up_to_thirty() {
         start += seconds;
         assert_eq!([start - 1, start].map(|second| world.stall_in_b(json!({}), second)), [true, false]);
     }
-    assert_eq!(world.stall_in_b(json!({}), start + 1_800), false);
+    assert!(!world.stall_in_b(json!({}), start + 1_800));
 }
 
 #[test]
