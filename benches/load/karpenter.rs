@@ -7,7 +7,7 @@ use crate::budget::against;
 use crate::cloud::start_karpenter;
 use crate::measure::cpu_micros;
 use crate::rules::{self, Rule, ZONES, in_parallel};
-use crate::support::objects::{node, with};
+use crate::support::objects::{ZONE, node, with};
 use crate::support::work::{PIN, label};
 use crate::support::{Cluster, wait_for};
 
@@ -39,7 +39,9 @@ fn plan(name: &str, rule: Rule, has_pins: bool) -> Option<f64> {
         let taints = json!({"spec": {"taints": [{"key": "system", "effect": "NoSchedule"}]}});
         cluster.post("/api/v1/nodes", &with(node(&format!("system-{zone}"), zone), taints));
     }
-    let install = has_pins.then(|| rules::install_pins(cluster));
+    // There is no NodePool yet, so the config says where nodes can come.
+    let pools = json!({"batch": {"nodeAffinity": {ZONE: ZONES}, "autoscaled": true}});
+    let install = has_pins.then(|| rules::install_pins(cluster, pools));
     let name_of = |index| format!("pod-{index}");
     in_parallel(PODS, |index| {
         let pod = with(rule(index / RUN_SIZE), json!({"metadata": {"name": name_of(index)}}));

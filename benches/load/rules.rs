@@ -43,9 +43,8 @@ fn on_zones_of(run: usize) -> Value {
 }
 
 /// The chart with pins, once each zone has its fence.
-pub fn install_pins(cluster: &Cluster) -> Install<'_> {
+pub fn install_pins(cluster: &Cluster, pools: Value) -> Install<'_> {
     let system = json!({"strategy": "balance", "patience": "30m"});
-    let pools = json!({"batch": {"nodeAffinity": {ZONE: ZONES}, "autoscaled": true}});
     let install = cluster.install(1, json!({"pins": {"enabled": true}, "system": system, "pools": pools}));
     cluster.wait_for_fences(&ZONES);
     install

@@ -63,7 +63,7 @@ pub fn compare() {
 
 /// One pod of each run, as the webhook pins it. The fences stay.
 fn pinned_pods(cluster: &Cluster) -> Vec<Value> {
-    let install = rules::install_pins(cluster);
+    let install = rules::install_pins(cluster, json!({}));
     let admit = |run| {
         let pod = cluster.create_pod("default", &rules::flagged(run));
         assert!(label(&pod, PIN).is_some());

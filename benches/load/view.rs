@@ -65,9 +65,7 @@ pub fn compare_reviews() {
     let costs = in_turns(&loads);
     assert_eq!(seeing.metric("blind_decisions"), 0.0);
     assert!(pinning.metric("pins_total") > 0.0);
-    println!(
-        "| Pods | View off | Times the floor | View on | Times the view off | Pins on | Times the view on |"
-    );
+    println!("| Pods | View off | Times the floor | View on | Times the view off | Pins on | Times the view on |");
     println!("|---|---|---|---|---|---|---|");
     for ((name, ..), [Cost { micros: off, .. }, Cost { micros: on, .. }, Cost { micros: pins, .. }]) in
         cases.iter().zip(costs[1..].as_chunks().0)
