@@ -153,13 +153,9 @@ impl View {
                 *room = (*room - lost).max(0);
             }
             let growth = self.growth(query, fit, &zone);
-            let best = match &growth {
-                Growth::ByNodePool(_, class) => Some(*class),
-                Growth::ByConfig if let Growth::ByNodePool(_, class) = self.by_node_pools(query, fit, &zone) => {
-                    Some(class)
-                }
-                _ => None,
-            };
+            let best = matches!(growth, Growth::ByNodePool(..) | Growth::ByConfig)
+                .then(|| self.best_class(query, fit, &zone, |zone| self.unserved_requests(zone, &competing)))
+                .flatten();
             let (unserved, has_unserved) = self.unserved(place, &competing);
             awaits_a_launch |= has_unserved && growth.is_possible() || tally.arriving_room > 0;
             ZoneCapacity {

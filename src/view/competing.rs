@@ -155,6 +155,18 @@ impl View {
         (nodes, has_any)
     }
 
+    /// What the pods with our rules request that are headed for the zone, beyond its room.
+    pub(super) fn unserved_requests(&self, zone: &Arc<str>, competing: &[CompetingPods<'_>]) -> Resources {
+        let (mut sum, number) = (Resources::default(), self.nodes.zones.find(zone).map(|(number, _)| number));
+        for pods in competing.iter().filter(|pods| pods.has_our_rules && pods.group.zone.as_ref() == Some(zone)) {
+            let beyond = (pods.count - pods.fit.tally(number).room).max(0);
+            let mut all = pods.fit.shape.requests.clone();
+            all.merge(&pods.fit.shape.requests, |each, _| each.saturating_mul(beyond));
+            sum += &all;
+        }
+        sum
+    }
+
     /// The requests of the namespace's own gated pods that were sent to the zone. They steer no other namespace.
     fn gated_in(&self, Place { query, zone, .. }: Place<'_>) -> Option<Resources> {
         if self.gated.is_empty() {

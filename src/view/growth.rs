@@ -115,7 +115,7 @@ impl View {
         launchers.by_zone.values().flat_map(|zone| &zone.matching).any(|launcher| launcher.may_fall_back)
     }
 
-    pub(super) fn by_node_pools(&self, query: &CapacityQuery<'_>, fit: &ShapeFit, zone: &str) -> Growth {
+    fn by_node_pools(&self, query: &CapacityQuery<'_>, fit: &ShapeFit, zone: &str) -> Growth {
         let launchers = fit.launchers(&self.node_pools, &self.nodes);
         let Some(own) = launchers.by_zone.get(zone) else { return Growth::No(NoGrowth::NoNodePool) };
         let (mut best, mut closest) = (None::<(&Arc<str>, Class)>, own.closest.clone());
@@ -135,6 +135,33 @@ impl View {
         }
         let named = closest.and_then(|(position, obstacle)| Some((self.node_pools.at(position)?.0.clone(), obstacle)));
         Growth::No(named.map_or(NoGrowth::NoNodePool, |(name, obstacle)| NoGrowth::NodePool(name, obstacle)))
+    }
+
+    /// The best class that is left for the shape in the zone. A NodePool comes last if the pods that already wait in
+    /// its zones, whose requests `unserved` gives, will take it to its limit.
+    pub(super) fn best_class(
+        &self,
+        query: &CapacityQuery<'_>,
+        fit: &ShapeFit,
+        zone: &str,
+        unserved: impl Fn(&Arc<str>) -> Resources,
+    ) -> Option<Class> {
+        let (launchers, requests) = (fit.launchers(&self.node_pools, &self.nodes), &fit.shape.requests);
+        let matching = &launchers.by_zone.get(zone)?.matching;
+        let ranked = matching.iter().filter(|own| self.obstacle(**own, requests, query).is_none()).filter_map(|own| {
+            let (_, pool) = self.node_pools.at(own.position)?;
+            let is_spoken_for = matching.len() > 1 && pool.has_limits() && {
+                let mut sum = requests.clone();
+                let its_zones = launchers
+                    .by_zone
+                    .iter()
+                    .filter(|(_, all)| all.matching.iter().any(|one| one.position == own.position));
+                its_zones.for_each(|(zone, _)| sum += &unserved(zone));
+                pool.limit_reached(&sum).is_some()
+            };
+            Some((!is_spoken_for, Class { weight: pool.weight, capacity_type: own.capacity_type }))
+        });
+        ranked.max().map(|(_, class)| class)
     }
 
     /// How long the NodePool keeps an empty node. `None` if that may be for ever.

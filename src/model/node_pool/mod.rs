@@ -92,6 +92,10 @@ impl NodePool {
         self.template.provider.0 == EC2_GROUPS[1]
     }
 
+    pub fn has_limits(&self) -> bool {
+        self.limits.iter().next().is_some()
+    }
+
     /// The first resource whose limit leaves no room for a node that holds these requests, with that limit.
     pub fn limit_reached(&self, requests: &Resources) -> Option<(&str, i64)> {
         self.limits.iter().find(|(name, limit)| {

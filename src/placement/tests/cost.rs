@@ -106,3 +106,13 @@ fn a_pod_that_lost_the_race_for_a_piles_last_room_draws_no_more() {
     cluster.run(job_pod(json!({"spec": requesting("cpu", "4")})), "a-0");
     assert_eq!(cluster.burst(8, requesting("cpu", "4")), [0, 4, 4]);
 }
+
+#[test]
+fn a_heavy_node_pool_draws_no_more_than_its_limit_holds() {
+    let cluster = Cluster::new(&[], [0; 3]).with_pins();
+    let small = json!({"spec": {"weight": 10, "limits": {"cpu": 32}}});
+    cluster.apply(node_pool("small", &[], with(buying(&["c"], &["on-demand"]), small)));
+    cluster.apply(node_pool("general", &[], buying(&ALL, &["on-demand"])));
+    assert_eq!(cluster.burst(2, requesting("cpu", "16")), [0, 0, 2]);
+    assert_eq!(cluster.burst(7, requesting("cpu", "16")), [3, 3, 1]);
+}
