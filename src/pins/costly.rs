@@ -26,6 +26,21 @@ pub(super) fn may_move<'a>(members: &Members<'a>, survey: &Survey) -> Option<Wai
     may_move.then_some(waiter)
 }
 
+/// A zone can run out of its best class in the middle of a burst. Whether the nodes that it got before that would be left
+/// empty, if half of this cohort went.
+pub(super) fn has_better_nodes<'m, 'a: 'm>(
+    members: &Members<'_>,
+    waiter: Waiter<'_>,
+    unmoved: impl Iterator<Item = &'m Members<'a>>,
+) -> bool {
+    let mut rooms = waiter.seen.answer.iter().flat_map(|answer| &answer.room_on_better_nodes);
+    rooms.find(|(zone, room)| **zone == *waiter.wait.own && *room > 0).is_some_and(|(zone, room)| {
+        let there = unmoved.flat_map(|own| &own.all).filter(|own| *own.wait.own == **zone);
+        let places: f64 = there.map(|own| waiter.pod.shape.requests.displaced_by(&own.pod.shape.requests)).sum();
+        places - members.all.len() as f64 / 2.0 < *room as f64
+    })
+}
+
 /// Only a launch shows that the better class is really on sale.
 pub(super) fn is_better(target: &ZoneCapacity, left: &ZoneCapacity) -> bool {
     target.is_cheaper_than(left)

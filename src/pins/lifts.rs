@@ -76,7 +76,7 @@ pub(super) fn step(
             }
             Verdict::Lift(waiter, cause) if may_lift(&lifts) => lifts.lift(members, waiter, cause),
             Verdict::Wait if let Some(waiter) = costly::may_move(members, survey).filter(|_| may_lift(&lifts)) => {
-                lifts.move_if_costly(members, waiter);
+                lifts.move_if_costly(members, waiter, &cohorts);
             }
             Verdict::Lift(..) | Verdict::Wait => {}
         }
@@ -169,7 +169,7 @@ impl Lifts<'_> {
         closed.into_iter().filter(|_| has_a_way_out).map(Into::into).collect()
     }
 
-    fn move_if_costly(&mut self, members: &Members<'_>, waiter: Waiter<'_>) {
+    fn move_if_costly(&mut self, members: &Members<'_>, waiter: Waiter<'_>, all: &BTreeMap<Cohort, Members<'_>>) {
         let (from, open) = (waiter.wait.own, [waiter.wait.own]);
         let is_better = |zone: &str| {
             waiter
@@ -177,7 +177,8 @@ impl Lifts<'_> {
                 .zip(waiter.zone(from))
                 .is_some_and(|(own, left)| !own.is_stalled && costly::is_better(own, left))
         };
-        if !waiter.other_zones().any(|own| is_better(&own.zone)) {
+        let unmoved = all.values().filter(|own| !self.ledger.lifts.contains_key(&own.cohort));
+        if !waiter.other_zones().any(|own| is_better(&own.zone)) || costly::has_better_nodes(members, waiter, unmoved) {
             return;
         }
         let Some(capacity) = self.capacity(waiter) else { return };

@@ -65,6 +65,8 @@ pub(super) struct Answer {
     pub capacity: Capacity,
     /// The zones for which their NodePool has a NodeClaim that is not launched yet.
     pub launching: Vec<Arc<str>>,
+    /// For each demoted zone, the room on nodes of a better class that are on their way all the same.
+    pub room_on_better_nodes: Vec<(Arc<str>, i64)>,
 }
 
 /// The best class that the objects promised some pods in the zone of a launch.
@@ -216,7 +218,12 @@ impl Asker<'_> {
                 .iter()
                 .filter(|own| matches!(&own.growth, Growth::ByNodePool(name, _) if view.is_launching(name, &own.zone)));
             let subject = foldhash::quality::FixedState::default().hash_one((shape, pool));
-            Arc::new(Answer { subject, launching: launching.map(|own| own.zone.clone()).collect(), capacity })
+            let better = capacity.zones.iter().filter(|own| own.free_on_arriving_nodes > 0).filter_map(|own| {
+                let class = own.class.filter(|class| class.is_demoted)?.expected();
+                Some((own.zone.clone(), view.room_coming_above(class, shape, &own.zone)))
+            });
+            let (launching, room_on_better_nodes) = (launching.map(|own| own.zone.clone()).collect(), better.collect());
+            Arc::new(Answer { subject, launching, room_on_better_nodes, capacity })
         });
         self.answers.insert(question, answer.clone());
         answer

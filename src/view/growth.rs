@@ -6,8 +6,10 @@ use std::sync::Arc;
 use super::node_pools::Launcher;
 use super::nodes::RESERVED;
 use super::shape_fits::ShapeFit;
-use super::{CapacityQuery, Obstacle, View};
-use crate::model::node_pool::Class;
+use super::{CapacityQuery, Obstacle, Shape, View};
+use crate::model::labels::keys;
+use crate::model::node::Node;
+use crate::model::node_pool::{CapacityType, Class};
 use crate::model::resources::Resources;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -162,6 +164,19 @@ impl View {
             Some((!is_spoken_for, Class { weight: pool.weight, capacity_type: own.capacity_type }))
         });
         ranked.max().map(|(_, class)| class)
+    }
+
+    /// `None` unless one of the NodePools launched it.
+    pub(super) fn class_of(&self, node: &Node) -> Option<Class> {
+        let weight = self.node_pools.get(node.label(keys::NODE_POOL)?)?.weight;
+        Some(Class { weight, capacity_type: CapacityType::of(node)? })
+    }
+
+    /// How many such pods fit on the zone's nodes that have yet to come up, and are of a better class than `class`.
+    pub fn room_coming_above(&self, class: Class, shape: &Shape, zone: &str) -> i64 {
+        let nodes = self.starting_nodes().map(|info| &info.node).filter(|node| node.zone() == Some(zone));
+        let better = nodes.filter(|node| self.class_of(node) > Some(class) && shape.rules.matches(*node));
+        better.map(|node| shape.requests.room(&node.allocatable, &Resources::default())).sum()
     }
 
     /// How long the NodePool keeps an empty node. `None` if that may be for ever.

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use super::{PodInfo, Shape, View};
-use crate::model::labels::keys;
 use crate::model::node::Node;
-use crate::model::node_pool::{CapacityType, Class};
+use crate::model::node_pool::Class;
 
 /// Long enough for the keeper to try its write a few times.
 const KEPT_SECONDS: i64 = 10;
@@ -48,9 +47,7 @@ impl View {
     /// `node` is what a NodeClaim that was just launched is to become.
     pub(super) fn launch_of(&self, node: &Node) -> Option<News> {
         let (zone, at) = (node.zone()?, node.created?.as_second());
-        let weight = self.node_pools.get(node.label(keys::NODE_POOL)?)?.weight;
-        let (class, shapes, mut waited) =
-            (Class { weight, capacity_type: CapacityType::of(node)? }, self.shapes.borrow(), Vec::new());
+        let (class, shapes, mut waited) = (self.class_of(node)?, self.shapes.borrow(), Vec::new());
         for group in self.waiting.groups.keys().filter(|group| group.exists()) {
             let shape = &shapes.get(group.shape)?.shape;
             let may_go_there = !group.is_held_to_zone || group.zone.as_deref() == Some(zone);

@@ -47,6 +47,15 @@ fn a_gang_is_moved_whole_from_a_costly_zone_to_one_that_has_launched_better() {
 }
 
 #[test]
+fn a_zone_that_runs_out_of_spot_keeps_the_gangs_that_its_spot_nodes_will_hold() {
+    let (mut world, _) = burst(json!({}));
+    (0..2).for_each(|index| drop(world.pin(&format!("more{index}"), "c", Some("more"), json!({}))));
+    world.launch_in_each(["spot", "", "spot"]);
+    world.launch("c", "on-demand");
+    assert_eq!(world.run_until(10), ["3 costly c>a -c"]);
+}
+
+#[test]
 fn nothing_is_moved_where_that_cannot_gain() {
     let (never, no_budget) = (json!({"consolidateAfter": "Never"}), json!({"budgets": [{"nodes": "0"}]}));
     for (kinds, disruption) in [
