@@ -54,7 +54,8 @@ impl<'a> Gang<'a> {
 
     pub fn best_of(&self, mut candidates: Vec<(&str, u8)>) -> Option<&'a str> {
         balance::drop_stalled(self.capacity, &mut candidates);
-        let need = Need { places: self.places, is_gang: true, is_enforced: true, growth_is_room: false };
+        let need =
+            Need { places: self.places, is_gang: true, is_enforced: true, growth_is_room: false, is_spill: true };
         Some(&balance::least_loaded(self.pool, self.capacity, &candidates, need, self.run)?.0.zone)
     }
 

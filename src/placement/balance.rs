@@ -4,6 +4,7 @@ use xxhash_rust::xxh64::xxh64;
 
 use super::reason::Basis;
 use crate::config::Pool;
+use crate::model::node_pool::CapacityType;
 use crate::view::{Capacity, RECENT_CHOICES, ZoneCapacity};
 
 /// What the zone is for.
@@ -16,7 +17,12 @@ pub struct Need {
     pub is_enforced: bool,
     /// A zone that can grow is as good as one with room.
     pub growth_is_room: bool,
+    /// It is a gang that is leaving another zone.
+    pub is_spill: bool,
 }
+
+/// How many times its own load an untried zone must be behind, before a gang that cannot leave again tries it.
+const TRIAL_GAP: f64 = 4.0;
 
 type Weighted<'c> = (&'c ZoneCapacity, f64);
 
@@ -52,7 +58,7 @@ pub fn least_loaded<'c>(
         }
     }
     let is_costly = |zone: &ZoneCapacity| zones.iter().any(|(other, _)| other.is_cheaper_than(zone));
-    let grows = |zone: &ZoneCapacity| zone.grows() && !is_costly(zone);
+    let grows = |zone: &ZoneCapacity| zone.grows() && !is_costly(zone) && !is_a_gamble(zone, &zones, capacity, need);
     // Karpenter removes an empty node of a worse class, if we leave it empty. A gang of unknown size may outgrow the rest.
     let has_room = |zone: &ZoneCapacity| {
         zone.room >= need.places
@@ -113,6 +119,19 @@ pub fn least_loaded<'c>(
     }
     let most = zones.iter().map(|(zone, _)| zone.room).max()?;
     least(&|zone| zone.room == most).map(|zone| (zone, if need.is_gang { Basis::MostRoom } else { Basis::Offer }))
+}
+
+/// Only a launch shows what a zone sells, and a gang that has spilled or has members there stays whatever it gets. So
+/// while another zone is known to sell better than on-demand, a large one leaves the trial to work that can move.
+fn is_a_gamble(zone: &ZoneCapacity, zones: &[Weighted<'_>], capacity: &Capacity, need: Need) -> bool {
+    let would_stay = need.is_spill || need.is_gang && !need.growth_is_room && zone.room > 0;
+    let Some(untried) = zone.class.filter(|class| would_stay && class.newest.is_none()) else { return false };
+    let load = need.places as f64 * capacity.measure.amount(&capacity.shape.requests.nonzero());
+    zones.iter().any(|(other, _)| {
+        let newest = other.class.filter(|class| other.grows() && class.best >= untried.best).and_then(|own| own.newest);
+        newest.is_some_and(|own| own.capacity_type > CapacityType::OnDemand)
+            && other.load < zone.load + TRIAL_GAP * load
+    })
 }
 
 /// A zone is a pile if its load is above its share by more than `points` percent of all load, and by more than a node.

@@ -149,7 +149,8 @@ fn by_load<'a>(
     };
     let is_enforced = zones.will_hold(subject, Strategy::Colocate);
     // Leftover room must not draw a gang that may turn out ten times the size that we expect.
-    let need = Need { places, is_gang: true, is_enforced, growth_is_room: !gang_size::is_stated(subject.pod) };
+    let growth_is_room = !gang_size::is_stated(subject.pod);
+    let need = Need { places, is_gang: true, is_enforced, growth_is_room, is_spill: false };
     // The run breaks a tie, so that two replicas propose the same home even if neither can confirm its Lease.
     let (found, basis) = balance::least_loaded(subject.pool, capacity, weighted, need, subject.workload.run)?;
     Chosen::among(zones, &found.zone, basis)

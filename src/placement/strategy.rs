@@ -135,7 +135,7 @@ fn by_load<'a>(subject: Subject<'a>, zones: &Zones<'a>, weighted: &[(&str, u8)])
     }
     let is_enforced = zones.will_hold(subject, Strategy::Balance);
     let growth_is_room = is_enforced && subject.firmness(Strategy::Balance) == Firmness::Required;
-    let need = Need { places: 1, is_gang: false, is_enforced, growth_is_room };
+    let need = Need { places: 1, is_gang: false, is_enforced, growth_is_room, is_spill: false };
     let (found, basis) =
         balance::least_loaded(subject.pool, zones.capacity.as_ref()?, weighted, need, subject.context.admission)?;
     Chosen::among(zones, &found.zone, basis)

@@ -3,8 +3,9 @@
 use super::load::member;
 use super::view::{BALANCE, Cluster};
 use super::*;
-use crate::testing::{buying, node_pool};
-use crate::view::Kind;
+use crate::model::node_pool::{CapacityType, Class};
+use crate::testing::{buying, edit_ledger, node_pool};
+use crate::view::{Kind, Likeness};
 
 const ALL: [&str; 3] = ["a", "b", "c"];
 
@@ -115,4 +116,26 @@ fn a_heavy_node_pool_draws_no_more_than_its_limit_holds() {
     cluster.apply(node_pool("general", &[], buying(&ALL, &["on-demand"])));
     assert_eq!(cluster.burst(2, requesting("cpu", "16")), [0, 0, 2]);
     assert_eq!(cluster.burst(7, requesting("cpu", "16")), [3, 3, 1]);
+}
+
+#[test]
+fn a_large_gang_that_could_not_move_leaves_an_untried_zone_to_others() {
+    let home = |nodes_in_b, launched, size: &str| {
+        let cluster = Cluster::new(&[], [2, nodes_in_b, 0]).with_pins();
+        cluster.apply(node_pool("general", &[], buying(&["a", "b"], &["spot", "on-demand"])));
+        ["a-0", "a-1"].iter().for_each(|node| cluster.load(node, "16"));
+        (0..nodes_in_b).for_each(|_| cluster.load("b-0", "15"));
+        let pod = member("app", json!({"zonespread.dev/gang-size": size}), requesting("cpu", "1"));
+        let hardware =
+            Likeness::of(&cluster.look(&pod, |own, _| own.capacity().unwrap().shape.clone()), Default::default())
+                .hardware;
+        let [best, got] = [CapacityType::Spot, launched].map(|capacity_type| Class { weight: 0, capacity_type });
+        edit_ledger(&mut cluster.view.lock(), |ledger| ledger.launches.add("a", hardware, best, got, NOW.as_second()));
+        cluster.admit(&pod)[..1].to_owned()
+    };
+    let (spot, on_demand) = (CapacityType::Spot, CapacityType::OnDemand);
+    assert_eq!(
+        [home(1, spot, "20"), home(0, spot, "20"), home(1, spot, "2"), home(1, on_demand, "20")],
+        ["a", "b", "b", "b"]
+    );
 }
