@@ -12,7 +12,7 @@ PORT ?= 8443
 ADMIN_PORT ?= 8080
 ZONESPREAD := cargo run --locked --quiet --
 
-.PHONY: run test test-kubelet test-autoscalers demo bench lint deny advisories install image generate
+.PHONY: run test test-kubelet test-autoscalers test-twins demo bench lint deny advisories install image generate
 .PHONY: version dist archive images push-images sign chart push-chart sbom checksums notes
 
 ## Serve the example config on loopback. Needs only Rust.
@@ -33,9 +33,13 @@ test:
 test-kubelet:
 	cargo test --locked --test kubelet
 
-## Run the chart with the real Karpenter and Cluster Autoscaler. Two variables name them: see docs/development.md.
+## Run the chart with the real Karpenter, Cluster Autoscaler and Kueue. Three variables name them: see docs/development.md.
 test-autoscalers:
-	cargo test --locked --test autoscalers -- --test-threads=1 --nocapture
+	cargo test --locked --test autoscalers -- --test-threads=1 --nocapture --skip twins::
+
+## Run random days under the real Karpenter, with zonespread and with no webhook. ZONESPREAD_TEST_DAYS says how many.
+test-twins:
+	cargo test --locked --test autoscalers -- --nocapture twins::
 
 ## Start a control plane, and draw where pods land with and without zonespread.
 demo:

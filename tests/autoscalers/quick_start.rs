@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use crate::ZONES;
-use crate::cloud::{start_karpenter, with_cluster};
+use crate::cloud::{start_job_controller, with_cluster};
+use crate::karpenter::{self, Market};
 use crate::support::manual::{blocks, commands};
 use crate::support::work::{name_of, per_zone};
-use crate::support::{Install, Process, wait_for, wait_until};
+use crate::support::{Install, wait_for, wait_until};
 
 /// Only root may listen on the chart's 443.
 const PORTS: &str = "--set service.port=14443,port=18443,adminPort=18080";
@@ -26,11 +27,8 @@ fn the_readme_installs_on_karpenter_explains_a_pod_shows_the_summary_and_pauses(
             println!("$ {line}\n{printed}");
             printed
         };
-        let _karpenter = start_karpenter(cluster, &ZONES, "Never");
-        let mut controllers = cluster.tool("kube-controller-manager");
-        controllers.args(["--controllers=job", "--secure-port=0", "--leader-elect=false", "--kubeconfig"]);
-        let _controllers =
-            Process::spawn(controllers.arg(cluster.path("kubeconfig")), &cluster.path("controllers.log"));
+        let _karpenter = karpenter::start(cluster, &Market::ORDINARY, "Never");
+        let _controller = start_job_controller(cluster);
 
         paste(&format!("{helm} {PORTS}"));
         // In place of the Deployment's rollout. Processes have no endpoints, so that is the one finding.
