@@ -3,7 +3,7 @@
 use bounded_static::ToBoundedStatic;
 use serde::{Deserialize, Deserializer};
 
-use super::json::or_default;
+use super::json::{few, or_default};
 use super::labels::keys;
 use super::metadata::{Condition, Manifest};
 use super::node::{Node, Readiness};
@@ -30,9 +30,9 @@ pub struct NodeClaim {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Part<'a> {
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "few")]
     taints: Vec<Taint<'a>>,
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "few")]
     startup_taints: Vec<Taint<'a>>,
     #[serde(deserialize_with = "or_default")]
     requirements: Vec<Rule<'a>>,

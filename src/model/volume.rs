@@ -1,5 +1,6 @@
 //! PersistentVolumes, their claims and their classes, as far as they tie a pod to zones.
 
+use foldhash::HashSet;
 use serde::{Deserialize, Deserializer};
 
 use super::json::or_default;
@@ -138,6 +139,7 @@ impl Reach {
             (own, Self::Anywhere) => own,
             (Self::Anywhere, other) => other.clone(),
             (Self::Zones(own), Self::Zones(other)) => {
+                let other: HashSet<_> = other.iter().collect();
                 Self::of(own.iter().filter(|zone| other.contains(zone)).map(Text::as_str))
             }
         }

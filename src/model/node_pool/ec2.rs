@@ -27,9 +27,15 @@ pub fn label<'n>(name: &'n str, key: &str) -> Option<&'n str> {
     }
 }
 
-pub fn is_allowed(rules: &Requirements<'_>, name: &str) -> bool {
-    name.split_once('.').is_none_or(|(_, size)| is_size(size))
-        && rules.iter().all(|(key, values)| label(name, key).is_none_or(|value| values.allows(value)))
+/// Those of these types or families that the rules allow.
+pub fn allowed<'n>(rules: &Requirements<'_>, names: impl Iterator<Item = &'n str>) -> Vec<&'n str> {
+    // This name spells out every label that a name can.
+    let on_names = Vec::from_iter(rules.iter().filter(|(key, _)| label("m5.large", key).is_some()));
+    let is_allowed = |name: &&str| {
+        name.split_once('.').is_none_or(|(_, size)| is_size(size))
+            && on_names.iter().all(|(key, values)| label(name, key).is_none_or(|value| values.allows(value)))
+    };
+    names.filter(is_allowed).collect()
 }
 
 /// The vCPUs of a type, where its size tells.

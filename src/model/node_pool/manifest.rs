@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::provider::Provider;
 use super::{NodeClass, NodePool, Reservation, Subnet, Template};
-use crate::model::json::or_default;
+use crate::model::json::{check_few, few, or_default};
 use crate::model::labels::{Operator, Requirement, keys};
 use crate::model::metadata::{Condition, Manifest};
 use crate::model::resources::Resources;
@@ -26,9 +26,9 @@ struct Part<'a> {
     limits: Resources,
     #[serde(deserialize_with = "or_default")]
     requirements: Vec<Rule<'a>>,
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "few")]
     taints: Vec<Taint<'a>>,
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "few")]
     startup_taints: Vec<Taint<'a>>,
     #[serde(deserialize_with = "or_default")]
     node_class_ref: NodeClassRef,
@@ -103,6 +103,8 @@ impl<'de> Deserialize<'de> for NodePool {
             provider: Provider(node_class_ref.group),
             node_class: node_class_ref.name,
         };
+        let zones = template.rules.iter().filter(|rule| keys::ZONE_NAME_KEYS.contains(&&*rule.key));
+        check_few(template.rules.len().max(zones.map(|rule| rule.values.len()).sum()))?;
         let mut used = status.resources;
         if let Some(nodes) = status.nodes.filter(|_| used.get(super::NODES).is_none()) {
             used.set(super::NODES, nodes);
