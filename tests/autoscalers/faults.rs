@@ -7,7 +7,7 @@ use crate::cloud::{install, lifts, with_broken_zone, with_cluster};
 use crate::karpenter::{self, Market};
 use crate::outcome::Outcome;
 use crate::pods::{self, batch, in_gang, stating_size};
-use crate::support::objects::{ZONE, node, with};
+use crate::support::objects::{POOL, node, with};
 use crate::support::wait_until;
 use crate::support::work::{PIN, label};
 
@@ -47,10 +47,10 @@ fn a_driver_on_a_quiet_cluster_is_bound_once_its_pin_is_lifted() {
         }
         let install = install(cluster, &["a", "b"], json!({}));
         // With some load in a and b, and no room there for the whole gang, its home is c.
-        for zone in ["a", "b"] {
-            pods::create(cluster, 1, &with(in_gang(batch(1), zone), json!({"spec": {"nodeSelector": {ZONE: zone}}})));
+        let load = json!({"metadata": {"labels": {POOL: "default"}}});
+        for node in ["a", "b"] {
+            pods::create(cluster, 1, &with(with(batch(4), load.clone()), json!({"spec": {"nodeName": node}})));
         }
-        cluster.wait_until_bound(2);
         let driver = stating_size(in_gang(batch(1), "app"), 40);
         wait_until("the view to show that load", || label(&cluster.dry_run(&driver).unwrap(), PIN) == Some("c"));
         assert_eq!(label(&cluster.create_pod("default", &driver), PIN), Some("c"));
