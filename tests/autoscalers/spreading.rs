@@ -14,9 +14,10 @@ fn independent_pods_are_balanced_from_no_nodes() {
     with_cluster(&["a"], |cluster| {
         let _karpenter = karpenter::start(cluster, &Market::ORDINARY, "Never");
         let _install = install(cluster, &["a"], json!({}));
-        pods::create(cluster, 150, &pods::batch(1));
-        let outcome = Outcome::settled(cluster).printed("150 independent pods");
-        assert!(outcome.pending == 0 && outcome.pods.iter().all(|count| count.abs_diff(50) <= 5));
+        pods::create(cluster, 150, &pods::batch(4));
+        let outcome = Outcome::settled(cluster).printed("150 independent pods of 4 CPUs");
+        // Pods join each other until they fill a node, and the largest node holds eight.
+        assert!(outcome.pending == 0 && outcome.pods.iter().all(|count| count.abs_diff(50) <= 8));
     });
 }
 
