@@ -144,6 +144,15 @@ fn lets_a_gang_into_one_more_zone_at_a_time() {
 }
 
 #[test]
+fn never_splits_a_gang_that_uses_efa() {
+    let efa = json!({"vpc.amazonaws.com/efa": 1});
+    let cluster = ["a", "b"].map(|zone| with(node(zone, zone), json!({"status": {"allocatable": efa}})));
+    let mut work = gang("x", 2);
+    work["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] = efa;
+    assert_eq!(outcome(simulate("", &cluster, &[work]).args("--pins")).1[3], 1);
+}
+
+#[test]
 fn lifts_the_pins_to_a_zone_that_is_lost() {
     let (code, forecast) = simulate(BALANCE, &[everywhere()], &work(24)).args("--pins --lose-zone c").json();
     assert_eq!((code, pods_per_zone(&forecast, "after")), (0, [8, 8, 0, 0]));
@@ -168,4 +177,18 @@ fn reads_node_pools_and_pins_from_a_live_cluster() {
         [run(""), run("--pins=false"), run("--cluster-view=false")],
         [[true, true], [true, false], [false, false]]
     );
+}
+
+#[test]
+fn cluster_autoscalers_status_lets_zones_grow_while_it_is_recent() {
+    for (updated, expected) in [(jiff::Timestamp::now(), 0), (jiff::Timestamp::UNIX_EPOCH, 4)] {
+        let annotations =
+            json!({"cluster-autoscaler.kubernetes.io/last-updated": updated.strftime("%F %T +0000 UTC").to_string()});
+        let metadata =
+            json!({"name": "cluster-autoscaler-status", "namespace": "kube-system", "annotations": annotations});
+        let cluster =
+            [node("a0", "a"), node("b0", "b"), json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})];
+        let (_, [.., pending], _) = outcome(simulate(BALANCE, &cluster, &work(12)).args("--pins"));
+        assert_eq!(pending, expected);
+    }
 }
