@@ -45,18 +45,14 @@ fn the_readme_installs_on_karpenter_explains_a_pod_shows_the_summary_and_pauses(
             cluster.users_pods().into_iter().find(|pod| pod["status"]["conditions"][0]["reason"] == "Unschedulable")
         });
         assert!(paste(&explain.replace("NAME", name_of(&waiting))).contains("pinned"));
-        // A zone is not opened for less than a node, so thirty small pods may leave one out.
         let counts = per_zone(&cluster.wait_until_bound(30));
-        let used =
-            Vec::from_iter(ZONES.into_iter().zip(counts).filter_map(|(zone, count)| (count > 0).then_some(zone)));
         println!("the Job's pods in a, b and c: {counts:?}");
-        assert!(used.len() > 1);
+        assert!(!counts.contains(&0));
         assert!(paste(summary).contains("Pool batch: 30 pods"));
 
         paste(pause);
         wait_until("the fences to go", || cluster.fences().is_empty());
         paste(resume);
-        let with_nodes = Vec::from_iter(ZONES.into_iter().filter(|zone| *zone == "a" || used.contains(zone)));
-        cluster.wait_for_fences(&with_nodes);
+        cluster.wait_for_fences(&ZONES);
     });
 }
