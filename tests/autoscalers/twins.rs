@@ -86,6 +86,8 @@ fn at_most_one_day_in_twenty_is_worse_than_with_no_webhook() {
     }));
     let worse = days.iter().filter(|twins| !worse_in(twins).is_empty()).count();
     println!("days run: {}, days on which zonespread was worse: {worse}", days.len());
+    let dearer = days.iter().filter(|[theirs, ours]| ours.outcome.bill > theirs.outcome.bill + 0.01).count();
+    println!("days on which its bill was higher at all: {dearer}");
     print_totals(&days);
     assert!(20 * worse <= days.len(), "each day's logs are in target/tmp/autoscalers");
 }
