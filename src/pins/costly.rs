@@ -12,12 +12,14 @@ use crate::view::{Cause, Progress, ZoneCapacity};
 /// How long the zone that a cohort was moved to has for a launch.
 const LAUNCH_SECONDS: i64 = 30;
 
-/// The pod to plan the move by, if the cohort may be moved at all. That happens once, and to a gang only whole.
+/// The pod to plan the move by, if the cohort may be moved at all. That happens once.
 pub(super) fn may_move<'a>(members: &Members<'a>, survey: &Survey) -> Option<Waiter<'a>> {
     let waiter = *members.all.iter().find(|own| own.was_turned_down())?;
     let zone = waiter.zone(waiter.wait.own)?;
+    // A few members can take idle nodes before any launch. With no webhook, too, the rest would then go elsewhere.
+    let mostly_waits = members.gang.is_some_and(|(_, facts)| facts.bound_pods < members.all.len());
     let may_move = members.lift.is_none()
-        && members.progress() <= Progress::Driver
+        && (members.progress() <= Progress::Driver || mostly_waits && !members.needs_one_zone())
         && members.all.iter().all(|own| own.wait.own == waiter.wait.own && !own.wait.is_stopped)
         && members.gang.is_none_or(|(_, facts)| facts.volume_zones.is_empty())
         // On a node that is Ready, they are about to run.

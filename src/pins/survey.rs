@@ -80,6 +80,7 @@ pub(super) struct Promise {
 pub(super) struct GangFacts {
     pub lease: Option<HomeLease>,
     pub progress: Progress,
+    pub bound_pods: usize,
     pub volume_zones: Vec<String>,
 }
 
@@ -128,6 +129,7 @@ impl Survey {
                 survey.gangs.entry(batch.run).or_insert_with(|| GangFacts {
                     lease: view.leases.get(batch.run).filter(|lease| *lease.namespace == *pod.namespace).cloned(),
                     progress: view.progress_of(batch.run, &pod.namespace),
+                    bound_pods: view.bound_pods_of(batch.run),
                     volume_zones: view
                         .zones_of_runs_volumes(batch.run, &pod.namespace)
                         .map(|zone| zone.to_string())

@@ -121,7 +121,7 @@ pub fn least_loaded<'c>(
     least(&|zone| zone.room == most).map(|zone| (zone, if need.is_gang { Basis::MostRoom } else { Basis::Offer }))
 }
 
-/// Only a launch shows what a zone sells, and a gang that has spilled or has members there stays whatever it gets. So
+/// Only a launch shows what a zone sells, and a gang that has spilled or has members there cannot leave whole. So
 /// while another zone is known to sell better than on-demand, a large one leaves the trial to work that can move.
 fn is_a_gamble(zone: &ZoneCapacity, zones: &[Weighted<'_>], capacity: &Capacity, need: Need) -> bool {
     let would_stay = need.is_spill || need.is_gang && !need.growth_is_room && zone.room > 0;

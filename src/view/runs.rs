@@ -81,7 +81,7 @@ impl View {
 
     pub fn progress_of(&self, run: u64, namespace: &str) -> Progress {
         let mut members = self.members(run, namespace);
-        match (self.runs.get(run).map_or(0, |run| run.bound_pods), members.next(), members.next()) {
+        match (self.bound_pods_of(run), members.next(), members.next()) {
             (0, ..) => Progress::NoneBound,
             (1, Some(first), next)
                 if first.node.is_some()
@@ -92,6 +92,10 @@ impl View {
             }
             _ => Progress::Members,
         }
+    }
+
+    pub fn bound_pods_of(&self, run: u64) -> usize {
+        self.runs.get(run).map_or(0, |run| run.bound_pods)
     }
 
     /// Whether the run has no pod but one that is bound, as before a driver makes its executors.

@@ -100,14 +100,14 @@ fn the_gang_goes_back_once_if_the_better_zone_runs_out_refuses_or_launches_nothi
 }
 
 #[test]
-fn a_gang_moves_apart_from_its_driver_but_from_no_other_member() {
-    for (bound, is_moved) in [(1, true), (2, false)] {
+fn a_gang_moves_apart_from_its_driver_or_from_fewer_members_than_wait() {
+    for (bound, waiting, is_moved) in [(1, 1, true), (2, 2, false), (2, 3, true)] {
         let mut world = World::new("a c");
         world.apply(node_pool("general", &[], buying(&["a", "c"], &["spot", "on-demand"])));
         (0..bound).for_each(|uid| world.bind(&uid.to_string(), "app", "c", json!({"cpu": 16})));
         world.run_until(1);
         world.pin("other", "a", None, json!({}));
-        world.pin("executor", "c", Some("app"), json!({}));
+        (0..waiting).for_each(|index| drop(world.pin(&format!("executor-{index}"), "c", Some("app"), json!({}))));
         world.launch_in_each(["spot", "", "on-demand"]);
         assert_eq!(world.run_until(10).contains(&"2 costly c>a -c".into()), is_moved);
     }
