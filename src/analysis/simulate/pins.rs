@@ -53,7 +53,12 @@ impl Pinned<'_> {
             let newest_first = Vec::from_iter(open.iter().rev().map(|zone| Arc::from(*zone)));
             pod.new_node = pod.needs.and_then(|needs| autoscaler.add_in(&world.needs[needs], &newest_first));
             let has_members = |run| !autoscaler.view.zones_of_run(run, self.replay.namespace, false).is_empty();
-            if pod.new_node.is_some() || self.info.shape.needs_one_zone() && pod.gang.is_some_and(has_members) {
+            if pod.new_node.is_some() {
+                return None;
+            }
+            // No other zone is better, so the pin stays.
+            if self.info.shape.needs_one_zone() && pod.gang.is_some_and(has_members) {
+                pod.plan = plan;
                 return None;
             }
             pod.is_pin_lifted = true;
