@@ -125,7 +125,7 @@ pub fn measure_large_cluster() {
     for percentage in [0, 100] {
         let Some(cluster) = Cluster::api_server(&[]) else { return };
         let cluster = &large::fill(cluster).with_scheduler_scoring(percentage);
-        let mut install = cluster.install(2, pools());
+        let _install = cluster.install(2, pools());
         let tenants = |what: &str, pod: Value| {
             row(&format!("60 namespaces, {what}"), large::PODS, large::run_tenants(cluster, &pod))
         };
@@ -143,8 +143,5 @@ pub fn measure_large_cluster() {
         tenants("rotate", pod("rotate"));
         gangs("no flag", unflagged(pod("soft")));
         gangs("colocate", pod("soft"));
-        large::turn_view_on(&mut install, pools());
-        tenants("view on, balance", pod("balance"));
-        gangs("view on, colocate", pod("balance"));
     }
 }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use super::Cluster;
 use super::objects::with;
-use super::{Cluster, Install};
 
 pub const PODS: usize = 600;
 const TENANTS: usize = 60;
@@ -15,17 +15,6 @@ pub fn fill(cluster: Cluster) -> Cluster {
     cluster.add_nodes([800, 100, 100]);
     (0..TENANTS).for_each(|tenant| cluster.create_namespace(&format!("team-{tenant}"), json!({})));
     cluster
-}
-
-/// Upgrades the chart, and replaces the replicas.
-pub fn turn_view_on(install: &mut Install<'_>, values: Value) {
-    let cluster = install.cluster;
-    cluster.helm("upgrade", with(values, json!({"clusterView": {"enabled": true}})));
-    for replica in &mut install.replicas {
-        *replica = cluster.start_replica(cluster.api_address).ready();
-    }
-    install.update_endpoints();
-    cluster.wait_for_webhook();
 }
 
 /// Ten pods in each of 60 namespaces: the pods per zone.
