@@ -118,7 +118,10 @@ fn way_out<'a>(
         return None;
     }
     if subject.would_preempt_in(home) {
-        let with_room = weighted.iter().copied().filter(|(zone, _)| capacity.of(zone).is_some_and(|own| own.room > 0));
+        let with_room = weighted
+            .iter()
+            .copied()
+            .filter(|(zone, _)| capacity.of(zone).is_some_and(|own| capacity.lasting_room(own) > 0));
         let next = by_load(subject, view, zones, &Vec::from_iter(with_room), size)?;
         return Some(Chosen { basis: Basis::NoVictims, ..next });
     }
@@ -127,7 +130,8 @@ fn way_out<'a>(
         return None;
     }
     let next = by_load(subject, view, zones, weighted, size).filter(|next| is_cheaper(&next.zone))?;
-    (home.room < size.in_places(&capacity.shape)).then_some(Chosen { basis: Basis::LeavesCostlyHome, ..next })
+    (capacity.lasting_room(home) < size.in_places(&capacity.shape))
+        .then_some(Chosen { basis: Basis::LeavesCostlyHome, ..next })
 }
 
 fn by_load<'a>(

@@ -160,8 +160,10 @@ impl<'a> Zones<'a> {
 
     /// Whether a zone other than this one, which the pod could be sent to, has room for it.
     pub fn has_room_outside(&self, zone: &str) -> bool {
-        let mut others = self.capacity.iter().flat_map(|capacity| &capacity.zones);
-        others.any(|own| own.room > 0 && *own.zone != *zone && self.candidate(&own.zone).is_some())
+        self.capacity.as_ref().is_some_and(|capacity| {
+            let mut others = capacity.zones.iter().filter(|own| *own.zone != *zone);
+            others.any(|own| capacity.lasting_room(own) > 0 && self.candidate(&own.zone).is_some())
+        })
     }
 
     pub fn candidate(&self, zone: &str) -> Option<Text<'a>> {

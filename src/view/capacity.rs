@@ -105,6 +105,12 @@ impl Capacity {
     pub fn of(&self, zone: &str) -> Option<&ZoneCapacity> {
         self.zones.iter().find(|own| &*own.zone == zone)
     }
+
+    /// Without the room on empty nodes of a worse class, which Karpenter removes if we leave them empty.
+    pub fn lasting_room(&self, zone: &ZoneCapacity) -> i64 {
+        let is_costly = self.zones.iter().any(|other| other.is_cheaper_than(zone));
+        if is_costly { (zone.room - zone.free_on_idle_nodes).max(0) } else { zone.room }
+    }
 }
 
 impl BalanceBy {

@@ -48,9 +48,12 @@ impl View {
     pub(super) fn launch_of(&self, node: &Node) -> Option<News> {
         let (zone, at) = (node.zone()?, node.created?.as_second());
         let (class, shapes, mut waited) = (self.class_of(node)?, self.shapes.borrow(), Vec::new());
+        // Until it has a node, a zone has no fence, and Karpenter buys there for pods that are pinned elsewhere.
+        let fences = &self.ledger.fences;
+        let is_unfenced = !fences.is_empty() && fences.get(zone).is_none_or(|fence| fence.host.is_none());
         for group in self.waiting.groups.keys().filter(|group| group.exists()) {
             let shape = &shapes.get(group.shape)?.shape;
-            let may_go_there = !group.is_held_to_zone || group.zone.as_deref() == Some(zone);
+            let may_go_there = is_unfenced || !group.is_held_to_zone || group.zone.as_deref() == Some(zone);
             let own = (shape.clone(), group.pool.clone());
             if may_go_there && !waited.contains(&own) && shape.fits_when_empty(node) && shape.rules.matches(node) {
                 waited.push(own);

@@ -56,6 +56,18 @@ fn a_zone_that_runs_out_of_spot_keeps_the_gangs_that_its_spot_nodes_will_hold() 
 }
 
 #[test]
+fn a_launch_in_a_zone_with_no_fence_counts_though_no_pod_is_pinned_there() {
+    let mut world = World::new("a b");
+    world.apply(node_pool("general", &[], buying(&["a", "b", "c"], &["spot", "on-demand"])));
+    world.fill("a");
+    world.pin("pod", "a", None, json!({}));
+    world.run_until(2);
+    world.launch_in_each(["spot", "on-demand", "on-demand"]);
+    world.run_until(4);
+    assert_eq!(Vec::from_iter(world.ledger().launches.costly_zones(at(4).as_second()).into_keys()), ["c"]);
+}
+
+#[test]
 fn nothing_is_moved_where_that_cannot_gain() {
     let (never, no_budget) = (json!({"consolidateAfter": "Never"}), json!({"budgets": [{"nodes": "0"}]}));
     for (kinds, disruption) in [

@@ -139,3 +139,17 @@ fn a_large_gang_that_could_not_move_leaves_an_untried_zone_to_others() {
         ["a", "b", "b", "b"]
     );
 }
+
+#[test]
+fn an_empty_node_of_a_worse_class_is_no_way_round_a_preemption() {
+    let cluster = with_fallback("");
+    let labels = json!({"karpenter.sh/nodepool": "fallback", "karpenter.sh/capacity-type": "on-demand"});
+    cluster.add_node("c-0", "c", json!({"metadata": {"labels": labels}}));
+    cluster.add_node("a-0", "a", json!({}));
+    let pod = member("app", json!({}), with(requesting("cpu", "8"), json!({"priority": 100})));
+    cluster.run(pod.clone(), "a-0");
+    cluster.load("a-0", "8");
+    assert!(cluster.look(&pod, |decision, _| decision.zone() == Some("a")));
+    cluster.load("c-0", "1");
+    assert_eq!(cluster.admit(&pod), "c NoVictims");
+}
