@@ -15,12 +15,13 @@ const LAUNCH_SECONDS: i64 = 30;
 /// The pod to plan the move by, if the cohort may be moved at all. That happens once.
 pub(super) fn may_move<'a>(members: &Members<'a>, survey: &Survey) -> Option<Waiter<'a>> {
     let waiter = *members.all.iter().find(|own| own.was_turned_down())?;
-    let zone = waiter.zone(waiter.wait.own)?;
+    let zone = waiter.zone(waiter.wait.heading()?)?;
     // A few members can take idle nodes before any launch. With no webhook, too, the rest would then go elsewhere.
-    let mostly_waits = members.gang.is_some_and(|(_, facts)| facts.bound_pods < members.all.len());
-    let may_move = members.lift.is_none()
-        && (members.progress() <= Progress::Driver || mostly_waits && !members.needs_one_zone())
-        && members.all.iter().all(|own| own.wait.own == waiter.wait.own && !own.wait.is_stopped)
+    let may_split =
+        members.lift.is_some() || members.gang.is_some_and(|(_, facts)| facts.bound_pods < members.all.len());
+    let may_move = members.lift.is_none_or(|lift| lift.cause == Cause::Refused && lift.closed.is_empty())
+        && (members.progress() <= Progress::Driver || may_split && !members.needs_one_zone())
+        && members.all.iter().all(|own| own.wait.heading() == waiter.wait.heading() && !own.wait.is_stopped)
         && members.gang.is_none_or(|(_, facts)| facts.volume_zones.is_empty())
         // On a node that is Ready, they are about to run.
         && zone.free <= zone.free_on_arriving_nodes
@@ -36,8 +37,8 @@ pub(super) fn has_better_nodes<'m, 'a: 'm>(
     unmoved: impl Iterator<Item = &'m Members<'a>>,
 ) -> bool {
     let mut rooms = waiter.seen.answer.iter().flat_map(|answer| &answer.room_on_better_nodes);
-    rooms.find(|(zone, room)| **zone == *waiter.wait.own && *room > 0).is_some_and(|(zone, room)| {
-        let there = unmoved.flat_map(|own| &own.all).filter(|own| *own.wait.own == **zone);
+    rooms.find(|(zone, room)| Some(&**zone) == waiter.wait.heading() && *room > 0).is_some_and(|(zone, room)| {
+        let there = unmoved.flat_map(|own| &own.all).filter(|own| own.wait.heading() == Some(zone));
         let places: f64 = there.map(|own| waiter.pod.shape.requests.displaced_by(&own.pod.shape.requests)).sum();
         places - members.all.len() as f64 / 2.0 < *room as f64
     })

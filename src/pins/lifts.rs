@@ -170,14 +170,17 @@ impl Lifts<'_> {
     }
 
     fn move_if_costly(&mut self, members: &Members<'_>, waiter: Waiter<'_>, all: &BTreeMap<Cohort, Members<'_>>) {
-        let (from, open) = (waiter.wait.own, [waiter.wait.own]);
+        let Some(from) = waiter.wait.heading() else { return };
+        let open = [from];
         let is_better = |zone: &str| {
             waiter
                 .zone(zone)
                 .zip(waiter.zone(from))
                 .is_some_and(|(own, left)| !own.is_stalled && costly::is_better(own, left))
         };
-        let unmoved = all.values().filter(|own| !self.ledger.lifts.contains_key(&own.cohort));
+        let unmoved = all
+            .values()
+            .filter(|own| self.ledger.lifts.get(&own.cohort).is_none_or(|lift| lift.cause != Cause::Costly));
         if !waiter.other_zones().any(|own| is_better(&own.zone)) || costly::has_better_nodes(members, waiter, unmoved) {
             return;
         }

@@ -68,6 +68,20 @@ fn a_launch_in_a_zone_with_no_fence_counts_though_no_pod_is_pinned_there() {
 }
 
 #[test]
+fn a_gang_that_was_refused_is_moved_on_from_a_costly_second_zone() {
+    let mut world = World::new("a b c");
+    world.configure(&[("system", "zoneWeights: {c: 9}")]);
+    world.apply(node_pool("general", &[], buying(&["a", "b", "c"], &["spot", "on-demand"])));
+    ["a", "b", "c"].into_iter().for_each(|zone| world.fill(zone));
+    world.pin("other", "a", None, json!({}));
+    let gang = world.pin("gang", "b", Some("app"), json!({}));
+    world.refuse("gang", "FailedScheduling", "no offering");
+    assert_eq!(world.run_until(2), ["0 refused b>c"]);
+    world.launch_in_each(["spot", "", "on-demand"]);
+    assert_eq!((world.run_until(10), world.closed_to(&gang)), (vec!["3 costly c>a -c".into()], "c".into()));
+}
+
+#[test]
 fn nothing_is_moved_where_that_cannot_gain() {
     let (never, no_budget) = (json!({"consolidateAfter": "Never"}), json!({"budgets": [{"nodes": "0"}]}));
     for (kinds, disruption) in [
