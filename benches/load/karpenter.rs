@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::budget::against;
-use crate::cloud::start_karpenter;
+use crate::cloud::{self, Market};
 use crate::measure::cpu_micros;
 use crate::rules::{self, Rule, ZONES, in_parallel};
 use crate::support::objects::{ZONE, node, with};
@@ -54,7 +54,7 @@ fn plan(name: &str, rule: Rule, has_pins: bool) -> Option<f64> {
         cluster.patch(&format!("/api/v1/namespaces/default/pods/{}/status", name_of(index)), &turned_down);
     });
 
-    let (karpenter, mut readings) = (start_karpenter(cluster, &ZONES, "Never"), Vec::new());
+    let (karpenter, mut readings) = (cloud::start(cluster, &Market::ORDINARY, "Never"), Vec::new());
     let logged = |message: &str| -> Option<Value> {
         serde_json::from_str(karpenter.log().lines().find(|line| line.contains(message))?).ok()
     };

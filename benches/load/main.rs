@@ -7,8 +7,8 @@ mod baseline;
 #[path = "../budget/mod.rs"]
 mod budget;
 mod captured;
-#[allow(dead_code, reason = "only Karpenter is run here")]
-#[path = "../../tests/autoscalers/cloud.rs"]
+#[allow(dead_code, reason = "only the ordinary market is used here")]
+#[path = "../../tests/autoscalers/karpenter.rs"]
 mod cloud;
 mod control_plane;
 mod karpenter;
@@ -28,6 +28,8 @@ mod stream;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod view;
+
+use self::rules::ZONES;
 
 fn main() {
     let args: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();

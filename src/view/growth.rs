@@ -175,7 +175,7 @@ impl View {
     /// How many such pods fit on the zone's nodes that have yet to come up, and are of a better class than `class`.
     pub fn room_coming_above(&self, class: Class, shape: &Shape, zone: &str) -> i64 {
         let nodes = self.starting_nodes().map(|info| &info.node).filter(|node| node.zone() == Some(zone));
-        let better = nodes.filter(|node| self.class_of(node) > Some(class) && shape.rules.matches(*node));
+        let better = nodes.filter(|node| self.class_of(node) > Some(class) && shape.rules.matches(node));
         better.map(|node| shape.requests.room(&node.allocatable, &Resources::default())).sum()
     }
 

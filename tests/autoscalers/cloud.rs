@@ -1,7 +1,7 @@
 //! A control plane for a real autoscaler, and the chart on it.
 
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -14,10 +14,6 @@ use crate::support::{CHART, Cluster, Install, Process, run, tools};
 
 /// More would starve each other on a small machine, and the waits would say nothing.
 const CLUSTERS_AT_ONCE: u8 = 2;
-
-pub fn located(variable: &str, what: &str) -> PathBuf {
-    std::env::var_os(variable).unwrap_or_else(|| panic!("set {variable} to {what}: see docs/development.md")).into()
-}
 
 /// Runs the test on a new cluster. Each of the `standing` zones has one node, which no pod of ours tolerates.
 pub fn with_cluster<T>(standing: &[&str], test: impl FnOnce(&Cluster) -> T) -> T {

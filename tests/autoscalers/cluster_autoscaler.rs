@@ -5,11 +5,10 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::ZONES;
-use crate::cloud::located;
 use crate::karpenter::Market;
 use crate::outcome::PRICE;
 use crate::support::objects::{node, with};
-use crate::support::{Cluster, Process, wait_for};
+use crate::support::{Cluster, Process, located, wait_for};
 
 /// With a node group for each of the zones a, b and c, of at most so many nodes.
 pub fn start(cluster: &Cluster, most: [u32; 3], args: &[&str]) -> Process {

@@ -5,10 +5,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::ZONES;
-use crate::cloud::located;
 use crate::support::objects::{ZONE, with};
 use crate::support::work::{NODE_POOLS, node_pool};
-use crate::support::{Cluster, Process, run};
+use crate::support::{Cluster, Process, located, run};
 
 pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 

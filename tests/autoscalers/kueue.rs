@@ -8,9 +8,8 @@ use base64::prelude::BASE64_STANDARD;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::cloud::located;
 use crate::support::objects::with;
-use crate::support::{Cluster, Process, run, wait_for};
+use crate::support::{Cluster, Process, located, run, wait_for};
 
 /// The LocalQueue in the namespace `default`. Its quota is larger than any test's work.
 pub const QUEUE: &str = "main";

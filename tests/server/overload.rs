@@ -19,9 +19,11 @@ fn stall(server: &Standalone, count: usize, bytes: &[u8]) -> Vec<Connection> {
     all
 }
 
+/// Without the program's own files, which the kernel can drop, and which are far larger in a debug build.
 fn assert_within_bound(server: &Standalone, case: &str) {
-    println!("{case}: peak memory {:.0} MB", server.peak_megabytes());
-    assert!(server.peak_megabytes() <= MOST_MEGABYTES);
+    let held = server.peak_megabytes() - server.program_megabytes();
+    println!("{case}: peak memory {held:.0} MB");
+    assert!(held <= MOST_MEGABYTES);
 }
 
 #[test]

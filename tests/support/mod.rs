@@ -32,7 +32,7 @@ pub use process::{Process, run, zonespread};
 pub use relay::Relay;
 pub use server::{Server, Standalone};
 pub use tls_server::serve_tls;
-pub use tools::{skip, tools};
+pub use tools::{located, skip, tools};
 
 /// Polls until `check` gives a value. The deadline is for a hang, and says nothing about speed.
 #[track_caller]

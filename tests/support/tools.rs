@@ -54,3 +54,8 @@ fn install() -> Option<PathBuf> {
     }
     Some(prefix.join("bin"))
 }
+
+/// A program that the user has brought.
+pub fn located(variable: &str, what: &str) -> PathBuf {
+    std::env::var_os(variable).unwrap_or_else(|| panic!("set {variable} to {what}: see docs/development.md")).into()
+}
