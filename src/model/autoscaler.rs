@@ -10,6 +10,7 @@ use super::metadata::Metadata;
 use super::text::{Text, clip};
 
 const MAX_MESSAGE: usize = 400;
+const STATUS_LASTS_SECONDS: i64 = 600;
 const LAST_UPDATED: &str = "cluster-autoscaler.kubernetes.io/last-updated";
 
 /// Their words for a refusal that says nothing about a zone, in lower case.
@@ -97,7 +98,7 @@ impl AutoscalerStatus {
 
     /// Whether it shows that Cluster Autoscaler runs. The ConfigMap outlives it.
     pub fn is_recent(&self, now: i64) -> bool {
-        self.updated.is_some_and(|at| at.as_second() + 600 > now)
+        self.updated.is_some_and(|at| at.as_second() + STATUS_LASTS_SECONDS > now)
     }
 }
 

@@ -151,7 +151,7 @@ impl View {
         let (per_pod, like) = (measure.amount(&fit.shape.requests.nonzero()), fit.like.with(query.unmodelled));
         let mut awaits_a_launch = false;
         let zones = self.zones_for(query, fit).into_iter().map(|zone| {
-            let number = self.nodes.zones.find(&zone).map(|(number, _)| number);
+            let number = self.nodes.zones.number_of(&zone);
             let (mut tally, place) = (fit.tally(number), Place { query, zone: &zone, number });
             let overdue = overdue.iter().filter(|(own, _)| Some(*own) == number);
             let (overdue_nodes, lost) = overdue.fold((0, 0), |sum, (_, room)| (sum.0 + 1, sum.1 + room));

@@ -79,7 +79,7 @@ impl View {
             let overflow = match &group.zone {
                 None => count,
                 Some(_) if group.is_held_to_zone => 0,
-                Some(zone) => (count - fit.tally(self.nodes.zones.find(zone).map(|(number, _)| number)).room).max(0),
+                Some(zone) => (count - fit.tally(self.nodes.zones.number_of(zone)).room).max(0),
             };
             let shares_nodes = !own.offered.is_disjoint(&fit.offered);
             let places_per_pod = if shares_nodes { own.shape.requests.displaced_by(&fit.shape.requests) } else { 0.0 };
@@ -157,7 +157,7 @@ impl View {
 
     /// What the pods with our rules request that are headed for the zone, beyond its room.
     pub(super) fn unserved_requests(&self, zone: &Arc<str>, competing: &[CompetingPods<'_>]) -> Resources {
-        let (mut sum, number) = (Resources::default(), self.nodes.zones.find(zone).map(|(number, _)| number));
+        let (mut sum, number) = (Resources::default(), self.nodes.zones.number_of(zone));
         for pods in competing.iter().filter(|pods| pods.has_our_rules && pods.group.zone.as_ref() == Some(zone)) {
             let beyond = (pods.count - pods.fit.tally(number).room).max(0);
             let mut all = pods.fit.shape.requests.clone();

@@ -59,6 +59,10 @@ impl ZoneTable {
         self.iter().find(|(_, zone)| *zone.name == *name)
     }
 
+    pub fn number_of(&self, name: &str) -> Option<usize> {
+        self.find(name).map(|(number, _)| number)
+    }
+
     pub fn name(&self, number: usize) -> Option<&Arc<str>> {
         if number == NO_ZONE { None } else { self.zones.get(number).map(|zone| &zone.name) }
     }
