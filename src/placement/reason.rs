@@ -124,6 +124,10 @@ pub enum Basis {
     Join,
     #[strum(to_string = "no launch has shown yet which class is on sale, and the autoscaler has favoured this zone")]
     FirstLaunch,
+    #[strum(
+        to_string = "older pods wait for new nodes in a less loaded zone, and the scheduler would give them to these"
+    )]
+    OlderPodsWait,
     #[strum(to_string = "the pod would preempt others in its gang's home, and this zone has room")]
     NoVictims,
     #[strum(to_string = "only the gang's driver runs so far, and its zone is costly")]
@@ -136,7 +140,8 @@ pub enum Basis {
 
 impl Basis {
     pub fn is_by_load(self) -> bool {
-        matches!(self, Self::Room | Self::Growth | Self::Imbalance | Self::Class | Self::Offer | Self::MostRoom)
+        use Basis::*;
+        matches!(self, Room | Growth | Imbalance | Class | Join | FirstLaunch | OlderPodsWait | Offer | MostRoom)
     }
 }
 

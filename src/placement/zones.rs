@@ -160,10 +160,15 @@ impl<'a> Zones<'a> {
 
     /// Whether a zone other than this one, which the pod could be sent to, has room for it.
     pub fn has_room_outside(&self, zone: &str) -> bool {
-        self.capacity.as_ref().is_some_and(|capacity| {
-            let mut others = capacity.zones.iter().filter(|own| *own.zone != *zone);
-            others.any(|own| capacity.lasting_room(own) > 0 && self.candidate(&own.zone).is_some())
-        })
+        self.open().any(|own| *own.zone != *zone && self.lasting_room(own) > 0)
+    }
+
+    pub fn lasting_room(&self, zone: &ZoneCapacity) -> i64 {
+        zone.lasting_room(self.open())
+    }
+
+    fn open(&self) -> impl Iterator<Item = &ZoneCapacity> {
+        self.candidates.iter().flatten().filter_map(|zone| self.capacity_of(zone))
     }
 
     pub fn candidate(&self, zone: &str) -> Option<Text<'a>> {

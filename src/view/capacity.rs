@@ -58,6 +58,8 @@ pub struct ZoneCapacity {
     pub free_on_idle_nodes: i64,
     /// What the pool's independent pods request that wait there with no node on its way, in usual nodes of theirs.
     pub unserved: f64,
+    /// For how many seconds the oldest of the pool's pods that are held there has waited. 0 unless nodes are arriving.
+    pub longest_wait: i64,
     /// Not yet divided by the zone's weight.
     pub load: f64,
     /// The load that such pods put on one average node, if they fill it.
@@ -99,17 +101,21 @@ impl ZoneCapacity {
     pub fn is_cheaper_than(&self, other: &Self) -> bool {
         self.grows() && self.class.zip(other.class).is_some_and(|(own, other)| own.beats(&other))
     }
+
+    /// `rivals` are the zones that the pod could be sent to.
+    pub fn is_costly_among<'z>(&self, rivals: impl IntoIterator<Item = &'z Self>) -> bool {
+        rivals.into_iter().any(|other| other.is_cheaper_than(self))
+    }
+
+    /// Without the room on empty nodes of a worse class, which Karpenter removes if we leave them empty.
+    pub fn lasting_room<'z>(&self, rivals: impl IntoIterator<Item = &'z Self>) -> i64 {
+        if self.is_costly_among(rivals) { (self.room - self.free_on_idle_nodes).max(0) } else { self.room }
+    }
 }
 
 impl Capacity {
     pub fn of(&self, zone: &str) -> Option<&ZoneCapacity> {
         self.zones.iter().find(|own| &*own.zone == zone)
-    }
-
-    /// Without the room on empty nodes of a worse class, which Karpenter removes if we leave them empty.
-    pub fn lasting_room(&self, zone: &ZoneCapacity) -> i64 {
-        let is_costly = self.zones.iter().any(|other| other.is_cheaper_than(zone));
-        if is_costly { (zone.room - zone.free_on_idle_nodes).max(0) } else { zone.room }
     }
 }
 
@@ -182,6 +188,10 @@ impl View {
                 free_on_arriving_nodes: tally.arriving_room,
                 free_on_idle_nodes: tally.idle_room,
                 unserved: rounded(unserved),
+                longest_wait: (tally.arriving_room > 0)
+                    .then(|| self.waiting.oldest_held(&query.label, &zone))
+                    .flatten()
+                    .map_or(0, |since| self.now - since),
                 load: rounded(self.load(place, &measure, &competing)),
                 load_of_one_node: per_pod * tally.room_when_empty as f64 / tally.offered.max(1) as f64,
                 fitting: tally.fitting,

@@ -1,13 +1,13 @@
 //! The pods that wait for the scheduler, and those that new gangs have yet to make, counted in groups that are alike.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::nodes::{Nodes, add_load};
 use super::shape_fits::{MAX_SHAPES, Shapes};
-use super::{Key, PodInfo, Shape};
+use super::{Key, PodInfo, Shape, key};
 use crate::model::resources::Resources;
 
 /// Every query reads every group.
@@ -48,6 +48,9 @@ impl Group {
 
 type PoolAndZone = (Option<Arc<str>>, Option<Arc<str>>);
 
+/// A pod that is held to a zone: its pool and that zone, since when it waits, and the pod.
+type Queued = (Key, i64, Key);
+
 enum Counted {
     InGroup(Group),
     Ungrouped(PoolAndZone, Arc<Shape>),
@@ -59,17 +62,24 @@ pub struct Waiting {
     /// The load of the pods past the limits, by pool and chosen zone. Where these fit is not known, so each takes
     /// one place in that zone, or with none in every zone.
     pub ungrouped: HashMap<PoolAndZone, Resources>,
-    pods: HashMap<Key, Counted>,
+    pods: HashMap<Key, (Counted, Option<Queued>)>,
+    queues: BTreeSet<Queued>,
     /// When each pod stops counting, unless it is held for longer.
     pub deadlines: HashMap<Key, i64>,
 }
 
 impl Waiting {
     pub fn group_of(&self, pod: Key) -> Option<&Group> {
-        match self.pods.get(&pod)? {
+        match &self.pods.get(&pod)?.0 {
             Counted::InGroup(group) => Some(group),
             Counted::Ungrouped(..) => None,
         }
+    }
+
+    /// Since when the oldest of the pool's pods that are held to the zone has waited.
+    pub fn oldest_held(&self, pool: &str, zone: &str) -> Option<i64> {
+        let queue = key([pool, zone]);
+        self.queues.range((queue, i64::MIN, 0)..).next().filter(|first| first.0 == queue).map(|first| first.1)
     }
 
     /// `like` is its group, but for the shape.
@@ -78,6 +88,9 @@ impl Waiting {
             return;
         }
         let place = (like.pool.clone(), like.zone.clone());
+        let queue = like.pool.as_deref().zip(like.zone.as_deref()).filter(|_| like.is_held_to_zone);
+        let queued = queue.map(|(pool, zone)| (key([pool, zone]), pod.waiting_since(), pod.key));
+        self.queues.extend(queued);
         let counted = match self.add(like, &pod.shape, 1, shapes, nodes) {
             Some(group) => Counted::InGroup(group),
             None => {
@@ -85,16 +98,17 @@ impl Waiting {
                 Counted::Ungrouped(place, pod.shape.clone())
             }
         };
-        self.pods.insert(pod.key, counted);
+        self.pods.insert(pod.key, (counted, queued));
     }
 
     pub fn remove_pod(&mut self, key: Key, shapes: &mut Shapes) {
-        match self.pods.remove(&key) {
-            Some(Counted::InGroup(group)) => self.remove(&group, 1, shapes),
-            Some(Counted::Ungrouped(place, shape)) => {
-                add_load(&mut self.ungrouped, place, &shape.requests.nonzero(), -1)
-            }
-            None => {}
+        let Some((counted, queued)) = self.pods.remove(&key) else { return };
+        if let Some(queued) = queued {
+            self.queues.remove(&queued);
+        }
+        match counted {
+            Counted::InGroup(group) => self.remove(&group, 1, shapes),
+            Counted::Ungrouped(place, shape) => add_load(&mut self.ungrouped, place, &shape.requests.nonzero(), -1),
         }
     }
 
