@@ -75,8 +75,11 @@ pub(super) fn step(
                 lifts.open_again(members, waiter)
             }
             Verdict::Lift(waiter, cause) if may_lift(&lifts) => lifts.lift(members, waiter, cause),
-            Verdict::Wait if let Some(waiter) = costly::may_move(members, survey).filter(|_| may_lift(&lifts)) => {
-                lifts.move_if_costly(members, waiter, &cohorts);
+            Verdict::Wait
+                if let Some((waiter, from)) = costly::may_move(members, survey, before)
+                    && may_lift(&lifts) =>
+            {
+                lifts.move_if_costly(members, waiter, from, &cohorts);
             }
             Verdict::Lift(..) | Verdict::Wait => {}
         }
@@ -119,12 +122,14 @@ fn last_slot(members: &Members<'_>) -> i64 {
 }
 
 impl Lifts<'_> {
-    /// An independent pod is let into every zone, and a gang into one more.
+    /// A gang is let into one more zone. An independent pod is let into all, unless it would then keep a costly node.
     fn lift(&mut self, members: &Members<'_>, waiter: Waiter<'_>, cause: Cause) {
         let open = waiter.wait.open_zones().unwrap_or_else(|| vec![waiter.wait.own]);
         let (from, capacity) = (open.last().copied().unwrap_or(waiter.wait.own), self.capacity(waiter));
+        let is_stepwise =
+            members.gang.is_some() || members.lift.is_none() && costly::zone_to_shed(waiter, self.survey).is_some();
         let mut spill = match &capacity {
-            Some(capacity) if members.gang.is_some() && waiter.wait.heading().is_some() => {
+            Some(capacity) if is_stepwise && waiter.wait.heading().is_some() => {
                 let is_allowed = |zone: &str| waiter.may_be_sent_to(zone) && !waiter.wait.is_closed(zone);
                 gang(members, waiter, capacity, &open).next(is_allowed)
             }
@@ -169,19 +174,21 @@ impl Lifts<'_> {
         closed.into_iter().filter(|_| has_a_way_out).map(Into::into).collect()
     }
 
-    fn move_if_costly(&mut self, members: &Members<'_>, waiter: Waiter<'_>, all: &BTreeMap<Cohort, Members<'_>>) {
-        let Some(from) = waiter.wait.heading() else { return };
-        let open = [from];
-        let is_better = |zone: &str| {
-            waiter
-                .zone(zone)
-                .zip(waiter.zone(from))
-                .is_some_and(|(own, left)| !own.is_stalled && costly::is_better(own, left))
-        };
+    fn move_if_costly(
+        &mut self,
+        members: &Members<'_>,
+        waiter: Waiter<'_>,
+        left: &ZoneCapacity,
+        all: &BTreeMap<Cohort, Members<'_>>,
+    ) {
+        let (from, open) = (&*left.zone, [&*left.zone]);
+        let is_better =
+            |zone: &str| waiter.zone(zone).is_some_and(|own| !own.is_stalled && costly::is_better(own, left));
         let unmoved = all
             .values()
             .filter(|own| self.ledger.lifts.get(&own.cohort).is_none_or(|lift| lift.cause != Cause::Costly));
-        if !waiter.other_zones().any(|own| is_better(&own.zone)) || costly::has_better_nodes(members, waiter, unmoved) {
+        let mut zones = waiter.capacity().into_iter().flat_map(|capacity| &capacity.zones);
+        if !zones.any(|own| is_better(&own.zone)) || costly::has_better_nodes(members, waiter, unmoved) {
             return;
         }
         let Some(capacity) = self.capacity(waiter) else { return };

@@ -107,9 +107,14 @@ impl ZoneCapacity {
         rivals.into_iter().any(|other| other.is_cheaper_than(self))
     }
 
-    /// Without the room on empty nodes of a worse class, which Karpenter removes if we leave them empty.
+    /// Whether it has empty nodes of a worse class, which Karpenter removes if we leave them empty.
+    pub fn has_nodes_to_shed<'z>(&self, rivals: impl IntoIterator<Item = &'z Self>) -> bool {
+        self.free_on_idle_nodes > 0 && self.is_costly_among(rivals)
+    }
+
+    /// The scheduler picks the emptiest node. So beside nodes to shed, even the room on those in use is of no use.
     pub fn lasting_room<'z>(&self, rivals: impl IntoIterator<Item = &'z Self>) -> i64 {
-        if self.is_costly_among(rivals) { (self.room - self.free_on_idle_nodes).max(0) } else { self.room }
+        if self.has_nodes_to_shed(rivals) { 0 } else { self.room }
     }
 }
 

@@ -163,3 +163,31 @@ fn a_demotion_lasts_ten_minutes_doubles_up_to_an_hour_and_ends_at_a_better_launc
     launches.add("c", 1, spot, spot, start + 10);
     assert_eq!(launches.class_of("c", 1, spot, start + 10).expected(), spot);
 }
+
+#[test]
+fn a_refused_pod_is_kept_off_the_nodes_that_others_were_moved_from() {
+    for (refused_at, expected) in [(2, &["2 refused b>*", "3 costly c>a -c"][..]), (6, &["6 refused b>a"])] {
+        let (mut world, _) = burst(json!({}));
+        (0..2).for_each(|index| world.remove_pod(&format!("b{index}")));
+        let pod = world.pin("pod", "b", None, json!({}));
+        world.launch_in_each(["spot", "", "on-demand"]);
+        world.run_until(refused_at);
+        world.refuse("pod", "FailedScheduling", "no offering");
+        let mut lifts = world.run_until(12);
+        lifts.dedup();
+        assert_eq!(
+            (lifts, world.closed_to(&pod)),
+            (Vec::from_iter(expected.iter().map(|own| own.to_string())), "c".into())
+        );
+    }
+}
+
+#[test]
+fn a_gangs_last_pods_do_not_keep_the_nodes_that_others_were_moved_from() {
+    let (mut world, _) = burst(json!({}));
+    (0..3).for_each(|uid| world.bind(&uid.to_string(), "app", "c", json!({"cpu": 0})));
+    let last = world.pin("last", "c", Some("app"), json!({}));
+    world.launch_in_each(["spot", "", "on-demand"]);
+    assert_eq!(world.run_until(10), ["3 costly c>a -c", "4 costly c>a -c"]);
+    assert_eq!(world.closed_to(&last), "bc");
+}

@@ -56,6 +56,9 @@ fn room_on_a_node_in_use_is_free_and_an_empty_node_of_a_worse_class_is_no_room()
     assert_eq!(zone(), "a");
     cluster.load("c-0", "1");
     assert_eq!(zone(), "c");
+    // The scheduler would pick this one.
+    cluster.add_node("c-1", "c", json!({"metadata": {"labels": labels}}));
+    assert_eq!(zone(), "a");
 }
 
 #[test]

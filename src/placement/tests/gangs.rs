@@ -3,9 +3,10 @@
 use super::load::member;
 use super::view::Cluster;
 use super::*;
-use crate::model::labels::keys::{GANG_SIZE, PIN, POOL};
+use crate::model::labels::keys::{DECISION, GANG_SIZE, PIN, POOL};
 use crate::placement::workload_of;
-use crate::testing::{node_pool, parsed};
+use crate::testing::{node_claim, node_pool, parsed};
+use crate::view::Kind;
 
 impl Cluster {
     /// As the update that removes the last gate leaves the pod.
@@ -99,4 +100,22 @@ fn a_guest_and_its_host_pool_share_their_load() {
     assert_eq!(cluster.admit(&guest), "c Room");
     cluster.run(guest.clone(), "c");
     assert_eq!(cluster.admit(&job_pod(json!({}))), "b Room");
+}
+
+#[test]
+fn a_gang_does_not_follow_the_pods_that_have_waited_longest_for_new_nodes() {
+    let home = |seconds_waited: i64, cpus_in_b: usize| {
+        let cluster = Cluster::new(&[], [0, cpus_in_b / 16, 0]).with_pins();
+        cluster.apply(node_pool("general", &["a", "b"], json!({})));
+        (0..cpus_in_b / 16).for_each(|index| cluster.load(&format!("b-{index}"), "16"));
+        let gang = |app| member(app, json!({GANG_SIZE: "1"}), requesting("cpu", "16"));
+        let created = NOW - jiff::SignedDuration::from_secs(seconds_waited);
+        let mut older = cluster.patched(&gang("older"));
+        older["metadata"]["annotations"][DECISION].take();
+        let stored = json!({"metadata": {"uid": "older", "namespace": "team", "creationTimestamp": created}});
+        cluster.add(Kind::Pod, &with(older, stored));
+        cluster.apply(node_claim("claim", "a", json!({"metadata": {"creationTimestamp": created}})));
+        cluster.admit(&gang("newer"))
+    };
+    assert_eq!([home(9, 32), home(10, 32), home(10, 80)], ["a Growth", "b OlderPodsWait", "a Growth"]);
 }
