@@ -105,10 +105,8 @@ impl Resources {
     /// With what the scheduler assumes, when it scores nodes, for a pod that requests no CPU or no memory.
     pub fn nonzero(&self) -> Self {
         let mut all = self.clone();
-        for (name, assumed) in [(CPU, 100), (MEMORY, 200 << 20)] {
-            if self.get(name).unwrap_or(0) == 0 {
-                all.set(name, assumed);
-            }
+        for (index, assumed) in [100, 200 << 20].into_iter().enumerate().filter(|(index, _)| self.common[*index] == 0) {
+            (all.common[index], all.is_stated[index]) = (assumed, true);
         }
         all
     }
@@ -118,6 +116,13 @@ impl Resources {
         let mut one = Self::default();
         self.iter().for_each(|(name, amount)| one.set(name, (amount + count.max(1) - 1) / count.max(1)));
         one.on_one_slot()
+    }
+
+    /// The sum over `count` pods with these requests.
+    pub fn times(&self, count: i64) -> Self {
+        let mut all = self.clone();
+        all.merge(self, |each, _| each.saturating_mul(count));
+        all
     }
 
     /// What is left of these when `other` is taken away.

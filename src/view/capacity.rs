@@ -157,24 +157,25 @@ impl View {
         let missing_keys = keys.filter(|key| fit.lacks_label(key, &self.nodes)).cloned().collect();
         let fit = shapes.get(index)?;
 
-        let (competing, overdue) = (self.competing_pods(&shapes, query, fit), self.overdue_nodes(query, fit));
         let measure = query.pool.balance_by.for_pod(&fit.shape.requests, query.neutral_resources);
         let (per_pod, like) = (measure.amount(&fit.shape.requests.nonzero()), fit.like.with(query.unmodelled));
-        let mut awaits_a_launch = false;
-        let zones = self.zones_for(query, fit).into_iter().map(|zone| {
+        let overdue = self.overdue_nodes(query, fit);
+        let overdue_in = |number| overdue.iter().filter(move |(own, _)| Some(*own) == number).map(|(_, room)| room);
+        let places = Vec::from_iter(self.zones_for(query, fit).into_iter().map(|zone| {
             let number = self.nodes.zones.number_of(&zone);
-            let (mut tally, place) = (fit.tally(number), Place { query, zone: &zone, number });
-            let overdue = overdue.iter().filter(|(own, _)| Some(*own) == number);
-            let (overdue_nodes, lost) = overdue.fold((0, 0), |sum, (_, room)| (sum.0 + 1, sum.1 + room));
-            for room in [&mut tally.room, &mut tally.new_room, &mut tally.arriving_room, &mut tally.idle_room] {
-                *room = (*room - lost).max(0);
-            }
-            let growth = self.growth(query, fit, &zone);
+            Place { zone, number, tally: fit.tally(number).without_room(overdue_in(number).sum()) }
+        }));
+        let demands = self.demand(&shapes, query, fit, &measure, &places);
+        let unserved_in = |zone: &str| {
+            places.iter().zip(&demands).find(|(own, _)| *own.zone == *zone).map(|(_, own)| &own.unserved_requests)
+        };
+        let mut awaits_a_launch = false;
+        let zones = places.iter().zip(&demands).map(|(Place { zone, number, tally }, demand)| {
+            let (growth, overdue_nodes) = (self.growth(query, fit, zone), overdue_in(*number).count() as i64);
             let best = matches!(growth, Growth::ByNodePool(..) | Growth::ByConfig)
-                .then(|| self.best_class(query, fit, &zone, |zone| self.unserved_requests(zone, &competing)))
+                .then(|| self.best_class(query, fit, zone, unserved_in))
                 .flatten();
-            let (unserved, has_unserved) = self.unserved(place, &competing);
-            awaits_a_launch |= has_unserved && growth.is_possible() || tally.arriving_room > 0;
+            awaits_a_launch |= demand.has_unserved && growth.is_possible() || tally.arriving_room > 0;
             ZoneCapacity {
                 nodes: tally.offered,
                 overdue_nodes,
@@ -184,28 +185,28 @@ impl View {
                 } else {
                     growth
                 },
-                class: best.map(|best| self.ledger.launches.class_of(&zone, like.hardware, best, self.now)),
-                is_stalled: self.ledger.stalls.steers(&zone, query.namespace, &like, self.now),
-                is_sick: self.sick_zones.contains(&zone),
-                room: (tally.room - rounded(self.places_taken(place, tally, &competing)).ceil() as i64).max(0),
+                class: best.map(|best| self.ledger.launches.class_of(zone, like.hardware, best, self.now)),
+                is_stalled: self.ledger.stalls.steers(zone, query.namespace, &like, self.now),
+                is_sick: self.sick_zones.contains(zone),
+                room: (tally.room - demand.places_taken(tally.room)).max(0),
                 free: tally.room,
                 free_on_new_nodes: tally.new_room,
                 free_on_arriving_nodes: tally.arriving_room,
                 free_on_idle_nodes: tally.idle_room,
-                unserved: rounded(unserved),
+                unserved: rounded(demand.unserved_nodes),
                 longest_wait: (tally.arriving_room > 0)
-                    .then(|| self.waiting.oldest_held(&query.label, &zone))
+                    .then(|| self.waiting.oldest_held(&query.label, zone))
                     .flatten()
                     .map_or(0, |since| self.now - since),
-                load: rounded(self.load(place, &measure, &competing)),
+                load: rounded(demand.load),
                 load_of_one_node: per_pod * tally.room_when_empty as f64 / tally.offered.max(1) as f64,
                 fitting: tally.fitting,
                 has_full_node: tally.ready > tally.fitting,
                 selected_nodes: tally.selected,
                 tolerated_nodes: tally.tolerated,
                 lowest_priority: number.and_then(|number| self.nodes.lowest_priority(number)),
-                recent: self.choices.get(query.choices).map_or(0, |all| all.iter().filter(|own| **own == zone).count()),
-                zone,
+                recent: self.choices.get(query.choices).map_or(0, |all| all.iter().filter(|own| *own == zone).count()),
+                zone: zone.clone(),
             }
         });
         let zones = Vec::from_iter(zones);

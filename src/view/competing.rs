@@ -29,146 +29,168 @@ const MAX_RESERVED_GROWTH: i64 = 100;
 /// The size of a node, where the pod has none to go by.
 const USUAL_CPUS: f64 = 16.0;
 
-/// A group of waiting pods, as it bears on our pod in any zone.
-pub(super) struct CompetingPods<'v> {
-    group: &'v Group,
+/// One zone of a query.
+pub(super) struct Place {
+    pub zone: Arc<str>,
+    /// `None` if it has no node.
+    pub number: Option<usize>,
+    /// For our pod.
+    pub tally: Tally,
+}
+
+/// What the pods ask of one zone.
+#[derive(Default)]
+pub(super) struct Demand {
+    /// In our places.
+    sure: f64,
+    doubtful: f64,
+    pub load: f64,
+    /// These three are of the pods with our rules that wait for the zone beyond its room: what they request, whether
+    /// any is of our pool, and how many nodes that pool's independent ones would fill.
+    pub unserved_requests: Resources,
+    pub has_unserved: bool,
+    pub unserved_nodes: f64,
+}
+
+/// The waiting pods of one shape, as they bear on our pod in any zone.
+struct Rival<'v> {
+    index: usize,
     fit: &'v ShapeFit,
-    count: i64,
-    /// How many could land outside the zone that was chosen for them.
-    overflow: i64,
     /// The most of our places that each could take, by its size. 0 if they share no node with our pod.
     places_per_pod: f64,
+    load_per_pod: f64,
     /// They ask the same of a node as our pod, but for its size.
     has_our_rules: bool,
 }
 
-/// One zone of a query, with its number if it has nodes.
-#[derive(Clone, Copy)]
-pub(super) struct Place<'q> {
-    pub query: &'q CapacityQuery<'q>,
-    pub zone: &'q Arc<str>,
-    pub number: Option<usize>,
+impl Demand {
+    /// How many of our `free` places will go to them.
+    pub fn places_taken(&self, free: i64) -> i64 {
+        rounded(self.sure + f64::min(self.doubtful, (free / 4) as f64)).ceil() as i64
+    }
+
+    /// So many pods of a group are headed for the place.
+    fn add_landing(&mut self, headed: i64, claim: &Claim, rival: &Rival<'_>, place: &Place, namespace: &str) {
+        let theirs = rival.fit.tally(place.number);
+        let landing = headed.min(theirs.room);
+        if landing <= 0 {
+            return;
+        }
+        let sure = match claim {
+            Claim::TurnedDown => landing.min(theirs.new_room),
+            Claim::Missing { namespace: own, .. } if **own != *namespace => 0,
+            _ => landing,
+        };
+        // They cannot take a larger share of our room than they fill of their own, which may be on more nodes.
+        let places = rival.places_per_pod.min(place.tally.room as f64 / theirs.room as f64);
+        self.sure += sure as f64 * places;
+        self.doubtful += (landing - sure) as f64 * places;
+    }
+
+    fn add_unserved(&mut self, count: i64, group: &Group, is_our_pool: bool, fit: &ShapeFit) {
+        self.unserved_requests += &fit.shape.requests.times(count);
+        self.has_unserved |= is_our_pool;
+        if is_our_pool && !group.is_of_gangs {
+            self.unserved_nodes += count as f64 / places_on_usual_node(fit);
+        }
+    }
 }
 
-impl Place<'_> {
-    fn is_ours(&self, pool: &Option<Arc<str>>, chosen: &Option<Arc<str>>) -> bool {
-        pool.as_ref() == Some(&self.query.label) && chosen.as_ref() == Some(self.zone)
+impl<'v> Rival<'v> {
+    fn new(index: usize, fit: &'v ShapeFit, own: &ShapeFit, measure: &BalanceBy) -> Self {
+        let shares_nodes = !own.offered.is_disjoint(&fit.offered);
+        Self {
+            index,
+            fit,
+            places_per_pod: if shares_nodes { own.shape.requests.displaced_by(&fit.shape.requests) } else { 0.0 },
+            load_per_pod: measure.amount(&fit.shape.requests.nonzero()),
+            has_our_rules: fit.like.hardware == own.like.hardware,
+        }
     }
 }
 
 impl View {
-    pub(super) fn competing_pods<'v>(
-        &'v self,
-        shapes: &'v Shapes,
+    /// For each of the places. Every review comes here, so it reads each group of waiting pods only once.
+    pub(super) fn demand(
+        &self,
+        shapes: &Shapes,
         query: &CapacityQuery<'_>,
         own: &ShapeFit,
-    ) -> Vec<CompetingPods<'v>> {
+        measure: &BalanceBy,
+        places: &[Place],
+    ) -> Vec<Demand> {
         let own_reservation = self.runs.get(query.run).and_then(|run| run.reserved.as_ref());
         let own_group =
             query.admission.filter(|key| self.assumed.contains(key)).and_then(|key| self.waiting.group_of(key));
-        let mut all = Vec::with_capacity(self.waiting.groups.len());
+        let mut all = Vec::from_iter(places.iter().map(|place| self.demand_outside_groups(query, measure, place)));
+        let mut last = None::<Rival<'_>>;
         for (group, count) in &self.waiting.groups {
-            let Some(fit) = shapes.get(group.shape) else { continue };
-            let grows = |zone: &Arc<str>| self.growth(query, fit, zone).is_possible();
-            if matches!(group.claim, Claim::Missing { each, .. } if each > fit.most_room() && !group.zone.as_ref().is_some_and(grows))
-            {
+            // The groups are in the order of their shapes.
+            if last.as_ref().is_none_or(|last| last.index != group.shape) {
+                last = shapes.get(group.shape).map(|fit| Rival::new(group.shape, fit, own, measure));
+            }
+            let Some(rival @ Rival { fit, .. }) = &last else { continue };
+            let grows = || group.zone.as_ref().is_some_and(|zone| self.growth(query, fit, zone).is_possible());
+            if matches!(group.claim, Claim::Missing { each, .. } if each > fit.most_room() && !grows()) {
                 continue;
             }
             let reserved_for_us = own_reservation.filter(|(own, _)| own == group).map_or(0, |(_, count)| *count);
             let count = count - reserved_for_us - i64::from(own_group == Some(group));
+            let chosen = group.zone.as_ref().and_then(|zone| places.iter().position(|place| place.zone == *zone));
+            // Those that could land outside the zone that was chosen for them.
             let overflow = match &group.zone {
                 None => count,
                 Some(_) if group.is_held_to_zone => 0,
-                Some(zone) => (count - fit.tally(self.nodes.zones.number_of(zone)).room).max(0),
+                Some(zone) => count - fit.tally(self.nodes.zones.number_of(zone)).room,
             };
-            let shares_nodes = !own.offered.is_disjoint(&fit.offered);
-            let places_per_pod = if shares_nodes { own.shape.requests.displaced_by(&fit.shape.requests) } else { 0.0 };
-            let has_our_rules = fit.like.hardware == own.like.hardware;
-            all.push(CompetingPods { group, fit, count, overflow, places_per_pod, has_our_rules });
+            for (index, (demand, place)) in all.iter_mut().zip(places).enumerate() {
+                let headed = if chosen == Some(index) { count } else { overflow };
+                if headed > 0 {
+                    demand.add_landing(headed, &group.claim, rival, place, query.namespace);
+                }
+            }
+
+            let Some((demand, place)) = chosen.and_then(|index| all.get_mut(index).zip(places.get(index))) else {
+                continue;
+            };
+            let (theirs, is_our_pool) = (fit.tally(place.number), group.pool.as_ref() == Some(&query.label));
+            if rival.has_our_rules && count > theirs.room {
+                demand.add_unserved(count - theirs.room, group, is_our_pool, fit);
+            }
+            // Pods that could never run there are no load, or one tenant could steer the rest with them.
+            let counted = match group.exists() {
+                _ if !is_our_pool => 0,
+                true if theirs.offered > 0 || grows() => count,
+                true => 0,
+                false if count > theirs.room && grows() => count.min(theirs.room + MAX_RESERVED_GROWTH),
+                false => count.min(theirs.room),
+            };
+            demand.load += counted as f64 * rival.load_per_pod;
         }
         all
     }
 
-    /// How many of our places in the zone will go to pods that have no node yet.
-    pub(super) fn places_taken(&self, place: Place<'_>, own: Tally, competing: &[CompetingPods<'_>]) -> f64 {
-        let mut taken = self.gated_in(place).map_or(0.0, |sum| place.query.shape.requests.displaced_by(&sum));
-        for ((_, chosen), sum) in &self.waiting.ungrouped {
-            if chosen.as_ref().is_none_or(|chosen| chosen == place.zone) {
-                taken += BalanceBy::Pods.amount(sum);
+    /// The load of the bound pods, and all that gated and ungrouped ones ask.
+    fn demand_outside_groups(&self, query: &CapacityQuery<'_>, measure: &BalanceBy, place: &Place) -> Demand {
+        let bound = place.number.and_then(|number| self.nodes.load(&query.label, number));
+        let gated = self.gated_in(query, &place.zone);
+        let mut demand = Demand {
+            sure: gated.as_ref().map_or(0.0, |sum| query.shape.requests.displaced_by(sum)),
+            load: bound.into_iter().chain(&gated).map(|sum| measure.amount(sum)).sum(),
+            ..Demand::default()
+        };
+        for ((pool, chosen), sum) in &self.waiting.ungrouped {
+            if chosen.as_ref().is_none_or(|chosen| *chosen == place.zone) {
+                demand.sure += sum.pods() as f64;
+                demand.load +=
+                    if chosen.is_some() && pool.as_ref() == Some(&query.label) { measure.amount(sum) } else { 0.0 };
             }
         }
-        let mut doubtful = 0.0;
-        for pods in competing {
-            let theirs = pods.fit.tally(place.number);
-            let headed = if pods.group.zone.as_ref() == Some(place.zone) { pods.count } else { pods.overflow };
-            let landing = headed.min(theirs.room);
-            if landing <= 0 {
-                continue;
-            }
-            let sure = match &pods.group.claim {
-                Claim::TurnedDown => landing.min(theirs.new_room),
-                Claim::Missing { namespace, .. } if **namespace != *place.query.namespace => 0,
-                _ => landing,
-            };
-            // They cannot take a larger share of our room than they fill of their own, which may be on more nodes.
-            let places = pods.places_per_pod.min(own.room as f64 / theirs.room as f64);
-            taken += sure as f64 * places;
-            doubtful += (landing - sure) as f64 * places;
-        }
-        taken + f64::min(doubtful, (own.room / 4) as f64)
-    }
-
-    pub(super) fn load(&self, place: Place<'_>, measure: &BalanceBy, competing: &[CompetingPods<'_>]) -> f64 {
-        let Place { query, zone, number } = place;
-        let (bound, gated) = (number.and_then(|number| self.nodes.load(&query.label, number)), self.gated_in(place));
-        let ungrouped = self.waiting.ungrouped.iter().filter(|((pool, chosen), _)| place.is_ours(pool, chosen));
-        let sums = bound.into_iter().chain(&gated).chain(ungrouped.map(|(_, sum)| sum));
-        let mut load: f64 = sums.map(|sum| measure.amount(sum)).sum();
-        for pods in competing.iter().filter(|pods| place.is_ours(&pods.group.pool, &pods.group.zone)) {
-            // Pods that could never run there are no load, or one tenant could steer the rest with them.
-            let (theirs, grows) = (pods.fit.tally(number), || self.growth(query, pods.fit, zone).is_possible());
-            let counted = if !pods.group.exists() {
-                pods.count.min(theirs.room + if grows() { MAX_RESERVED_GROWTH } else { 0 })
-            } else if theirs.offered > 0 || grows() {
-                pods.count
-            } else {
-                0
-            };
-            load += counted as f64 * measure.amount(&pods.fit.shape.requests.nonzero());
-        }
-        load
-    }
-
-    /// Of the pool's pods like ours that wait for the zone beyond its room: how many nodes the independent ones would
-    /// fill, and whether there are any at all.
-    pub(super) fn unserved(&self, place: Place<'_>, competing: &[CompetingPods<'_>]) -> (f64, bool) {
-        let (mut nodes, mut has_any) = (0.0, false);
-        for pods in
-            competing.iter().filter(|pods| pods.has_our_rules && place.is_ours(&pods.group.pool, &pods.group.zone))
-        {
-            let beyond = pods.count - pods.fit.tally(place.number).room;
-            has_any |= beyond > 0;
-            if beyond > 0 && !pods.group.is_of_gangs {
-                nodes += beyond as f64 / places_on_usual_node(pods.fit);
-            }
-        }
-        (nodes, has_any)
-    }
-
-    /// What the pods with our rules request that are headed for the zone, beyond its room.
-    pub(super) fn unserved_requests(&self, zone: &Arc<str>, competing: &[CompetingPods<'_>]) -> Resources {
-        let (mut sum, number) = (Resources::default(), self.nodes.zones.number_of(zone));
-        for pods in competing.iter().filter(|pods| pods.has_our_rules && pods.group.zone.as_ref() == Some(zone)) {
-            let beyond = (pods.count - pods.fit.tally(number).room).max(0);
-            let mut all = pods.fit.shape.requests.clone();
-            all.merge(&pods.fit.shape.requests, |each, _| each.saturating_mul(beyond));
-            sum += &all;
-        }
-        sum
+        demand
     }
 
     /// The requests of the namespace's own gated pods that were sent to the zone. They steer no other namespace.
-    fn gated_in(&self, Place { query, zone, .. }: Place<'_>) -> Option<Resources> {
+    fn gated_in(&self, query: &CapacityQuery<'_>, zone: &Arc<str>) -> Option<Resources> {
         if self.gated.is_empty() {
             return None;
         }

@@ -124,12 +124,15 @@ impl View {
         for launcher in &own.matching {
             let Some((name, pool)) = self.node_pools.at(launcher.position) else { continue };
             let class = Class { weight: pool.weight, capacity_type: launcher.capacity_type };
+            if best.is_some_and(|(_, best)| class <= best) {
+                continue;
+            }
             match self.obstacle(*launcher, &fit.shape.requests, query) {
-                None if best.is_none_or(|(_, other)| class > other) => best = Some((name, class)),
+                None => best = Some((name, class)),
                 Some(obstacle) if closest.as_ref().is_none_or(|(_, other)| obstacle < *other) => {
                     closest = Some((launcher.position, obstacle));
                 }
-                _ => {}
+                Some(_) => {}
             }
         }
         if let Some((name, class)) = best {
@@ -141,29 +144,33 @@ impl View {
 
     /// The best class that is left for the shape in the zone. A NodePool comes last if the pods that already wait in
     /// its zones, whose requests `unserved` gives, will take it to its limit.
-    pub(super) fn best_class(
+    pub(super) fn best_class<'r>(
         &self,
         query: &CapacityQuery<'_>,
         fit: &ShapeFit,
         zone: &str,
-        unserved: impl Fn(&Arc<str>) -> Resources,
+        unserved: impl Fn(&str) -> Option<&'r Resources>,
     ) -> Option<Class> {
         let (launchers, requests) = (fit.launchers(&self.node_pools, &self.nodes), &fit.shape.requests);
-        let matching = &launchers.by_zone.get(zone)?.matching;
-        let ranked = matching.iter().filter(|own| self.obstacle(**own, requests, query).is_none()).filter_map(|own| {
-            let (_, pool) = self.node_pools.at(own.position)?;
+        let (matching, mut best) = (&launchers.by_zone.get(zone)?.matching, None);
+        for own in matching {
+            let Some((_, pool)) = self.node_pools.at(own.position) else { continue };
+            let class = Class { weight: pool.weight, capacity_type: own.capacity_type };
+            if Some((true, class)) <= best || self.obstacle(*own, requests, query).is_some() {
+                continue;
+            }
             let is_spoken_for = matching.len() > 1 && pool.has_limits() && {
                 let mut sum = requests.clone();
                 let its_zones = launchers
                     .by_zone
                     .iter()
                     .filter(|(_, all)| all.matching.iter().any(|one| one.position == own.position));
-                its_zones.for_each(|(zone, _)| sum += &unserved(zone));
+                its_zones.filter_map(|(zone, _)| unserved(zone)).for_each(|more| sum += more);
                 pool.limit_reached(&sum).is_some()
             };
-            Some((!is_spoken_for, Class { weight: pool.weight, capacity_type: own.capacity_type }))
-        });
-        ranked.max().map(|(_, class)| class)
+            best = best.max(Some((!is_spoken_for, class)));
+        }
+        best.map(|(_, class)| class)
     }
 
     /// `None` unless one of the NodePools launched it.

@@ -15,7 +15,7 @@ use crate::model::labels::keys;
 use crate::model::resources::Resources;
 
 /// Each costs a few bits for each node, and a little time on each pod's binding.
-pub const MAX_SHAPES: usize = 256;
+pub const MAX_SHAPES: usize = 512;
 /// The topology keys that one entry keeps count of. Only a config that keeps changing would come to more.
 const MAX_KEYS: usize = 16;
 
@@ -42,6 +42,16 @@ pub struct Tally {
     pub idle_room: i64,
     /// How many would fit if the offered nodes were empty.
     pub room_when_empty: i64,
+}
+
+impl Tally {
+    /// Less some room on nodes that are arriving.
+    pub fn without_room(mut self, lost: i64) -> Self {
+        for room in [&mut self.room, &mut self.new_room, &mut self.arriving_room, &mut self.idle_room] {
+            *room = (*room - lost).max(0);
+        }
+        self
+    }
 }
 
 pub struct ShapeFit {
@@ -81,11 +91,6 @@ impl Shapes {
 
     pub fn find(&self, shape: &Shape) -> Option<usize> {
         self.indices.get(shape).copied()
-    }
-
-    /// How many shapes have waiting pods.
-    pub fn in_use(&self) -> usize {
-        self.entries.iter().filter(|entry| entry.waiting_groups > 0).count()
     }
 
     /// Scans the nodes for a shape that is new, in place of the one that was used longest ago.

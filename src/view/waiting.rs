@@ -13,7 +13,7 @@ use crate::model::resources::Resources;
 /// Every query reads every group.
 const MAX_GROUPS: usize = 512;
 /// The rest of the shapes' cache is left to reviews.
-const MAX_WAITING_SHAPES: usize = MAX_SHAPES / 2;
+const MAX_WAITING_SHAPES: usize = MAX_SHAPES / 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Group {
@@ -64,6 +64,8 @@ pub struct Waiting {
     pub ungrouped: HashMap<PoolAndZone, Resources>,
     pods: HashMap<Key, (Counted, Option<Queued>)>,
     queues: BTreeSet<Queued>,
+    /// How many the groups have between them.
+    shapes: usize,
     /// When each pod stops counting, unless it is held for longer.
     pub deadlines: HashMap<Key, i64>,
 }
@@ -123,14 +125,16 @@ impl Waiting {
     ) -> Option<Group> {
         let is_full = self.groups.len() >= MAX_GROUPS;
         let in_use = shapes.find(shape).filter(|index| shapes.get(*index).is_some_and(|fit| fit.waiting_groups > 0));
-        let has_room = || !is_full && shapes.in_use() < MAX_WAITING_SHAPES;
+        let has_room = || !is_full && self.shapes < MAX_WAITING_SHAPES;
         let shape = if in_use.is_none() && has_room() { shapes.index_of(shape, nodes) } else { in_use? };
         let group = Group { shape, ..like };
         match self.groups.get_mut(&group) {
             Some(sum) => *sum += count,
             None if is_full => return None,
             None => {
-                shapes.get_mut(group.shape)?.waiting_groups += 1;
+                let fit = shapes.get_mut(group.shape)?;
+                self.shapes += usize::from(fit.waiting_groups == 0);
+                fit.waiting_groups += 1;
                 self.groups.insert(group.clone(), count);
             }
         }
@@ -144,6 +148,7 @@ impl Waiting {
             self.groups.remove(group);
             if let Some(fit) = shapes.get_mut(group.shape) {
                 fit.waiting_groups -= 1;
+                self.shapes -= usize::from(fit.waiting_groups == 0);
             }
         }
     }
