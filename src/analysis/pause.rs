@@ -129,7 +129,7 @@ impl Scope {
             let counts = pools.entry(choice.governed_by().into()).or_default();
             counts.total += 1;
             let is_fenced = fences.map(|fences| !fences.zones_against(&pod).is_empty());
-            match observe(&config.snapshot, pod, namespace, now).held_to_zone {
+            match &observe(&config.snapshot, pod, namespace, now).held_to_zone {
                 Some(held) if held.pin.is_some() => {
                     counts.waiting_pinned += 1;
                     counts.fenced = is_fenced.map(|is_fenced| counts.fenced.unwrap_or(0) + u64::from(is_fenced));

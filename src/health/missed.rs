@@ -55,7 +55,7 @@ impl<'a> Misses<'a> {
         pod: &'p PodInfo,
         namespace: impl FnOnce(&str) -> Option<N>,
     ) -> Option<&'p str> {
-        let batch = pod.batch.as_deref()?;
+        let batch = pod.batch.as_ref()?;
         let missed = batch.missed.as_ref()?;
         let pause = self.config.pause_for([&missed.pool, &missed.governed_by], &pod.namespace, self.now);
         let pool = self.config.pool(&missed.governed_by).filter(|pool| pool.mode == Mode::Enforce)?;

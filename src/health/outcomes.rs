@@ -79,7 +79,7 @@ impl Outcomes {
 
         let (mut gangs, mut misses) = (HashMap::default(), Misses::new(config, census, &growing, now));
         for pod in census.pods() {
-            let (batch, age) = (pod.batch.as_deref(), now.as_second() - pod.created);
+            let (batch, age) = (pod.batch.as_ref(), now.as_second() - pod.created);
             if let Some(pool) = misses.pool_of(pod, &namespace).and_then(|name| all.pool(config, name)) {
                 *(if age <= RECENT_SECONDS { &mut pool.missed_recently } else { &mut pool.missed_earlier }) += 1;
             }

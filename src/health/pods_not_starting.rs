@@ -1,6 +1,6 @@
 //! The signal `podsNotStarting`. Runs vote, not pods: one broken Job of a thousand pods is one piece of evidence.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -14,27 +14,26 @@ use crate::view::{Census, Phase, PodInfo};
 /// Every zone is judged all day, so chance alone would meet a higher limit.
 const SIGNIFICANCE: f64 = 1e-4;
 
-/// A pod that has a vote.
-struct Witness<'c> {
-    pod: &'c PodInfo,
-    zone: &'c Arc<str>,
-    run: u64,
-    is_stuck: bool,
+/// The pods that have a vote in one zone.
+#[derive(Default)]
+struct Witnesses<'c> {
+    stuck: Vec<&'c PodInfo>,
+    started: Vec<&'c PodInfo>,
 }
 
 /// Each run has one vote in each zone. The vote is bad if any of the run's pods is stuck there.
+#[derive(Default)]
 struct Votes {
     bad: usize,
     all: usize,
 }
 
 impl Votes {
-    fn of<'c>(witnesses: impl Iterator<Item = &'c Witness<'c>>) -> Self {
-        let mut is_bad = HashMap::<_, bool>::default();
-        for witness in witnesses {
-            *is_bad.entry((witness.zone, witness.run)).or_default() |= witness.is_stuck;
-        }
-        Self { bad: is_bad.values().filter(|is_bad| **is_bad).count(), all: is_bad.len() }
+    fn and(self, witnesses: &Witnesses<'_>, counts: impl Fn(&PodInfo) -> bool) -> Self {
+        let runs_of =
+            |pods: &[&PodInfo]| HashSet::from_iter(pods.iter().filter(|pod| counts(pod)).map(|pod| pod.voter));
+        let bad = runs_of(&witnesses.stuck);
+        Self { bad: self.bad + bad.len(), all: self.all + bad.union(&runs_of(&witnesses.started)).count() }
     }
 }
 
@@ -52,36 +51,45 @@ pub fn judge(
     now: Timestamp,
 ) -> Vec<Verdict> {
     let witnesses = witnesses(census, settings, overruled, now);
-    let zones: BTreeSet<_> = census.nodes().map(|(zone, ..)| zone).collect();
-    zones.into_iter().map(|zone| judge_zone(zone, &witnesses, history, settings)).collect()
+    witnesses.iter().map(|(zone, own)| judge_zone(zone, own, &witnesses, history, settings)).collect()
 }
 
-fn witnesses<'c>(census: &'c Census, settings: &AutoCordon, overruled: &Overruled, now: Timestamp) -> Vec<Witness<'c>> {
+type ByZone<'c> = BTreeMap<&'c Arc<str>, Witnesses<'c>>;
+
+fn witnesses<'c>(census: &'c Census, settings: &AutoCordon, overruled: &Overruled, now: Timestamp) -> ByZone<'c> {
     let now = now.as_second();
     // Each pod comes with whether it has waited long enough to count as stuck.
     let present = census.pods().map(|pod| (pod, now - pod.bound >= settings.after.as_secs()));
     let departed = census.departed().map(|(pod, left)| (pod, left - pod.bound >= fair_wait_seconds(settings)));
     let (zones_for, mut shape_has_choice) = (census.zones_for(), HashMap::default());
 
-    let mut witnesses = Vec::new();
+    let mut witnesses = ByZone::new();
+    witnesses.extend(census.nodes().map(|(zone, ..)| (zone, Witnesses::default())));
     for (pod, has_waited) in present.chain(departed).filter(|(pod, _)| now - pod.bound <= window_seconds(settings)) {
         let is_stuck = match pod.phase {
             Phase::Starting { has_sandbox: Some(false) } if has_waited => true,
             Phase::Running | Phase::Starting { has_sandbox: Some(true) } => false,
             _ => continue,
         };
-        let (Some(run), Some(zone)) = (pod.voter, pod.node.and_then(|node| census.zone_of(node))) else { continue };
+        let Some(zone) = pod.voter.and(pod.node).and_then(|node| census.zone_of(node)) else { continue };
         if overruled.get(&**zone).is_some_and(|deleted| pod.bound <= deleted.as_second()) {
             continue;
         }
         if *shape_has_choice.entry(Arc::as_ptr(&pod.shape)).or_insert_with(|| zones_for(&pod.shape).len() > 1) {
-            witnesses.push(Witness { pod, zone, run, is_stuck });
+            let own = witnesses.entry(zone).or_default();
+            if is_stuck { &mut own.stuck } else { &mut own.started }.push(pod);
         }
     }
     witnesses
 }
 
-fn judge_zone(zone: &Arc<str>, witnesses: &[Witness<'_>], history: &History, settings: &AutoCordon) -> Verdict {
+fn judge_zone(
+    zone: &Arc<str>,
+    own: &Witnesses<'_>,
+    all: &ByZone<'_>,
+    history: &History,
+    settings: &AutoCordon,
+) -> Verdict {
     // A cordon sends patched pods away, and leaves the zone with the others. If the others often get stuck everywhere,
     // the zone would look worse because of its cordon. So it is compared only with pods that could have come to it.
     let cordoned = history.cordoned.get(&**zone).map(Vec::as_slice).unwrap_or_default();
@@ -89,12 +97,11 @@ fn judge_zone(zone: &Arc<str>, witnesses: &[Witness<'_>], history: &History, set
         cordoned.iter().any(|period| period.contains(pod.created))
             && pod.batch.as_ref().is_some_and(|batch| batch.is_patched)
     };
-    let own = witnesses.iter().filter(|witness| witness.zone == zone);
-    let here = Votes::of(own.clone());
-    let elsewhere = Votes::of(witnesses.iter().filter(|witness| witness.zone != zone && !was_kept_out(witness.pod)));
-    let stuck = own.filter(|witness| witness.is_stuck).map(|witness| witness.pod);
-    let nodes = HashSet::from_iter(stuck.clone().map(|pod| pod.node)).len();
-    let namespaces = HashSet::from_iter(stuck.map(|pod| &pod.namespace)).len();
+    let here = Votes::default().and(own, |_| true);
+    let others = all.iter().filter(|(other, _)| **other != zone);
+    let elsewhere = others.fold(Votes::default(), |votes, (_, theirs)| votes.and(theirs, |pod| !was_kept_out(pod)));
+    let nodes = HashSet::from_iter(own.stuck.iter().map(|pod| pod.node)).len();
+    let namespaces = HashSet::from_iter(own.stuck.iter().map(|pod| &pod.namespace)).len();
 
     let stands_out = here.bad * 2 >= here.all
         && elsewhere.bad * 5 <= elsewhere.all

@@ -174,9 +174,20 @@ impl Resources {
 
     /// The most places for pods with these requests that one `other` pod takes up.
     pub fn displaced_by(&self, other: &Self) -> f64 {
-        let others = self.others.iter().map(|(name, wanted)| (*wanted, other.other(name)));
-        let pairs = self.common.into_iter().zip(other.common).chain(others).filter(|(wanted, _)| *wanted > 0);
-        pairs.map(|(wanted, taken)| taken as f64 / wanted as f64).fold(0.0, f64::max)
+        // Plain loops, since each review runs this for every shape that has waiting pods.
+        let mut most = 0.0;
+        let mut take = |wanted: i64, taken: i64| {
+            if wanted > 0 && taken as f64 > most * wanted as f64 {
+                most = taken as f64 / wanted as f64;
+            }
+        };
+        for index in 0..COMMON.len() {
+            take(self.common[index], other.common[index]);
+        }
+        for (name, wanted) in &self.others {
+            take(*wanted, other.other(name));
+        }
+        most
     }
 
     fn other(&self, name: &str) -> i64 {

@@ -7,7 +7,7 @@ use super::stamp::Stamp;
 use super::subject::Subject;
 use super::{Placement, Workload};
 use crate::model::pod::Pod;
-use crate::view::{self, Assumption, Batch, HeldToZone, Phase, PodInfo, Repels, Unmodelled};
+use crate::view::{self, Assumption, Batch, HeldToZone, Phase, PodInfo, Profile, Repels, Unmodelled};
 
 pub(super) fn of(subject: Subject<'_>, placement: &Placement<'_>, stamp: &Stamp) -> Option<Assumption> {
     let Subject { config, pod, choice, workload, context, .. } = subject;
@@ -22,31 +22,34 @@ pub(super) fn of(subject: Subject<'_>, placement: &Placement<'_>, stamp: &Stamp)
     let had_rival = capacity.zones.iter().any(|own| own.room > 0 && Some(&own.zone) != stamp.zone.as_ref());
     let is_by_load = had_rival && placement.choice.chosen.as_ref().is_some_and(|chosen| chosen.basis.is_by_load());
     let is_held = matches!(placement.enforcement, Some(Enforcement::Required | Enforcement::Pinned));
-    let pod = PodInfo {
-        key: stamp.admission?,
+    let profile = Profile {
         namespace: context.namespace_name.into(),
-        created: context.now.as_second(),
-        bound: 0,
-        phase: if subject.stays_gated() { Phase::Gated } else { Phase::Waiting },
         shape: capacity.shape.clone(),
         unmodelled: Unmodelled::of(&pod.spec),
         is_placeholder: false,
         is_daemon: false,
-        is_turned_down: false,
         priority: pod.spec.priority,
         repels: Repels::Nobody,
-        addresses: [0; 2],
-        node: None,
         nominated: None,
         pool: Some(choice.name.into()),
         voter: None,
-        batch: Some(Arc::new(batch)),
+        batch: Some(batch),
         // No pin is lifted before the pod is stored, so it matters only that the pod stays in its zone.
         held_to_zone: stamp
             .zone
             .clone()
             .filter(|_| is_held)
             .map(|zone| Box::new(HeldToZone { zone, ..HeldToZone::default() })),
+    };
+    let pod = PodInfo {
+        key: stamp.admission?,
+        created: context.now.as_second(),
+        bound: 0,
+        phase: if subject.stays_gated() { Phase::Gated } else { Phase::Waiting },
+        is_turned_down: false,
+        addresses: [0; 2],
+        node: None,
+        profile: Arc::new(profile),
     };
     Some(Assumption { pod, chosen_for: is_by_load.then(|| config.metric_label(choice.governed_by()).into()) })
 }

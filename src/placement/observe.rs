@@ -15,7 +15,7 @@ use crate::model::labels::{Operator, Requirement, keys};
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::{Pod, Preferred};
 use crate::model::text::{Text, parse_flag};
-use crate::view::{self, Batch, HeldToZone, Missed, Phase, PodInfo, Repels, Shape, Unmodelled};
+use crate::view::{self, Batch, HeldToZone, Missed, Phase, PodInfo, Profile, Repels, Shape, Unmodelled};
 
 /// A stored pod. One written by hand, with no uid or time, goes by its name and counts as created `now`.
 pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: Timestamp) -> PodInfo {
@@ -26,7 +26,7 @@ pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: 
     }
     let (record, workload) = (Record::of(&pod), workload::workload_of(config, &pod, &namespace_name));
     let (is_free, context) = (eligibility::follows(&pod) == Ok(None), Context::new(&namespace_name, namespace, now));
-    let batch = workload.map(|workload| Arc::new(batch(config, &pod, workload, record.as_ref(), context)));
+    let batch = workload.map(|workload| batch(config, &pod, workload, record.as_ref(), context));
 
     let may_use = |name: &&str| node.is_some() || config.pool(name).is_some_and(|pool| pool.admits(&namespace_name));
     let pool = pod.label(keys::POOL).filter(may_use).map(Arc::from);
@@ -68,28 +68,30 @@ pub fn observe(config: &Snapshot, mut pod: Pod<'_>, namespace: &Namespace, now: 
         created: created.as_second(),
         bound,
         addresses: std::array::from_fn(|_| addresses.next().unwrap_or(0)),
-        is_daemon: ["DaemonSet", "Node"].iter().any(|kind| pod.metadata.is_owned_by(kind)),
         is_turned_down: phase == Phase::Waiting
             && pod.status.is_unschedulable()
             && (!pod.spec.has_another_scheduler() || pod.status.has_stock_refusal()),
-        priority: pod.spec.priority,
-        repels: repels(&pod),
-        shape: Arc::new(Shape::new(rules, &pod)),
-        unmodelled: Unmodelled::of(&pod.spec),
-        nominated: pod
-            .status
-            .nominated_node_name
-            .if_set()
-            .filter(|_| phase == Phase::Waiting)
-            .map(|name| view::key([name])),
-        is_placeholder,
-        held_to_zone,
-        namespace: namespace_name,
         phase,
         node,
-        pool,
-        voter,
-        batch,
+        profile: Arc::new(Profile {
+            is_daemon: ["DaemonSet", "Node"].iter().any(|kind| pod.metadata.is_owned_by(kind)),
+            priority: pod.spec.priority,
+            repels: repels(&pod),
+            shape: Arc::new(Shape::new(rules, &pod)),
+            unmodelled: Unmodelled::of(&pod.spec),
+            nominated: pod
+                .status
+                .nominated_node_name
+                .if_set()
+                .filter(|_| phase == Phase::Waiting)
+                .map(|name| view::key([name])),
+            is_placeholder,
+            held_to_zone,
+            namespace: namespace_name,
+            pool,
+            voter,
+            batch,
+        }),
     }
 }
 

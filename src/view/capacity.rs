@@ -158,7 +158,7 @@ impl View {
         let fit = shapes.get(index)?;
 
         let measure = query.pool.balance_by.for_pod(&fit.shape.requests, query.neutral_resources);
-        let (per_pod, like) = (measure.amount(&fit.shape.requests.nonzero()), fit.like.with(query.unmodelled));
+        let (per_pod, like) = (measure.amount(&fit.load), fit.like.with(query.unmodelled));
         let overdue = self.overdue_nodes(query, fit);
         let overdue_in = |number| overdue.iter().filter(move |(own, _)| Some(*own) == number).map(|(_, room)| room);
         let places = Vec::from_iter(self.zones_for(query, fit).into_iter().map(|zone| {

@@ -103,7 +103,7 @@ impl<'v> Rival<'v> {
             index,
             fit,
             places_per_pod: if shares_nodes { own.shape.requests.displaced_by(&fit.shape.requests) } else { 0.0 },
-            load_per_pod: measure.amount(&fit.shape.requests.nonzero()),
+            load_per_pod: measure.amount(&fit.load),
             has_our_rules: fit.like.hardware == own.like.hardware,
         }
     }
@@ -204,9 +204,8 @@ impl View {
 }
 
 pub(super) fn places_on_usual_node(fit: &ShapeFit) -> f64 {
-    let requests = &fit.shape.requests;
-    let by_cpus = || USUAL_CPUS / BalanceBy::Cpu.amount(&requests.nonzero());
-    fit.places_on_one_node().unwrap_or_else(|| if requests.devices().next().is_some() { 1.0 } else { by_cpus() })
+    let by_cpus = || USUAL_CPUS / BalanceBy::Cpu.amount(&fit.load);
+    fit.places_on_one_node().unwrap_or_else(|| if fit.load.devices().next().is_some() { 1.0 } else { by_cpus() })
 }
 
 /// A sum's last digits depend on the order of its terms, and must neither break a tie nor cost a place.

@@ -67,7 +67,7 @@ use self::node_pools::NodePools;
 use self::nodes::Nodes;
 pub use self::obstacle::Obstacle;
 pub use self::pin::{Cohort, Pin, SLOT_SECONDS, slot_of};
-pub use self::pod::{Batch, HeldToZone, Missed, Phase, PodInfo, Repels, address_key};
+pub use self::pod::{Batch, HeldToZone, Missed, Phase, PodInfo, Profile, Repels, address_key};
 use self::pods::Pods;
 pub use self::query::CapacityQuery;
 pub use self::runs::Progress;
@@ -216,7 +216,7 @@ impl View {
     pub fn keys(&self, kind: Kind) -> Vec<Key> {
         match kind {
             Kind::Node => self.nodes.registered().map(|(_, info)| info.key).collect(),
-            Kind::Pod => self.pods.keys().filter(|key| !self.assumed.contains(key)).collect(),
+            Kind::Pod => self.pods.iter().map(|pod| pod.key).filter(|key| !self.assumed.contains(key)).collect(),
             Kind::VolumeClaim => self.volumes.claims.keys().copied().collect(),
             Kind::Volume => self.volumes.volumes.keys().copied().collect(),
             Kind::Lease => self.leases.by_run.keys().copied().collect(),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::{Batch, PodInfo, Shape};
+use super::{Profile, Shape};
 use crate::model::node_rules::NodeRules;
 
 #[derive(Default)]
@@ -14,31 +14,31 @@ pub struct Names {
     texts: Interner<str>,
     rules: Interner<NodeRules<'static>>,
     shapes: Interner<Shape>,
-    batches: Interner<Batch>,
+    profiles: Interner<Profile>,
 }
 
 impl Names {
     pub fn text(&mut self, text: &str) -> Arc<str> {
-        self.texts.share(text, || text.into())
+        self.texts.get(text).unwrap_or_else(|| self.texts.add(text.into()))
     }
 
-    pub fn share_with(&mut self, pod: &mut PodInfo) {
-        let rules = &pod.shape.rules;
-        pod.shape = self.shapes.share(&*pod.shape, || {
-            Arc::new(Shape { rules: self.rules.share(&**rules, || rules.clone()), ..(*pod.shape).clone() })
+    pub fn profile(&mut self, profile: Arc<Profile>) -> Arc<Profile> {
+        self.profiles.get(&profile).unwrap_or_else(|| {
+            let mut own = Arc::unwrap_or_clone(profile);
+            self.share_parts(&mut own);
+            self.profiles.add(Arc::new(own))
+        })
+    }
+
+    fn share_parts(&mut self, own: &mut Profile) {
+        own.shape = self.shapes.get(&own.shape).unwrap_or_else(|| {
+            let rules = self.rules.get(&own.shape.rules).unwrap_or_else(|| self.rules.add(own.shape.rules.clone()));
+            self.shapes.add(Arc::new(Shape { rules, ..(*own.shape).clone() }))
         });
-        if let Some(held) = &mut pod.held_to_zone {
-            (held.zone, held.governed_by) = (self.text(&held.zone), self.text(&held.governed_by));
-        }
-        if let Some(batch) = &mut pod.batch {
-            *batch = self.batches.share(&**batch, || {
-                let mut share = |name: &Arc<str>| self.texts.share(&**name, || name.clone());
-                let (zone, host) = (batch.zone.as_ref().map(&mut share), batch.host.as_ref().map(&mut share));
-                Arc::new(Batch { zone, host, ..(**batch).clone() })
-            });
-        }
-        for name in [Some(&mut pod.namespace), pod.pool.as_mut()].into_iter().flatten() {
-            *name = self.texts.share(&**name, || name.clone());
+        let of_hold = own.held_to_zone.iter_mut().flat_map(|held| [&mut held.zone, &mut held.governed_by]);
+        let of_batch = own.batch.iter_mut().flat_map(|batch| batch.zone.iter_mut().chain(&mut batch.host));
+        for name in [&mut own.namespace].into_iter().chain(&mut own.pool).chain(of_hold).chain(of_batch) {
+            *name = self.texts.get(name).unwrap_or_else(|| self.texts.add(name.clone()));
         }
     }
 }
@@ -55,16 +55,16 @@ impl<T: ?Sized + Eq + Hash> Interner<T>
 where
     Arc<T>: Borrow<T>,
 {
-    fn share(&mut self, value: &T, copy: impl FnOnce() -> Arc<T>) -> Arc<T> {
-        if let Some(shared) = self.0.get(value) {
-            return shared.clone();
-        }
+    fn get(&self, value: &T) -> Option<Arc<T>> {
+        self.0.get(value).cloned()
+    }
+
+    fn add(&mut self, shared: Arc<T>) -> Arc<T> {
         // What nothing uses is dropped whenever the set would have to grow, so it stays in proportion to what is used.
         if self.0.len() == self.0.capacity() {
             self.0.retain(|shared| Arc::strong_count(shared) > 1);
             self.0.reserve(self.0.len());
         }
-        let shared = copy();
         self.0.insert(shared.clone());
         shared
     }

@@ -152,7 +152,10 @@ impl Nodes {
         add_load(&mut self.loads, (pool.clone(), entry.zone), &load, sign);
         match entry.load_by_pool.iter_mut().find(|(name, _)| name == pool) {
             Some((_, sum)) => add(sum, &load, sign),
-            None => entry.load_by_pool.push((pool.clone(), load)),
+            None => {
+                entry.load_by_pool.reserve_exact(1);
+                entry.load_by_pool.push((pool.clone(), load));
+            }
         }
         entry.load_by_pool.retain(|(_, sum)| has_pods(sum));
     }

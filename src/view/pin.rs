@@ -10,7 +10,7 @@ use super::key;
 /// keep Karpenter from replacing its node, and a fence that Cluster Autoscaler has copied would never end.
 pub const SLOT_SECONDS: i64 = 120;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pin {
     pub slot: i64,
     pub cohort: Cohort,

@@ -1,6 +1,7 @@
 //! The few facts that the view keeps of a pod.
 
 use std::net::IpAddr;
+use std::ops::Deref;
 use std::sync::Arc;
 
 use super::gang_size::GangSize;
@@ -20,15 +21,27 @@ pub enum Phase {
     Finished,
 }
 
+/// The view holds one for every pod of the cluster, so it has only what differs between the pods of one owner.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodInfo {
     pub key: Key,
-    pub namespace: Arc<str>,
     /// In seconds since 1970, as `bound` is.
     pub created: i64,
     /// For an unbound pod, when it began to wait for the scheduler.
     pub bound: i64,
     pub phase: Phase,
+    /// kube-scheduler, under whatever name, has tried it and found no node.
+    pub is_turned_down: bool,
+    /// Their keys, if it is a tenant's pod that has any. Else 0.
+    pub addresses: [Key; 2],
+    pub node: Option<Key>,
+    pub profile: Arc<Profile>,
+}
+
+/// The rest, which like pods share. A [`PodInfo`] derefs to it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Profile {
+    pub namespace: Arc<str>,
     /// Without the cordons and the chosen zone that we required of it.
     pub shape: Arc<Shape>,
     pub unmodelled: Unmodelled,
@@ -36,27 +49,30 @@ pub struct PodInfo {
     pub is_placeholder: bool,
     /// It belongs to its node, which is as good as empty with it.
     pub is_daemon: bool,
-    /// kube-scheduler, under whatever name, has tried it and found no node.
-    pub is_turned_down: bool,
     pub priority: i32,
     pub repels: Repels,
-    /// Their keys, if it is a tenant's pod that has any. Else 0.
-    pub addresses: [Key; 2],
-    pub node: Option<Key>,
     /// The node on which the scheduler keeps room for it, while it preempts.
     pub nominated: Option<Key>,
     /// The pool whose label it carries. An unbound pod has none that it may not use.
     pub pool: Option<Arc<str>>,
     /// The run or the owner that it votes with on its zone's health. `None` if its author tied or drew it there.
     pub voter: Option<u64>,
-    /// The pods of one run share it.
-    pub batch: Option<Arc<Batch>>,
+    pub batch: Option<Batch>,
     pub held_to_zone: Option<Box<HeldToZone>>,
 }
 
+impl Deref for PodInfo {
+    type Target = Profile;
+
+    fn deref(&self) -> &Profile {
+        &self.profile
+    }
+}
+
 /// Whose pods its required anti-affinity may keep off more than one node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Repels {
+    #[default]
     Nobody,
     OwnNamespace,
     AnyNamespace,
@@ -90,7 +106,7 @@ pub struct Batch {
 }
 
 /// A pod with no node, which we pinned to a zone, or whose zone we required.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct HeldToZone {
     pub zone: Arc<str>,
     /// `None` if the zone is required.
@@ -130,7 +146,7 @@ impl PodInfo {
 
     /// Its run, if that may have a home.
     pub(super) fn homed_run(&self) -> Option<&Batch> {
-        self.batch.as_deref().filter(|batch| batch.is_gang || batch.gang_size.is_some())
+        self.batch.as_ref().filter(|batch| batch.is_gang || batch.gang_size.is_some())
     }
 
     /// For a gated pod with a chosen zone, the key of its namespace, its pool and that zone.

@@ -52,7 +52,7 @@ impl View {
 
     /// A pod from the watch.
     pub(super) fn see_pod(&mut self, mut pod: PodInfo) {
-        let admission = pod.batch.as_mut().and_then(|batch| Arc::make_mut(batch).admission.take());
+        let admission = Arc::make_mut(&mut pod.profile).batch.as_mut().and_then(|batch| batch.admission.take());
         if let Some(id) = admission.filter(|id| self.assumed.contains(id)) {
             self.remove_pod(id);
         }
@@ -115,7 +115,7 @@ impl View {
     }
 
     fn add_pod(&mut self, mut pod: PodInfo) {
-        self.names.share_with(&mut pod);
+        pod.profile = self.names.profile(pod.profile);
         let pod = Arc::new(pod);
         self.count_requests(&pod, 1);
         self.start_waiting(&pod);

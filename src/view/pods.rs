@@ -1,9 +1,11 @@
 //! The unfinished pods, in shards: a copy of all is cheap, and a change after it copies only one shard.
 
+use std::borrow::Borrow;
 use std::collections::VecDeque;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::HashSet;
 
 use super::{Key, Phase, PodInfo};
 
@@ -11,9 +13,33 @@ const SHARDS: usize = 256;
 /// Short pods start and go within seconds, and some owners delete a pod that is stuck. Both are evidence on their zone.
 const DEPARTED_PER_SHARD: usize = 32;
 
+/// A pod has its key, so a set of these takes half the memory of a map.
+#[derive(Clone)]
+struct ByKey(Arc<PodInfo>);
+
+impl Borrow<Key> for ByKey {
+    fn borrow(&self) -> &Key {
+        &self.0.key
+    }
+}
+
+impl Hash for ByKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.key.hash(state);
+    }
+}
+
+impl PartialEq for ByKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.key == other.0.key
+    }
+}
+
+impl Eq for ByKey {}
+
 #[derive(Clone, Default)]
 struct Shard {
-    pods: HashMap<Key, Arc<PodInfo>>,
+    pods: HashSet<ByKey>,
     departed: VecDeque<(Arc<PodInfo>, i64)>,
 }
 
@@ -28,16 +54,16 @@ impl Default for Pods {
 
 impl Pods {
     pub fn get(&self, key: Key) -> Option<&Arc<PodInfo>> {
-        self.0[key as usize % SHARDS].pods.get(&key)
+        self.0[key as usize % SHARDS].pods.get(&key).map(|own| &own.0)
     }
 
     pub fn insert(&mut self, pod: Arc<PodInfo>) {
-        self.shard(pod.key).pods.insert(pod.key, pod);
+        self.shard(pod.key).pods.replace(ByKey(pod));
     }
 
     pub fn remove(&mut self, key: Key) -> Option<Arc<PodInfo>> {
         self.get(key)?;
-        self.shard(key).pods.remove(&key)
+        self.shard(key).pods.take(&key).map(|own| own.0)
     }
 
     /// Keeps a pod that has gone for a while, if it has a vote and the kubelet had reported on its sandbox.
@@ -53,12 +79,8 @@ impl Pods {
         self.0.iter().map(|shard| shard.pods.len()).sum()
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = Key> {
-        self.0.iter().flat_map(|shard| shard.pods.keys().copied())
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = &PodInfo> {
-        self.0.iter().flat_map(|shard| shard.pods.values()).map(|pod| &**pod)
+        self.0.iter().flat_map(|shard| &shard.pods).map(|pod| &*pod.0)
     }
 
     pub fn departed(&self) -> impl Iterator<Item = (&PodInfo, i64)> {

@@ -57,6 +57,8 @@ impl Tally {
 pub struct ShapeFit {
     pub shape: Arc<Shape>,
     pub like: Likeness,
+    /// What one such pod adds to a zone's load.
+    pub load: Resources,
     /// By the zone's number.
     tallies: Vec<Tally>,
     /// These three are sets of the nodes' indices.
@@ -166,6 +168,7 @@ impl ShapeFit {
         let no_nodes = || FixedBitSet::with_capacity(nodes.entry_count());
         let mut fit = Self {
             like: Likeness::of(&shape, Unmodelled::default()),
+            load: shape.requests.nonzero(),
             shape: shape.clone(),
             tallies: Vec::new(),
             selected: no_nodes(),

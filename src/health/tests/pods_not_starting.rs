@@ -10,7 +10,7 @@ use crate::config::Namespace;
 use crate::model::labels::keys::{self, ZONE};
 use crate::placement::{Context, Submission};
 use crate::testing::{at, job_pod, observed, parsed};
-use crate::view::{Event, Kind, Phase, PodInfo, key};
+use crate::view::{Event, Kind, Phase, PodInfo, Profile, key};
 
 const RUN: &str = "batch.kubernetes.io/controller-uid";
 static NOTHING: LazyLock<Value> = LazyLock::new(|| json!({}));
@@ -236,13 +236,13 @@ fn a_month_in_which_15_in_100_runs_get_stuck_everywhere_raises_no_alarm() {
         }
         let zone = ['a', 'b', 'c'][random.random_range(0..3)];
         let is_stuck = random.random_bool(0.15) || second >= MONTH && zone == 'c';
+        let (uid, namespace) = (random.random(), format!("team-{}", random.random_range(0..20)).into());
         let pod = PodInfo {
-            key: random.random(),
-            namespace: format!("team-{}", random.random_range(0..20)).into(),
+            key: uid,
             bound: at(second).as_second(),
             phase: if is_stuck { Phase::Starting { has_sandbox: Some(false) } } else { Phase::Running },
             node: Some(key([format!("{zone}{}", random.random_range(0..10))])),
-            voter: Some(random.random()),
+            profile: Profile { namespace, voter: Some(random.random()), ..(*like.profile).clone() }.into(),
             ..like.clone()
         };
         if is_stuck && random.random_ratio(1, 3) { &mut impatient } else { &mut running }.push_back(pod.clone());

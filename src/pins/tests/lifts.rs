@@ -114,7 +114,7 @@ fn gangs_that_are_lifted_together_do_not_pick_the_same_room_and_then_count_in_th
     }
     let into = BTreeSet::from_iter(world.run_until(1));
     assert_eq!(Vec::from_iter(into), ["0 cannot_grow a>b", "0 cannot_grow a>c"]);
-    let shape = observed(&world.config, "next", json!({})).shape;
+    let shape = observed(&world.config, "next", json!({})).shape.clone();
     let query = crate::view::CapacityQuery::new(&world.config, "batch", &world.config.defaults, shape, &[]);
     let zones = world.view.capacity(&query).unwrap().zones;
     assert_eq!(Vec::from_iter(zones.iter().map(|own| (own.room, own.load))), [(0, 16.0), (4, 12.0), (4, 12.0)]);

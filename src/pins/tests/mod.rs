@@ -92,7 +92,7 @@ impl World {
             "metadata": {"namespace": namespace, "creationTimestamp": at(self.second), "labels": {"spark-app-selector": gang}},
             "status": {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]},
         });
-        let run = observed(&self.config, uid, pod.clone()).batch.unwrap().run;
+        let run = observed(&self.config, uid, pod.clone()).batch.as_ref().unwrap().run;
         let cohort = Cohort::new(namespace, if gang.is_some() { run } else { key([uid]) }).to_string();
         let labels = json!({PIN: zone, SLOT: slot_of(at(self.second).as_second()).to_string(), COHORT: cohort});
         json_patch::merge(&mut pod["metadata"]["labels"], &labels);

@@ -192,7 +192,7 @@ fn a_new_gang_holds_room_in_its_home_for_a_minute_against_all_but_itself() {
         let driver =
             world.set_pod("driver", json!({"metadata": {"annotations": annotations}, "spec": {"nodeName": "a"}}));
         assert_eq!(world.room_and_load(), [(16 - held, held as f64), (16, 0.0)]);
-        assert_eq!(world.ask(json!({"cpu": 1}), driver.batch.unwrap().run).zones[0].room, 15);
+        assert_eq!(world.ask(json!({"cpu": 1}), driver.batch.as_ref().unwrap().run).zones[0].room, 15);
         world.view.advance(at(60));
         assert_eq!(world.room_and_load()[0], (15, 1.0));
     }

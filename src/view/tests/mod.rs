@@ -27,7 +27,7 @@ fn requesting(requests: Value) -> Value {
 }
 
 fn shape(config: &Snapshot, spec: &Value) -> Arc<Shape> {
-    observed(config, "asking", json!({"spec": spec})).shape
+    observed(config, "asking", json!({"spec": spec})).shape.clone()
 }
 
 /// For a pod of `batch`, which lists the zones a, b and c.

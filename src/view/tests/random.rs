@@ -15,7 +15,8 @@ use crate::model::volume::{Claim, Reach, Volume};
 use crate::testing::{at, from_json, node};
 use crate::view::shape_fits::MAX_SHAPES;
 use crate::view::{
-    Assumption, Batch, Event, GangSize, HomeLease, Kind, Phase, PodInfo, Shape, Unmodelled, View, ZoneCapacity, key,
+    Assumption, Batch, Event, GangSize, HeldToZone, HomeLease, Kind, Phase, PodInfo, Profile, Shape, View,
+    ZoneCapacity, key,
 };
 
 const SEEDS: u64 = 40;
@@ -97,31 +98,25 @@ impl Cluster<'_> {
             claims: self.random.random_bool(0.3).then(|| key(["team", &self.name(FEW as usize)])).into_iter().collect(),
             ..Batch::default()
         };
-        let batch = self.random.random_bool(0.8).then(|| Arc::new(batch));
+        let batch = self.random.random_bool(0.8).then_some(batch);
         let held =
             batch.as_ref().and_then(|own| own.zone.clone()).filter(|_| phase == Phase::Waiting && self.random.random());
-        PodInfo {
-            key: key([name]),
+        let (created, shape) = (at(self.second - self.any(&[0, 0, 50, 290])).as_second(), self.any(self.shapes));
+        // Some name a node that never comes.
+        let node = (phase == Phase::Running).then(|| key([self.name(NODES + 1)]));
+        let pool = self.any(&[None, Some("batch"), Some("batch"), Some("other")]).map(Into::into);
+        let is_turned_down = phase == Phase::Waiting && self.random.random_bool(0.3);
+        let profile = Arc::new(Profile {
             namespace: "team".into(),
-            created: at(self.second - self.any(&[0, 0, 50, 290])).as_second(),
-            bound: 0,
-            phase,
-            shape: self.any(self.shapes),
-            // Some name a node that never comes.
-            node: (phase == Phase::Running).then(|| key([self.name(NODES + 1)])),
-            pool: self.any(&[None, Some("batch"), Some("batch"), Some("other")]).map(Into::into),
             voter: Some(0),
-            unmodelled: Unmodelled::default(),
-            is_placeholder: false,
-            is_daemon: false,
-            is_turned_down: phase == Phase::Waiting && self.random.random_bool(0.3),
             priority: self.any(&[0, 0, 5]),
-            repels: crate::view::Repels::Nobody,
-            addresses: [0; 2],
-            nominated: None,
-            held_to_zone: held.map(|zone| Box::new(crate::view::HeldToZone { zone, ..Default::default() })),
+            held_to_zone: held.map(|zone| Box::new(HeldToZone { zone, ..Default::default() })),
+            shape,
+            pool,
             batch,
-        }
+            ..Profile::default()
+        });
+        PodInfo { key: key([name]), created, bound: 0, phase, is_turned_down, addresses: [0; 2], node, profile }
     }
 
     fn change(&mut self) -> Event {
@@ -251,14 +246,8 @@ fn agrees_with_a_view_that_is_built_from_scratch() {
         for bytes in 1..=MAX_SHAPES as u64 {
             let (created, mut shape) = (at(cluster.second).as_second(), (*shapes[0]).clone());
             shape.requests.set("memory", bytes as i64);
-            let pod = PodInfo {
-                key: 100 + bytes,
-                created,
-                phase: Phase::Waiting,
-                node: None,
-                shape: shape.into(),
-                ..cluster.pod()
-            };
+            let mut pod = PodInfo { key: 100 + bytes, created, phase: Phase::Waiting, node: None, ..cluster.pod() };
+            Arc::make_mut(&mut pod.profile).shape = shape.into();
             view.apply(Event::Pod(pod), at(cluster.second));
         }
         assert!(!view.waiting.ungrouped.is_empty(), "seed {seed}");
@@ -268,6 +257,8 @@ fn agrees_with_a_view_that_is_built_from_scratch() {
         assert_eq!((view.nodes.iter().count(), view.nodes.zones.iter().count()), (0, 0), "seed {seed}");
         assert!(view.deadlines.is_empty() && view.runs.is_empty() && view.assumed.is_empty(), "seed {seed}");
         assert!(view.waiting.groups.is_empty() && view.waiting.ungrouped.is_empty(), "seed {seed}");
-        assert!(view.shapes.borrow().in_use() == 0, "seed {seed}");
+        let shapes = view.shapes.borrow();
+        assert!((0..).map_while(|index| shapes.get(index)).all(|fit| fit.waiting_groups == 0), "seed {seed}");
+        assert_eq!(view.waiting.oldest_held("batch", "a"), None, "seed {seed}");
     }
 }

@@ -137,7 +137,8 @@ impl Homes {
     /// The run has a pod for a moment.
     fn see_a_pod_of(&self, run: u64) {
         let mut pod = observed(&self.live.snapshot(), "brief", json!({}));
-        pod.batch = Some(Arc::new(Batch { run, is_gang: true, zone: Some("a".into()), ..Batch::default() }));
+        Arc::make_mut(&mut pod.profile).batch =
+            Some(Batch { run, is_gang: true, zone: Some("a".into()), ..Batch::default() });
         let key = pod.key;
         self.see(Event::Pod(pod));
         self.see(Event::Gone(Kind::Pod, key));
