@@ -7,7 +7,7 @@ use bounded_static::ToBoundedStatic;
 use jiff::Timestamp;
 
 use super::assumption::stamped;
-use super::lists::Item;
+use super::lists::{Item, List};
 use super::record::removal;
 use super::{Context, PinLabels, Record, Workload, eligibility, gang_size, pick, pool, rules, selection, workload};
 use crate::config::{Namespace, Snapshot, Strategy, UNPOOLED};
@@ -183,7 +183,7 @@ fn missed(config: &Snapshot, pod: &Pod<'_>, context: Context<'_>) -> Option<Box<
 
 /// Whether its author's preferences or its volumes have a say in its zone.
 fn is_drawn(config: &Snapshot, pod: &Pod<'_>, record: Option<&Record>) -> bool {
-    let is_ours = |index| record.is_some_and(|record| record.items().contains(&(super::lists::List::Preferred, index)));
+    let is_ours = |index| record.is_some_and(|record| record.items().binary_search(&(List::Preferred, index)).is_ok());
     let on_zones = |term: &Preferred<'_>| term.rules().iter().any(|rule| config.is_zone_key(&rule.key));
     pod.spec.preferred_terms().iter().enumerate().any(|(index, term)| on_zones(term) && !is_ours(index))
         || pod.spec.attraction_keys().any(|key| config.is_zone_key(key))

@@ -57,6 +57,19 @@ fn gangs_go_to_the_zone_that_has_a_reservation() {
     assert!(ours.bill < 0.01);
 }
 
+/// The scheduler gives each new node to the newest pods, so with no webhook the first gangs wait for the stream's end.
+#[test]
+fn no_gang_of_a_stream_waits_longer_for_a_sold_out_zone() {
+    let [theirs, ours] = compare("a gang every 5 s, c is sold out", &Market::without("c"), |cluster| {
+        for number in 0..12 {
+            pods::create_gang(cluster, number);
+            std::thread::sleep(std::time::Duration::from_secs(5));
+        }
+    });
+    assert_eq!((ours.pending, ours.whole()), (0, 12));
+    assert!(ours.longest_wait() <= theirs.longest_wait());
+}
+
 #[test]
 fn three_small_pods_share_one_node() {
     let [theirs, ours] = compare("3 small pods", &Market::ORDINARY, |cluster| {

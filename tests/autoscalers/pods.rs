@@ -33,9 +33,12 @@ pub fn create(cluster: &Cluster, count: usize, pod: &Value) -> Vec<Value> {
     (0..count).map(|_| cluster.create_pod("default", pod)).collect()
 }
 
-/// Gangs of twelve pods of 3 CPUs, all at once.
+/// Twelve pods of 3 CPUs.
+pub fn create_gang(cluster: &Cluster, number: usize) {
+    create(cluster, 12, &stating_size(in_gang(batch(3), &format!("app-{number}")), 12));
+}
+
+/// All at once.
 pub fn create_gangs(cluster: &Cluster, count: usize) {
-    for index in 0..count {
-        create(cluster, 12, &stating_size(in_gang(batch(3), &format!("app-{index}")), 12));
-    }
+    (0..count).for_each(|number| create_gang(cluster, number));
 }

@@ -66,6 +66,7 @@ impl Record {
         Some(record)
     }
 
+    /// In order.
     pub(super) fn items(&self) -> &[Item] {
         &self.items
     }
