@@ -7,47 +7,38 @@ use super::memory::Memory;
 use super::outlook::{self, Outlook};
 use super::survey::Survey;
 use super::waiter::Waiter;
-use crate::view::{Cause, Ledger, Progress, ZoneCapacity};
+use crate::view::{Cause, Progress, ZoneCapacity};
 
 /// How long the zone that a cohort was moved to has for a launch.
 const LAUNCH_SECONDS: i64 = 30;
 
 /// The pod to plan the move by and the zone to leave, if the cohort may be moved at all. That happens once.
-pub(super) fn may_move<'a>(
-    members: &Members<'a>,
-    survey: &Survey,
-    ledger: &Ledger,
-) -> Option<(Waiter<'a>, &'a ZoneCapacity)> {
+pub(super) fn may_move<'a>(members: &Members<'a>, survey: &Survey) -> Option<(Waiter<'a>, &'a ZoneCapacity)> {
     let waiter = *members.all.iter().find(|own| own.was_turned_down())?;
     let zone = match waiter.wait.heading() {
         Some(zone) => waiter.zone(zone)?,
-        None => zone_to_shed(waiter, survey).filter(|_| members.gang.is_none())?,
+        None => zone_to_shed(waiter).filter(|_| members.gang.is_none())?,
     };
-    // A few members can take idle nodes before any launch. With no webhook, too, the rest would then go elsewhere. And
-    // once others have left, a few waiting pods would keep all the nodes that were launched for those.
-    let may_split = || {
-        members.lift.is_some()
-            || members.gang.is_some_and(|(_, facts)| facts.bound_pods < members.all.len())
-            || ledger
-                .lifts
-                .values()
-                .any(|own| own.cause == Cause::Costly && own.closed.iter().any(|left| **left == *zone.zone))
-    };
+    // A few members can take idle nodes before any launch. With no webhook, too, the rest would then go elsewhere.
+    let may_split =
+        members.lift.is_some() || members.gang.is_some_and(|(_, facts)| facts.bound_pods < members.all.len());
     let may_move = members.lift.is_none_or(|lift| lift.cause == Cause::Refused && lift.closed.is_empty())
         && members.all.iter().all(|own| own.wait.heading() == waiter.wait.heading() && !own.wait.is_stopped)
         && members.gang.is_none_or(|(_, facts)| facts.volume_zones.is_empty())
         // On a node that has just become Ready, they are about to run.
         && zone.free_on_new_nodes <= zone.free_on_arriving_nodes
         && !survey.keep_empty_nodes.contains(&zone.zone)
-        && (members.progress() <= Progress::Driver || !members.needs_one_zone() && may_split());
+        && (members.progress() <= Progress::Driver || !members.needs_one_zone() && may_split);
     may_move.then_some((waiter, zone))
 }
 
 /// A zone with empty nodes of a worse class, on which the pod would land if it were let in everywhere.
-pub(super) fn zone_to_shed<'a>(waiter: Waiter<'a>, survey: &Survey) -> Option<&'a ZoneCapacity> {
+pub(super) fn zone_to_shed<'a>(waiter: Waiter<'a>) -> Option<&'a ZoneCapacity> {
     let zones = waiter.capacity()?.zones.iter().filter(|own| waiter.could_run_in(&own.zone));
-    let rivals = zones.clone().filter(|own| waiter.may_be_sent_to(&own.zone) && !own.is_stalled);
-    zones.clone().find(|own| own.has_nodes_to_shed(rivals.clone()) && !survey.keep_empty_nodes.contains(&own.zone))
+    let others = zones.clone().filter(|own| waiter.may_be_sent_to(&own.zone) && !own.is_stalled);
+    zones
+        .clone()
+        .find(|own| own.free_on_idle_nodes > 0 && others.clone().any(|other| other.has_launched_cheaper_than(own)))
 }
 
 /// A zone can run out of its best class in the middle of a burst. Whether the nodes that it got before that would be left
@@ -63,12 +54,6 @@ pub(super) fn has_better_nodes<'m, 'a: 'm>(
         let places: f64 = there.map(|own| waiter.pod.shape.requests.displaced_by(&own.pod.shape.requests)).sum();
         places - members.all.len() as f64 / 2.0 < *room as f64
     })
-}
-
-/// Only a launch shows that the better class is really on sale.
-pub(super) fn is_better(target: &ZoneCapacity, left: &ZoneCapacity) -> bool {
-    target.is_cheaper_than(left)
-        && target.class.zip(left.class).is_some_and(|(own, left)| own.has_launched_better_than(&left))
 }
 
 /// A pod of a cohort that was moved for its class, if the zone that it left must be opened again.

@@ -76,7 +76,7 @@ pub(super) fn step(
             }
             Verdict::Lift(waiter, cause) if may_lift(&lifts) => lifts.lift(members, waiter, cause),
             Verdict::Wait
-                if let Some((waiter, from)) = costly::may_move(members, survey, before)
+                if let Some((waiter, from)) = costly::may_move(members, survey)
                     && may_lift(&lifts) =>
             {
                 lifts.move_if_costly(members, waiter, from, &cohorts);
@@ -126,8 +126,7 @@ impl Lifts<'_> {
     fn lift(&mut self, members: &Members<'_>, waiter: Waiter<'_>, cause: Cause) {
         let open = waiter.wait.open_zones().unwrap_or_else(|| vec![waiter.wait.own]);
         let (from, capacity) = (open.last().copied().unwrap_or(waiter.wait.own), self.capacity(waiter));
-        let is_stepwise =
-            members.gang.is_some() || members.lift.is_none() && costly::zone_to_shed(waiter, self.survey).is_some();
+        let is_stepwise = members.gang.is_some() || members.lift.is_none() && costly::zone_to_shed(waiter).is_some();
         let mut spill = match &capacity {
             Some(capacity) if is_stepwise && waiter.wait.heading().is_some() => {
                 let is_allowed = |zone: &str| waiter.may_be_sent_to(zone) && !waiter.wait.is_closed(zone);
@@ -183,7 +182,7 @@ impl Lifts<'_> {
     ) {
         let (from, open) = (&*left.zone, [&*left.zone]);
         let is_better =
-            |zone: &str| waiter.zone(zone).is_some_and(|own| !own.is_stalled && costly::is_better(own, left));
+            |zone: &str| waiter.zone(zone).is_some_and(|own| !own.is_stalled && own.has_launched_cheaper_than(left));
         let unmoved = all
             .values()
             .filter(|own| self.ledger.lifts.get(&own.cohort).is_none_or(|lift| lift.cause != Cause::Costly));

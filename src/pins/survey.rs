@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use crate::config::Snapshot;
 use crate::model::autoscaler::Blame;
@@ -22,8 +22,6 @@ use crate::view::{
 /// order each second, and `patience` needs no answer.
 const MAX_QUESTIONS: usize = 512;
 const MAX_NEW_SHAPES: usize = 24;
-/// A move leaves empty nodes behind, which must not be paid for longer than this.
-const LONGEST_CONSOLIDATION: SignedDuration = SignedDuration::from_mins(5);
 
 pub struct Survey {
     pub now: Timestamp,
@@ -143,8 +141,8 @@ impl Survey {
 
     fn of_cluster(view: &View, now: Timestamp) -> Self {
         let is_behind = |kind: &Kind| matches!(view.blindness_to(*kind), Some(Blindness::NotSynced | Blindness::Stale));
-        let keeps_empty = |node_pool| view.empty_nodes_last(node_pool).is_none_or(|time| time > LONGEST_CONSOLIDATION);
-        let kept = view.starting_nodes().filter(|own| own.node.label(keys::NODE_POOL).is_some_and(keeps_empty));
+        let kept =
+            view.starting_nodes().filter(|own| own.node.label(keys::NODE_POOL).is_some() && !own.goes_when_empty);
         Self {
             now,
             waiting: Vec::new(),

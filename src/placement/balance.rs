@@ -101,12 +101,19 @@ impl Candidate<'_> {
 
 impl<'c> Candidates<'c> {
     fn new(zones: &[Weighted<'c>], capacity: &'c Capacity, need: Need, seed: u64) -> Self {
-        let rivals = || zones.iter().map(|(zone, _)| *zone);
         let mut all = Vec::from_iter(zones.iter().map(|&(zone, weight)| {
-            let is_costly = zone.is_costly_among(rivals());
-            // A gang of unknown size may outgrow the room, and would then buy the worse class.
-            let may_outgrow = is_costly && need.is_gang && need.growth_is_room;
-            let has_room = !may_outgrow && zone.lasting_room(rivals()) >= need.places;
+            let is_costly = zones.iter().any(|(other, _)| other.is_cheaper_than(zone));
+            let room = match is_costly {
+                // An autoscaler refuses a pod only once. So a second zone that may be sold out is worth no wait.
+                true if need.is_spill && !zones.iter().any(|(other, _)| other.has_launched_cheaper_than(zone)) => {
+                    zone.room
+                }
+                // A gang of unknown size may outgrow the room, and would then buy the worse class.
+                true if need.is_gang && need.growth_is_room => 0,
+                true => zone.lasting_room(),
+                false => zone.room,
+            };
+            let has_room = room >= need.places;
             let grows = zone.grows() && !is_costly && !is_a_gamble(zone, zones, capacity, need);
             Candidate { zone, weight, is_costly, has_room, grows, has_had_enough: false }
         }));

@@ -121,7 +121,7 @@ fn way_out<'a>(
         let with_room = weighted
             .iter()
             .copied()
-            .filter(|(zone, _)| capacity.of(zone).is_some_and(|own| zones.lasting_room(own) > 0));
+            .filter(|(zone, _)| capacity.of(zone).is_some_and(|own| zones.has_room_in_any_class(own)));
         let next = by_load(subject, view, zones, &Vec::from_iter(with_room), size)?;
         return Some(Chosen { basis: Basis::NoVictims, ..next });
     }
@@ -130,8 +130,7 @@ fn way_out<'a>(
         return None;
     }
     let next = by_load(subject, view, zones, weighted, size).filter(|next| is_cheaper(&next.zone))?;
-    (zones.lasting_room(home) < size.in_places(&capacity.shape))
-        .then_some(Chosen { basis: Basis::LeavesCostlyHome, ..next })
+    (home.lasting_room() < size.in_places(&capacity.shape)).then_some(Chosen { basis: Basis::LeavesCostlyHome, ..next })
 }
 
 fn by_load<'a>(

@@ -191,9 +191,7 @@ fn authors_say(Subject { config, pod, workload, .. }: Subject<'_>) -> Option<Not
     // A gang's pod that wants to be near its own run agrees with its home.
     let is_own_run = |term: &PodTerm<'_>| {
         let names_run = |key: &String| pod.label(key).is_some_and(|value| term.asks_for(key, value));
-        let selects_itself = || pod.metadata.labels.as_ref().is_some_and(|own| term.label_selector.matches(own));
-        workload.is_gang()
-            && (workload.run_labels().iter().any(names_run) || !term.label_selector.is_empty() && selects_itself())
+        workload.is_gang() && (workload.run_labels().iter().any(names_run) || term.selects(pod))
     };
     if pod.spec.preferred_terms().iter().flat_map(Preferred::rules).any(|rule| config.is_zone_key(&rule.key)) {
         Some(Note::PrefersOwnZones)

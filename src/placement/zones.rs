@@ -160,11 +160,14 @@ impl<'a> Zones<'a> {
 
     /// Whether a zone other than this one, which the pod could be sent to, has room for it.
     pub fn has_room_outside(&self, zone: &str) -> bool {
-        self.open().any(|own| *own.zone != *zone && self.lasting_room(own) > 0)
+        self.open().any(|own| *own.zone != *zone && self.has_room_in_any_class(own))
     }
 
-    pub fn lasting_room(&self, zone: &ZoneCapacity) -> i64 {
-        zone.lasting_room(self.open())
+    /// Where the pod would otherwise preempt or wait, a worse class will do. But a costly zone's arriving nodes were
+    /// launched for our pins, and are being left.
+    pub fn has_room_in_any_class(&self, zone: &ZoneCapacity) -> bool {
+        let is_being_left = zone.free_on_idle_nodes > 0 && self.open().any(|other| other.is_cheaper_than(zone));
+        zone.room > if is_being_left { zone.free_on_arriving_nodes } else { 0 }
     }
 
     fn open(&self) -> impl Iterator<Item = &ZoneCapacity> {

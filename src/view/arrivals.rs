@@ -7,6 +7,7 @@ use super::{Key, View, key};
 use crate::model::labels::keys;
 use crate::model::node::Node;
 use crate::model::node_claim::NodeClaim;
+use crate::model::node_pool::NodePool;
 
 /// A node's change is matched against every cached shape, and hundreds of nodes can expire in one second.
 const MAX_EXPIRED_AT_ONCE: usize = 8;
@@ -37,13 +38,14 @@ impl View {
             (self.nodes.get(key).and_then(|info| machine(&info.node)), node.as_ref().and_then(machine));
         let info = node.map(|node| {
             let claim = after.and_then(|machine| self.machines.claims.get(self.machines.claim_of.get(&machine)?));
-            let node_pool = node.label(keys::NODE_POOL).and_then(|name| self.node_pools.get(name));
+            let node_pool = self.node_pools.of_node(&node);
             let expected = Expected {
                 startup_taints: [
                     claim.map_or(&[], |claim| &claim.startup_taints),
                     node_pool.map_or(&[], |pool| &pool.template.startup_taints),
                 ],
                 allocatable: claim.map(|claim| &claim.node.allocatable),
+                is_kept_when_empty: node_pool.is_some_and(|pool| pool.keeps_empty_nodes),
             };
             NodeInfo::new(key, node, &expected, self.nodes.get(key), self.now, &mut self.names)
         });
@@ -103,15 +105,24 @@ impl View {
         self.starting_nodes.iter().filter_map(|(_, key)| self.nodes.get(*key))
     }
 
-    /// For when the NodePool's startup taints have changed.
-    pub(super) fn refresh_nodes_of(&mut self, node_pool: &str) {
-        let may_change = |info: &NodeInfo| {
-            (info.state == NodeState::Arriving || !info.node.taints.is_empty())
-                && info.node.label(keys::NODE_POOL) == Some(node_pool)
+    /// `None` removes it.
+    pub(super) fn set_node_pool(&mut self, key: Key, pool: Option<NodePool>) {
+        let told = |pool: &NodePool| (pool.template.startup_taints.clone(), pool.keeps_empty_nodes);
+        let (after, name) = (pool.as_ref().map(told), pool.as_ref().map(|pool| pool.name.clone()));
+        let before = match pool {
+            Some(pool) => self.node_pools.set(pool),
+            None => self.node_pools.remove(key),
         };
-        let keys =
-            Vec::from_iter(self.nodes.registered().filter(|(_, info)| may_change(info)).map(|(_, info)| info.key));
-        keys.into_iter().for_each(|key| self.refresh_node(key));
+        if before.as_ref().map(told).unwrap_or_default() == after.unwrap_or_default() {
+            return;
+        }
+        let name = name.or(before.map(|pool| pool.name));
+        let is_its = |node: &Node| node.label(keys::NODE_POOL) == name.as_deref();
+        let nodes = self.nodes.registered().filter(|(_, info)| is_its(&info.node)).map(|(_, info)| info.key);
+        let claims = self.machines.claims.iter().filter(|(_, claim)| is_its(&claim.node)).map(|(key, _)| *key);
+        let (nodes, claims) = (Vec::from_iter(nodes), Vec::from_iter(claims));
+        nodes.into_iter().for_each(|key| self.refresh_node(key));
+        claims.into_iter().for_each(|key| self.refresh_stand_in(key));
     }
 
     /// Any that are left over expire in the next calls, which come with each event and each review.
@@ -136,8 +147,9 @@ impl View {
             !claim.is_registered && machine(&claim.node).is_none_or(|own| !self.machines.node_of.contains_key(&own))
         };
         let info = self.machines.claims.get(&key).filter(has_no_node).map(|claim| {
-            let mut info =
-                NodeInfo::new(stand_in(key), claim.node.clone(), &Expected::default(), None, self.now, &mut self.names);
+            let is_kept_when_empty = self.node_pools.of_node(&claim.node).is_some_and(|pool| pool.keeps_empty_nodes);
+            let expected = Expected { is_kept_when_empty, ..Expected::default() };
+            let mut info = NodeInfo::new(stand_in(key), claim.node.clone(), &expected, None, self.now, &mut self.names);
             info.is_only_claimed = true;
             info
         });

@@ -52,7 +52,7 @@ pub struct ZoneCapacity {
     /// The room before waiting pods take any.
     pub free: i64,
     /// The parts of `free` on nodes that are arriving or have just arrived, on those that are still arriving, and on
-    /// Karpenter's nodes that are not in use.
+    /// empty nodes that Karpenter will remove.
     pub free_on_new_nodes: i64,
     pub free_on_arriving_nodes: i64,
     pub free_on_idle_nodes: i64,
@@ -102,19 +102,16 @@ impl ZoneCapacity {
         self.grows() && self.class.zip(other.class).is_some_and(|(own, other)| own.beats(&other))
     }
 
-    /// `rivals` are the zones that the pod could be sent to.
-    pub fn is_costly_among<'z>(&self, rivals: impl IntoIterator<Item = &'z Self>) -> bool {
-        rivals.into_iter().any(|other| other.is_cheaper_than(self))
+    /// Only a launch shows that the better class is really on sale.
+    pub fn has_launched_cheaper_than(&self, other: &Self) -> bool {
+        self.is_cheaper_than(other)
+            && self.class.zip(other.class).is_some_and(|(own, other)| own.has_launched_better_than(&other))
     }
 
-    /// Whether it has empty nodes of a worse class, which Karpenter removes if we leave them empty.
-    pub fn has_nodes_to_shed<'z>(&self, rivals: impl IntoIterator<Item = &'z Self>) -> bool {
-        self.free_on_idle_nodes > 0 && self.is_costly_among(rivals)
-    }
-
-    /// The scheduler picks the emptiest node. So beside nodes to shed, even the room on those in use is of no use.
-    pub fn lasting_room<'z>(&self, rivals: impl IntoIterator<Item = &'z Self>) -> i64 {
-        if self.has_nodes_to_shed(rivals) { 0 } else { self.room }
+    /// Its room, if it is costly. Karpenter removes an empty node that we leave empty. But the scheduler would pick that
+    /// node, so even the room on those in use cannot be had.
+    pub fn lasting_room(&self) -> i64 {
+        if self.free_on_idle_nodes > 0 { 0 } else { self.room }
     }
 }
 
@@ -231,7 +228,7 @@ impl View {
             let index = self.nodes.find(*key)?;
             let (entry, info) = self.nodes.at(index)?;
             if info.state == NodeState::Arriving {
-                fit.offered.contains(index).then(|| (entry.zone, fit.room(info, &entry.requested)))
+                fit.offered.contains(index).then(|| (entry.zone, fit.shape.room(&info.node, &entry.requested)))
             } else {
                 // It has its startup taints again, so only the pod's affinity can be held against it.
                 (fit.selected.contains(index) && fit.shape.fits_when_empty(&info.node)).then_some((entry.zone, 0))

@@ -7,7 +7,6 @@ use super::node_pools::Launcher;
 use super::nodes::RESERVED;
 use super::shape_fits::ShapeFit;
 use super::{CapacityQuery, Obstacle, Shape, View};
-use crate::model::labels::keys;
 use crate::model::node::Node;
 use crate::model::node_pool::{CapacityType, Class};
 use crate::model::resources::Resources;
@@ -175,7 +174,7 @@ impl View {
 
     /// `None` unless one of the NodePools launched it.
     pub(super) fn class_of(&self, node: &Node) -> Option<Class> {
-        let weight = self.node_pools.get(node.label(keys::NODE_POOL)?)?.weight;
+        let weight = self.node_pools.of_node(node)?.weight;
         Some(Class { weight, capacity_type: CapacityType::of(node)? })
     }
 
@@ -183,12 +182,7 @@ impl View {
     pub fn room_coming_above(&self, class: Class, shape: &Shape, zone: &str) -> i64 {
         let nodes = self.starting_nodes().map(|info| &info.node).filter(|node| node.zone() == Some(zone));
         let better = nodes.filter(|node| self.class_of(node) > Some(class) && shape.rules.matches(node));
-        better.map(|node| shape.requests.room(&node.allocatable, &Resources::default())).sum()
-    }
-
-    /// How long the NodePool keeps an empty node. `None` if that may be for ever.
-    pub fn empty_nodes_last(&self, node_pool: &str) -> Option<jiff::SignedDuration> {
-        self.node_pools.get(node_pool)?.empty_nodes_last
+        better.map(|node| shape.room(node, &Resources::default())).sum()
     }
 
     /// What keeps a NodePool that matches the pod's rules from launching a node now.

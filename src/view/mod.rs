@@ -180,12 +180,7 @@ impl View {
             Event::Lease(lease) => self.set_lease(key, Some(lease)),
             Event::NodeClaim(claim) => self.set_node_claim(key, Some(*claim)),
             Event::NodeClass(_, class) => self.node_pools.set_class(kind, key, Some(class)),
-            Event::NodePool(pool) => {
-                let name = pool.name.clone();
-                if self.node_pools.set(*pool) {
-                    self.refresh_nodes_of(&name);
-                }
-            }
+            Event::NodePool(pool) => self.set_node_pool(key, Some(*pool)),
             Event::Gone(..) => self.remove(kind, key),
         }
     }
@@ -203,12 +198,7 @@ impl View {
             Kind::Lease => self.set_lease(key, None),
             Kind::NodeClaim => self.set_node_claim(key, None),
             Kind::Ec2NodeClass | Kind::AutoModeNodeClass => self.node_pools.set_class(kind, key, None),
-            Kind::NodePool => {
-                if let Some(pool) = self.node_pools.remove(key).filter(|pool| !pool.template.startup_taints.is_empty())
-                {
-                    self.refresh_nodes_of(&pool.name);
-                }
-            }
+            Kind::NodePool => self.set_node_pool(key, None),
         }
     }
 

@@ -42,6 +42,8 @@ pub struct NodeInfo {
     /// When it was created, if it has yet to come up. Karpenter counts such a node as room for ever.
     pub starting_since: Option<i64>,
     pub(super) is_karpenters: bool,
+    /// Karpenter removes it within minutes, once it is empty.
+    pub goes_when_empty: bool,
     /// Its real taints and resources, if `node` has others.
     received: Option<Box<(Vec<Taint<'static>>, Resources)>>,
 }
@@ -52,6 +54,7 @@ pub(super) struct Expected<'a> {
     pub startup_taints: [&'a [Taint<'static>]; 2],
     /// That of its NodeClaim, while that is in flight. A device plugin reports its GPUs only after the node is Ready.
     pub allocatable: Option<&'a Resources>,
+    pub is_kept_when_empty: bool,
 }
 
 impl NodeInfo {
@@ -116,6 +119,7 @@ impl NodeInfo {
             is_only_claimed: false,
             starting_since: node.created.filter(|_| is_awaited).map(|created| created.as_second()),
             is_karpenters: node.label(keys::NODE_POOL).is_some(),
+            goes_when_empty: node.label(keys::NODE_POOL).is_some() && !expected.is_kept_when_empty,
             class: class.finish(),
             new_until: new_until.filter(|until| *until > now),
             key,

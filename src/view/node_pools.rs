@@ -10,6 +10,7 @@ use super::nodes::{Nodes, RESERVED};
 use super::obstacle::Obstacle;
 use super::{Key, Kind, Shape, key};
 use crate::model::labels::{Operator, Requirement, keys, syntax};
+use crate::model::node::Node;
 use crate::model::node_pool::{CapacityType, NodeClass, NodePool, Subnet};
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::Term;
@@ -66,6 +67,10 @@ impl NodePools {
         self.at(self.position(name).ok()?).map(|(_, pool)| pool)
     }
 
+    pub fn of_node(&self, node: &Node) -> Option<&NodePool> {
+        self.get(node.label(keys::NODE_POOL)?)
+    }
+
     pub fn at(&self, position: usize) -> Option<&(Arc<str>, NodePool)> {
         self.all.get(position)
     }
@@ -77,16 +82,16 @@ impl NodePools {
         }
     }
 
-    /// Returns whether its startup taints have changed.
-    pub fn set(&mut self, pool: NodePool) -> bool {
-        let before = self.get(&pool.name).map(|before| &before.template);
-        let has_new_taints = before.map_or(&[][..], |before| &before.startup_taints) != pool.template.startup_taints;
-        self.revision += u64::from(before != Some(&pool.template));
+    /// Returns the one that it replaces.
+    pub fn set(&mut self, pool: NodePool) -> Option<NodePool> {
+        self.revision += u64::from(self.get(&pool.name).map(|before| &before.template) != Some(&pool.template));
         match self.position(&pool.name) {
-            Ok(position) => self.all[position].1 = pool,
-            Err(position) => self.all.insert(position, (pool.name.as_str().into(), pool)),
+            Ok(position) => Some(std::mem::replace(&mut self.all[position].1, pool)),
+            Err(position) => {
+                self.all.insert(position, (pool.name.as_str().into(), pool));
+                None
+            }
         }
-        has_new_taints
     }
 
     pub fn remove(&mut self, gone: Key) -> Option<NodePool> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Pool;
+use crate::model::labels::keys;
 use crate::model::node::Node;
 use crate::model::node_rules::NodeRules;
 use crate::model::pod::{Pod, Spec, Spread, Term};
@@ -20,6 +21,8 @@ pub struct Shape {
     pub requests: Resources,
     /// The room of placeholder pods is free for it.
     pub preempts: bool,
+    /// Its anti-affinity allows no pod like it on its node.
+    pub is_alone: bool,
 }
 
 impl Shape {
@@ -27,7 +30,9 @@ impl Shape {
     pub const MAX_RULES_SIZE: usize = 2_000;
 
     pub fn new(rules: NodeRules<'static>, pod: &Pod<'_>) -> Self {
-        Self { rules: Arc::new(rules), requests: pod.requests(), preempts: pod.spec.preempts_placeholders() }
+        let is_alone =
+            pod.spec.own_anti_affinity().any(|term| &*term.topology_key == keys::HOSTNAME && term.selects(pod));
+        Self { rules: Arc::new(rules), requests: pod.requests(), preempts: pod.spec.preempts_placeholders(), is_alone }
     }
 
     /// That of a member of the pool which asks for nothing itself.
@@ -35,7 +40,12 @@ impl Shape {
         let term = Term { match_expressions: [&pool.zone_rules[..], &pool.node_rules].concat(), ..Term::default() };
         let terms = (!term.is_empty()).then(|| vec![term]);
         let rules = NodeRules { terms, tolerations: pool.own.tolerations.clone(), ..NodeRules::default() };
-        Self { rules: Arc::new(rules), requests: Resources::default().shared_by(1), preempts: true }
+        Self { rules: Arc::new(rules), requests: Resources::default().shared_by(1), preempts: true, is_alone: false }
+    }
+
+    /// How many such pods fit in what the node has left.
+    pub fn room(&self, node: &Node, requested: &Resources) -> i64 {
+        self.requests.room(&node.allocatable, requested).min(if self.is_alone { 1 } else { i32::MAX.into() })
     }
 
     pub fn fits_when_empty(&self, node: &Node) -> bool {

@@ -38,7 +38,7 @@ pub struct Tally {
     pub new_room: i64,
     /// The part of that room which is on nodes that are not Ready yet.
     pub arriving_room: i64,
-    /// The part of that room which is on Karpenter's nodes that are not in use.
+    /// The part of that room which is on nodes that are not in use, and that Karpenter will remove.
     pub idle_room: i64,
     /// How many would fit if the offered nodes were empty.
     pub room_when_empty: i64,
@@ -283,7 +283,7 @@ impl ShapeFit {
         }
         self.karpenters += sign * i64::from(info.is_karpenters);
         if info.takes_pods() {
-            let room_when_empty = self.room(info, &Resources::default());
+            let room_when_empty = self.shape.room(&info.node, &Resources::default());
             let tally = self.tally_mut(entry.zone);
             tally.offered += sign;
             tally.room_when_empty += sign * room_when_empty;
@@ -293,17 +293,14 @@ impl ShapeFit {
     }
 
     fn count_room(&mut self, entry: &NodeEntry, info: &NodeInfo, sign: i64) {
-        let room = self.room(info, if self.shape.preempts { &entry.requested_for_good } else { &entry.requested });
+        let room =
+            self.shape.room(&info.node, if self.shape.preempts { &entry.requested_for_good } else { &entry.requested });
         let tally = self.tally_mut(entry.zone);
         tally.room += sign * room;
         tally.new_room += sign * room * i64::from(info.new_until.is_some());
         tally.arriving_room += sign * room * i64::from(info.state == NodeState::Arriving);
-        tally.idle_room += sign * room * i64::from(info.is_karpenters && entry.priorities.is_empty());
+        tally.idle_room += sign * room * i64::from(info.goes_when_empty && entry.priorities.is_empty());
         tally.fitting += sign * i64::from(room > 0 && info.state == NodeState::Ready);
-    }
-
-    pub fn room(&self, info: &NodeInfo, requested: &Resources) -> i64 {
-        self.shape.requests.room(&info.node.allocatable, requested).min(i64::from(i32::MAX))
     }
 }
 

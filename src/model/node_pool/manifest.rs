@@ -61,13 +61,14 @@ struct Budget<'a> {
 }
 
 impl Disruption<'_> {
-    /// `None` for `Never`, and under a budget that may forbid it. Karpenter's default is at once.
-    fn empty_nodes_last(&self) -> Option<SignedDuration> {
+    /// `Never` is no duration. Karpenter's default is at once.
+    fn keeps_empty_nodes(&self) -> bool {
         let forbids = |budget: &Budget<'_>| {
             matches!(&*budget.nodes, "0" | "0%")
                 && (budget.reasons.is_empty() || budget.reasons.iter().any(|reason| **reason == *"Empty"))
         };
-        self.consolidate_after.if_set().unwrap_or("0s").parse().ok().filter(|_| !self.budgets.iter().any(forbids))
+        let after = self.consolidate_after.if_set().unwrap_or("0s").parse::<SignedDuration>();
+        !after.is_ok_and(|after| after <= SignedDuration::from_mins(5)) || self.budgets.iter().any(forbids)
     }
 }
 
@@ -116,7 +117,7 @@ impl<'de> Deserialize<'de> for NodePool {
             is_ready: !is_unready && !metadata.deletion_timestamp.0,
             limits: spec.limits,
             weight: spec.weight.unwrap_or(0),
-            empty_nodes_last: spec.disruption.empty_nodes_last(),
+            keeps_empty_nodes: spec.replicas.is_some() || spec.disruption.keeps_empty_nodes(),
             name,
             template,
             used,

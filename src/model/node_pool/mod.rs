@@ -9,7 +9,6 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use jiff::SignedDuration;
 use serde::Deserialize;
 
 pub use self::class::{CapacityType, Class};
@@ -30,8 +29,8 @@ pub struct NodePool {
     pub is_static: bool,
     pub is_ready: bool,
     pub weight: u8,
-    /// How long it keeps a node that has no pods. `None` if that may be for ever.
-    pub empty_nodes_last: Option<SignedDuration>,
+    /// It may keep an empty node for more than five minutes.
+    pub keeps_empty_nodes: bool,
     limits: Resources,
     /// The sum of its nodes' capacity.
     pub used: Resources,

@@ -3,6 +3,7 @@
 use bounded_static::ToStatic;
 use serde::Deserialize;
 
+use super::Pod;
 use crate::model::json::{Present, or_default};
 use crate::model::labels::{LabelSelector, Operator, keys};
 use crate::model::text::Text;
@@ -51,6 +52,14 @@ impl PodTerm<'_> {
 
     pub fn may_match_other_namespaces(&self) -> bool {
         self.namespaces.0 || self.namespace_selector.0
+    }
+
+    /// Whether its selector names the pod's own labels. Namespaces are not looked at.
+    pub fn selects(&self, pod: &Pod<'_>) -> bool {
+        let selector = &self.label_selector;
+        !selector.is_empty()
+            && self.mismatch_label_keys.is_empty()
+            && pod.metadata.labels.as_ref().is_some_and(|own| selector.matches(own))
     }
 
     /// Whether it selects only pods that have this label.

@@ -1,7 +1,7 @@
 //! The first burst, with scripted NodeClaims. A cohort is moved at most once, and only toward a better launch.
 
 use super::*;
-use crate::model::labels::keys::CAPACITY_TYPE;
+use crate::model::labels::keys::{CAPACITY_TYPE, NODE_POOL};
 use crate::testing::buying;
 
 /// Full nodes in a, b and c, and a gang of two that waits in each.
@@ -183,11 +183,16 @@ fn a_refused_pod_is_kept_off_the_nodes_that_others_were_moved_from() {
 }
 
 #[test]
-fn a_gangs_last_pods_do_not_keep_the_nodes_that_others_were_moved_from() {
-    let (mut world, _) = burst(json!({}));
-    (0..3).for_each(|uid| world.bind(&uid.to_string(), "app", "c", json!({"cpu": 0})));
-    let last = world.pin("last", "c", Some("app"), json!({}));
-    world.launch_in_each(["spot", "", "on-demand"]);
-    assert_eq!(world.run_until(10), ["3 costly c>a -c", "4 costly c>a -c"]);
-    assert_eq!(world.closed_to(&last), "bc");
+fn a_refused_pod_takes_idle_nodes_while_no_launch_has_shown_a_better_class() {
+    let mut world = World::new("a b");
+    let heavy = json!({"spec": {"weight": 10, "template": buying(&["a", "b"], &["spot"])["spec"]["template"]}});
+    world.apply(node_pool("spot", &[], heavy));
+    world.apply(node_pool("fallback", &[], buying(&["a", "b", "c"], &["on-demand"])));
+    world.set_node("c", "c", json!({"metadata": {"labels": {NODE_POOL: "fallback", CAPACITY_TYPE: "on-demand"}}}));
+    ["a", "b"].into_iter().for_each(|zone| world.fill(zone));
+    for (uid, gang) in [("pod", None), ("gang", Some("app"))] {
+        world.pin(uid, "a", gang, json!({}));
+        world.refuse(uid, "FailedScheduling", "no offering");
+    }
+    assert_eq!(BTreeSet::from_iter(world.run_until(10)), ["0 refused a>*".into(), "0 refused a>c".into()].into());
 }

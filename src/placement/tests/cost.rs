@@ -4,7 +4,7 @@ use super::load::member;
 use super::view::{BALANCE, Cluster};
 use super::*;
 use crate::model::node_pool::{CapacityType, Class};
-use crate::testing::{buying, edit_ledger, node_pool};
+use crate::testing::{buying, edit_ledger, node_claim, node_pool};
 use crate::view::{Kind, Likeness};
 
 const ALL: [&str; 3] = ["a", "b", "c"];
@@ -144,15 +144,31 @@ fn a_large_gang_that_could_not_move_leaves_an_untried_zone_to_others() {
 }
 
 #[test]
-fn an_empty_node_of_a_worse_class_is_no_way_round_a_preemption() {
+fn an_empty_node_of_a_worse_class_saves_a_preemption_once_it_is_ready() {
+    let cluster = with_fallback("");
+    let labels = json!({"karpenter.sh/nodepool": "fallback", "karpenter.sh/capacity-type": "on-demand"});
+    cluster.apply(node_claim("c-0", "c", json!({"metadata": {"labels": labels, "creationTimestamp": NOW}})));
+    cluster.add_node("a-0", "a", json!({}));
+    cluster.add_node("b-0", "b", json!({}));
+    let urgent = with(requesting("cpu", "8"), json!({"priority": 100}));
+    let pod = member("app", json!({}), urgent.clone());
+    cluster.run(pod.clone(), "a-0");
+    [("a-0", "8"), ("b-0", "16")].iter().for_each(|(node, cpus)| cluster.load(node, cpus));
+    assert!(cluster.look(&pod, |decision, _| decision.zone() == Some("a")));
+    cluster.add_node("c-0", "c", json!({"metadata": {"labels": labels}, "spec": {"providerID": "c-0"}}));
+    assert_eq!(cluster.enforcement(json!({"spec": urgent})), "Preferred WouldPreempt");
+    assert_eq!(cluster.admit(&pod), "c NoVictims");
+}
+
+#[test]
+fn an_empty_node_that_karpenter_keeps_is_room() {
     let cluster = with_fallback("");
     let labels = json!({"karpenter.sh/nodepool": "fallback", "karpenter.sh/capacity-type": "on-demand"});
     cluster.add_node("c-0", "c", json!({"metadata": {"labels": labels}}));
-    cluster.add_node("a-0", "a", json!({}));
-    let pod = member("app", json!({}), with(requesting("cpu", "8"), json!({"priority": 100})));
-    cluster.run(pod.clone(), "a-0");
-    cluster.load("a-0", "8");
-    assert!(cluster.look(&pod, |decision, _| decision.zone() == Some("a")));
-    cluster.load("c-0", "1");
-    assert_eq!(cluster.admit(&pod), "c NoVictims");
+    let zones = ["Never", "5m", "1h"].map(|after| {
+        let disruption = json!({"spec": {"disruption": {"consolidateAfter": after}}});
+        cluster.apply(node_pool("fallback", &[], with(buying(&ALL, &["on-demand"]), disruption)));
+        cluster.look(&job_pod(json!({"spec": requesting("cpu", "1")})), |own, _| own.zone().unwrap().to_owned())
+    });
+    assert_eq!(zones, ["c", "a", "c"]);
 }

@@ -3,7 +3,7 @@
 use super::load::member;
 use super::view::Cluster;
 use super::*;
-use crate::model::labels::keys::{DECISION, GANG_SIZE, PIN, POOL};
+use crate::model::labels::keys::{DECISION, GANG_SIZE, HOSTNAME, PIN, POOL};
 use crate::placement::workload_of;
 use crate::testing::{node_claim, node_pool, parsed};
 use crate::view::Kind;
@@ -118,4 +118,19 @@ fn a_gang_does_not_follow_the_pods_that_have_waited_longest_for_new_nodes() {
         cluster.admit(&gang("newer"))
     };
     assert_eq!([home(9, 32), home(10, 32), home(10, 80)], ["a Growth", "b OlderPodsWait", "a Growth"]);
+}
+
+#[test]
+fn a_gang_with_one_pod_for_each_node_needs_as_many_nodes() {
+    for (selected, expected) in [("app", "b Room"), ("another", "a Room")] {
+        let cluster = Cluster::new(&[], [2, 4, 0]).with_pins();
+        cluster.load("b-0", "1");
+        let term = json!({"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"spark-app-selector": selected}}});
+        let apart =
+            json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
+        assert_eq!(
+            cluster.admit(&member("app", json!({GANG_SIZE: "4"}), with(requesting("cpu", "1"), apart))),
+            expected
+        );
+    }
 }
