@@ -48,9 +48,9 @@ demo:
 
 ## Measure everything in docs/performance.md.
 bench:
-	cargo bench --locked --bench load
-	cargo bench --locked --bench review
-	cargo bench --locked --bench simulate
+	cargo bench --locked --profile dist --bench load
+	cargo bench --locked --profile dist --bench review
+	cargo bench --locked --profile dist --bench simulate
 
 lint:
 	cargo fmt --check

@@ -10,6 +10,7 @@
 //! ```
 //!
 //! So on one empty node of 16 CPUs, with three waiting pods of 4 CPUs, a pod of 2 CPUs has a room of 8 - 3 * 2 = 2.
+//! A pod that must be alone on its node has one place there at most.
 //!
 //! Doubtful pods take at most a quarter of `free` between them. Those are the missing pods of another namespace's
 //! gangs, and pods that the scheduler has turned down, as far as they would land on nodes that are not new.
