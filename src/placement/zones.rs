@@ -163,11 +163,13 @@ impl<'a> Zones<'a> {
         self.open().any(|own| *own.zone != *zone && self.has_room_in_any_class(own))
     }
 
-    /// Where the pod would otherwise preempt or wait, a worse class will do. But a costly zone's arriving nodes were
-    /// launched for our pins, and are being left.
+    /// Where the pod would otherwise preempt or wait, a worse class will do. But with no webhook, Karpenter would not
+    /// have launched the new nodes that showed a zone to be costly.
     pub fn has_room_in_any_class(&self, zone: &ZoneCapacity) -> bool {
-        let is_being_left = zone.free_on_idle_nodes > 0 && self.open().any(|other| other.is_cheaper_than(zone));
-        zone.room > if is_being_left { zone.free_on_arriving_nodes } else { 0 }
+        let is_being_left = zone.free_on_idle_nodes > 0
+            && zone.class.is_some_and(|class| class.is_demoted)
+            && self.open().any(|other| other.is_cheaper_than(zone));
+        zone.room > if is_being_left { zone.free_on_new_nodes } else { 0 }
     }
 
     fn open(&self) -> impl Iterator<Item = &ZoneCapacity> {

@@ -28,6 +28,16 @@ fn on_aws(types: &[&str], status: Value) -> Cluster {
     cluster
 }
 
+impl Cluster {
+    /// For pods like this one, where the NodePool promised spot.
+    fn has_launched(&self, pod: &Value, zone: &str, got: CapacityType) {
+        let shape = self.look(pod, |own, _| own.capacity().unwrap().shape.clone());
+        let hardware = Likeness::of(&shape, Default::default()).hardware;
+        let [best, got] = [CapacityType::Spot, got].map(|capacity_type| Class { weight: 0, capacity_type });
+        edit_ledger(&mut self.view.lock(), |ledger| ledger.launches.add(zone, hardware, best, got, NOW.as_second()));
+    }
+}
+
 fn subnets(zones: &[&str]) -> Value {
     Value::from_iter(zones.iter().map(|zone| json!({"id": zone, "zone": zone})))
 }
@@ -129,11 +139,7 @@ fn a_large_gang_that_could_not_move_leaves_an_untried_zone_to_others() {
         ["a-0", "a-1"].iter().for_each(|node| cluster.load(node, "16"));
         (0..nodes_in_b).for_each(|_| cluster.load("b-0", "15"));
         let pod = member("app", json!({"zonespread.dev/gang-size": size}), requesting("cpu", "1"));
-        let hardware =
-            Likeness::of(&cluster.look(&pod, |own, _| own.capacity().unwrap().shape.clone()), Default::default())
-                .hardware;
-        let [best, got] = [CapacityType::Spot, launched].map(|capacity_type| Class { weight: 0, capacity_type });
-        edit_ledger(&mut cluster.view.lock(), |ledger| ledger.launches.add("a", hardware, best, got, NOW.as_second()));
+        cluster.has_launched(&pod, "a", launched);
         cluster.admit(&pod)[..1].to_owned()
     };
     let (spot, on_demand) = (CapacityType::Spot, CapacityType::OnDemand);
@@ -144,19 +150,23 @@ fn a_large_gang_that_could_not_move_leaves_an_untried_zone_to_others() {
 }
 
 #[test]
-fn an_empty_node_of_a_worse_class_saves_a_preemption_once_it_is_ready() {
-    let cluster = with_fallback("");
-    let labels = json!({"karpenter.sh/nodepool": "fallback", "karpenter.sh/capacity-type": "on-demand"});
-    cluster.apply(node_claim("c-0", "c", json!({"metadata": {"labels": labels, "creationTimestamp": NOW}})));
-    cluster.add_node("a-0", "a", json!({}));
-    cluster.add_node("b-0", "b", json!({}));
+fn an_empty_node_of_a_worse_class_saves_a_preemption_unless_it_was_just_launched_for_our_pins() {
+    let cluster = Cluster::new(&[], [1, 0, 0]).with_pins();
+    cluster.apply(node_pool("general", &[], buying(&["a", "c"], &["spot", "on-demand"])));
     let urgent = with(requesting("cpu", "8"), json!({"priority": 100}));
     let pod = member("app", json!({}), urgent.clone());
     cluster.run(pod.clone(), "a-0");
-    [("a-0", "8"), ("b-0", "16")].iter().for_each(|(node, cpus)| cluster.load(node, cpus));
+    cluster.load("a-0", "8");
+    cluster.has_launched(&pod, "a", CapacityType::Spot);
+    cluster.has_launched(&pod, "c", CapacityType::OnDemand);
+
+    let labels = json!({"karpenter.sh/nodepool": "general", "karpenter.sh/capacity-type": "on-demand"});
+    let metadata = json!({"labels": labels, "creationTimestamp": NOW});
+    cluster.apply(node_claim("new", "c", json!({"metadata": metadata})));
+    cluster.add_node("new", "c", json!({"metadata": metadata, "spec": {"providerID": "new"}}));
     assert!(cluster.look(&pod, |decision, _| decision.zone() == Some("a")));
-    cluster.add_node("c-0", "c", json!({"metadata": {"labels": labels}, "spec": {"providerID": "c-0"}}));
-    assert_eq!(cluster.enforcement(json!({"spec": urgent})), "Preferred WouldPreempt");
+    cluster.add_node("old", "c", json!({"metadata": {"labels": labels}}));
+    assert_eq!(cluster.enforcement(json!({"spec": with(urgent, requesting("cpu", "2"))})), "Preferred WouldPreempt");
     assert_eq!(cluster.admit(&pod), "c NoVictims");
 }
 
